@@ -1,0 +1,49 @@
+"""Derive Bayesian posteriors in closed form, show the steps, check formulas, and evaluate fast."""
+
+from bayes_sym.constructors import Constructor
+from bayes_sym.distribution.scalar import Distribution
+from bayes_sym.errors import (
+    AmbiguousMode,
+    BayesSymError,
+    ImpossibleObservation,
+    ImproperPosterior,
+    ImproperPrior,
+    ModelError,
+    TooComplex,
+    UndefinedMoment,
+    UnusedDataWarning,
+)
+from bayes_sym.families import FAMILIES, register
+from bayes_sym.families.record import Family
+from bayes_sym.families.vectors import VECTOR_FAMILIES
+from bayes_sym.model import Model
+from bayes_sym.notation.objects import IID
+from bayes_sym.notation.specs import COMPOUNDS
+
+__all__ = [
+    "IID",
+    "AmbiguousMode",
+    "BayesSymError",
+    "Distribution",
+    "Family",
+    "ImpossibleObservation",
+    "ImproperPosterior",
+    "ImproperPrior",
+    "Model",
+    "ModelError",
+    "TooComplex",
+    "UndefinedMoment",
+    "UnusedDataWarning",
+    "register",
+]
+
+
+def __getattr__(name: str) -> Constructor:
+    """bs.Beta, bs.Mixture and every other family, including those registered later."""
+    if name in FAMILIES or name in VECTOR_FAMILIES or name in COMPOUNDS:
+        return Constructor(name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *FAMILIES, *VECTOR_FAMILIES, *COMPOUNDS]

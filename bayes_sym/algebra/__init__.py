@@ -1,0 +1,1 @@
+"""Constraints, facts, terms and steps, and the rewrites that keep formulas short."""

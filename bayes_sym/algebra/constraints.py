@@ -1,0 +1,101 @@
+"""One comparison with zero, and the passage between those and SymPy's Booleans."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import sympy as sp
+from sympy import Expr
+from sympy.core.relational import Relational
+
+from bayes_sym.numeric.evaluate import HOLDS, sign_of
+from bayes_sym.numeric.substitution import compare, joined, put
+
+_OPPOSITE = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
+_MIRRORED = {">": "<", ">=": "<=", "==": "==", "!=": "!="}
+
+
+class Constraint(NamedTuple):
+    """`gap op 0`, with op one of >, >=, == and !=. SymPy's relations are too slow to build."""
+
+    gap: Expr
+    op: str
+
+    def negated(self) -> "Constraint":
+        return Constraint(-self.gap if ">" in self.op else self.gap, _OPPOSITE[self.op])
+
+    def put(self, values: Mapping[Expr, Expr]) -> "Constraint":
+        gap = put(self.gap, values)
+        return self if gap is self.gap else Constraint(gap, self.op)
+
+    def truth(self) -> bool | None:
+        """True or False if no symbol is left."""
+        if self.gap.is_number:
+            return sign_of(self.gap) in HOLDS[self.op]
+        return None if self.gap.free_symbols else self.op == "!="
+
+    def assignment(self) -> tuple[Expr, Expr] | None:
+        """(x, value) if this says that a symbol equals a number or a label."""
+        if self.op != "==" or len(self.gap.free_symbols) != 1:
+            return None
+        (x,) = self.gap.free_symbols
+        rest, own = self.gap.as_independent(x, as_Add=True)
+        scale, symbol = own.as_coeff_Mul()
+        return (x, -rest / scale) if symbol == x else None
+
+    def relation(self) -> sp.Basic:
+        """As a book writes it: k <= n, not n - k >= 0."""
+        plus, minus = [], []
+        for part in sp.Add.make_args(self.gap):
+            if part.as_coeff_Mul()[0].is_negative:
+                minus.append(-part)
+            else:
+                plus.append(part)
+        left, right = sp.Add(*plus), sp.Add(*minus)
+        if not left.free_symbols:
+            return compare(_MIRRORED[self.op], right, left)
+        return compare(self.op, left, right)
+
+
+Region: TypeAlias = tuple[Constraint, ...]  # a conjunction
+
+
+def above(larger: Expr, smaller: Expr | int = 0) -> Constraint:
+    return Constraint(larger - smaller if smaller != 0 else larger, ">")
+
+
+def at_least(larger: Expr, smaller: Expr | int = 0) -> Constraint:
+    return Constraint(larger - smaller if smaller != 0 else larger, ">=")
+
+
+def equal(a: Expr, b: Expr | int = 0) -> Constraint:
+    return Constraint(a - b, "==")
+
+
+def within(x: Expr, low: Expr, high: Expr, op: str = ">=") -> Region:
+    """low <= x <= high, leaving out an infinite end."""
+    lower = () if low is sp.S.NegativeInfinity else (Constraint(x - low, op),)
+    return lower if high is sp.S.Infinity else (*lower, Constraint(high - x, op))
+
+
+def boolean(region: Iterable[Constraint]) -> sp.Basic:
+    return joined(sp.And, [constraint.relation() for constraint in region])
+
+
+def regions(condition: sp.Basic, holds: bool = True) -> list[Region]:
+    """Disjoint regions whose union is where `condition` holds, or where it fails."""
+    if isinstance(condition, Relational):
+        op, gap = condition.rel_op, condition.lhs - condition.rhs
+        single = Constraint(-gap, op.replace("<", ">")) if "<" in op else Constraint(gap, op)
+        return [(single if holds else single.negated(),)]
+    if isinstance(condition, sp.Not):
+        return regions(condition.args[0], not holds)
+    if not isinstance(condition, sp.And | sp.Or):
+        return [()] if bool(condition) == holds else []
+    needs_all = isinstance(condition, sp.And) == holds
+    found: list[Region] = []
+    so_far: list[Region] = [()]
+    for part in condition.args:
+        if not needs_all:
+            found += [a + b for a in so_far for b in regions(part, holds)]
+        so_far = [a + b for a in so_far for b in regions(part, holds == needs_all)]
+    return so_far if needs_all else found

@@ -1,0 +1,170 @@
+"""Vectors and matrices as the notation writes them, before their shapes are known."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
+
+from bayes_sym.algebra.atoms import Pick
+from bayes_sym.errors import ModelError
+from bayes_sym.numeric.substitution import rebuilt
+
+
+class MatrixNode(Expr):
+    """A matrix operation that SymPy takes for a scalar until `shaped` evaluates it."""
+
+    is_commutative = True
+    is_number = False
+
+
+class Listed(MatrixNode):
+    """[a, b, c]; a list of lists is a matrix by rows."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"[{', '.join(map(printer._print, self.args))}]"
+
+
+class Dot(MatrixNode):
+    """a @ b."""
+
+
+class Transposed(MatrixNode):
+    pass
+
+
+class Inverted(MatrixNode):
+    pass
+
+
+class Eye(MatrixNode):
+    """Identity(n)."""
+
+
+class Diagonal(MatrixNode):
+    """diag(v)."""
+
+
+def is_matrix(value: Any) -> bool:
+    return bool(getattr(value, "is_Matrix", False))
+
+
+def inverse(matrix: Any) -> Any:
+    """The exact inverse, by fraction-free elimination where the entries are explicit."""
+    if not isinstance(matrix, sp.MatrixBase):
+        return sp.Inverse(matrix).doit(deep=False) if is_matrix(matrix) else 1 / matrix
+    if matrix.is_diagonal():
+        return sp.ImmutableMatrix.diag(*(1 / entry for entry in matrix.diagonal()))
+    adjugate, determinant = matrix.to_DM(field=False).adj_det()
+    if not determinant:
+        raise ModelError("a matrix that must be inverted is singular. Give it full rank.")
+    return sp.ImmutableMatrix(adjugate.to_Matrix()) / adjugate.domain.to_sympy(determinant)
+
+
+def solve(matrix: Any, right: Any) -> Any:
+    """The exact x with matrix x = right; None if the matrix is singular."""
+    a, b = matrix.to_DM().unify(right.to_DM())
+    try:
+        top, bottom = a.solve_den(b)
+    except DMNonInvertibleMatrixError:
+        return None
+    return sp.ImmutableMatrix(top.to_Matrix()) / top.domain.to_sympy(bottom)
+
+
+def determinant(matrix: Any) -> Expr:
+    rows = matrix.to_DM(field=False)
+    return rows.domain.to_sympy(rows.det())
+
+
+def _dot(a: Any, b: Any) -> Any:
+    if not (is_matrix(a) and is_matrix(b)):
+        raise ModelError(
+            f"@ needs a vector or matrix on each side, but {b if is_matrix(a) else a} has no shape. Declare it with Matrix(...) or give its value."
+        )
+    if a.shape[1] == 1 and a.shape[0] == b.shape[0] != 1:
+        a = a.T  # a vector on the left is a row
+    if a.shape[1] != b.shape[0]:
+        raise ModelError(
+            f"@ cannot multiply shapes {a.shape} and {b.shape}. Check the data's shapes."
+        )
+    result = a * b
+    return (
+        result[0, 0]
+        if result.shape == (1, 1) and isinstance(result, sp.MatrixBase) and a.shape[1] > 1
+        else result
+    )
+
+
+def _elementwise(expr: Expr, args: list[Any]) -> Any:
+    matrices = [arg for arg in args if is_matrix(arg)]
+    shape = matrices[0].shape
+    if any(matrix.shape != shape for matrix in matrices):
+        raise ModelError(
+            f"{expr} joins the shapes {' and '.join(str(m.shape) for m in matrices)}. Make them equal."
+        )
+    if expr.is_Mul and len(matrices) == 1:
+        return matrices[0] * sp.Mul(*(arg for arg in args if not is_matrix(arg)))
+    if not expr.is_Add and 1 not in shape:
+        raise ModelError(
+            f"in {expr}, a product or function of matrices is ambiguous. Write @ or inv()."
+        )
+    if not all(isinstance(matrix, sp.MatrixBase) for matrix in matrices):
+        if not expr.is_Add:
+            raise ModelError(f"{expr} needs the shapes of its vectors. Give the data.")
+        return reduce(
+            lambda a, b: a + b, (a if is_matrix(a) else a * sp.OneMatrix(*shape) for a in args)
+        )
+    return sp.ImmutableMatrix(
+        *shape, lambda i, j: rebuilt(expr, [a[i, j] if is_matrix(a) else a for a in args])
+    )
+
+
+def _picked(whole: Any, place: list[Expr]) -> Any:
+    if not all(k.is_Integer for k in place):
+        entries = [_picked(whole, [sp.Integer(k + 1), *place[1:]]) for k in range(whole.shape[0])]
+        return sp.Piecewise(
+            *((v, sp.Eq(place[0], k, evaluate=False)) for k, v in enumerate(entries, 1)),
+            evaluate=False,
+        )
+    if any(
+        size.is_Integer and not 1 <= k <= size
+        for k, size in zip(place, map(sp.S, whole.shape), strict=False)
+    ):
+        raise ModelError(
+            f"the index {list(place)} is outside the shape {whole.shape}. Indices start at 1."
+        )
+    if len(place) == 1 and whole.shape[1] != 1:
+        return whole[place[0] - 1, :].T
+    return whole[place[0] - 1, place[-1] - 1 if len(place) > 1 else 0]
+
+
+def shaped(expr: Expr, wholes: Mapping[Expr, Any]) -> Any:
+    """`expr` as a SymPy matrix or scalar, given the matrix that each whole name stands for."""
+    if not expr.args:
+        return wholes.get(expr, expr)
+    args = [shaped(arg, wholes) for arg in expr.args]
+    if isinstance(expr, Listed):
+        rows = [list(arg) if is_matrix(arg) else [arg] for arg in args]
+        if len(set(map(len, rows))) > 1:
+            raise ModelError(f"the rows of {expr} differ in length. Make them equal.")
+        return sp.ImmutableMatrix(rows)
+    if isinstance(expr, Dot):
+        return _dot(*args)
+    if isinstance(expr, Transposed):
+        return args[0].T if is_matrix(args[0]) else args[0]
+    if isinstance(expr, Inverted):
+        return inverse(args[0])
+    if isinstance(expr, Eye):
+        return (
+            sp.ImmutableMatrix.eye(args[0])
+            if args[0].is_Integer and args[0] <= 60
+            else sp.Identity(args[0])
+        )
+    if isinstance(expr, Diagonal):
+        explicit = isinstance(args[0], sp.MatrixBase)
+        return sp.ImmutableMatrix.diag(*args[0]) if explicit else sp.DiagMatrix(args[0])
+    if isinstance(expr, Pick) and is_matrix(args[0]):
+        return _picked(args[0], args[1:])
+    return _elementwise(expr, args) if any(map(is_matrix, args)) else rebuilt(expr, args)

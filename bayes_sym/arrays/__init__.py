@@ -1,0 +1,1 @@
+"""Derived formulas as float64 evaluators over NumPy arrays."""

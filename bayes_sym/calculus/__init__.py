@@ -1,0 +1,1 @@
+"""Recognition of kernels, the rules that sum and integrate, and their order."""

@@ -1,0 +1,134 @@
+"""Whether a sum or integral is finite, from how its kernel behaves at each end."""
+
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.constraints import Constraint, above
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import product
+from bayes_sym.algebra.rational import coefficients, is_zero
+from bayes_sym.calculus.integrand import Integrand
+from bayes_sym.numeric.landmarks import divergence
+from bayes_sym.numeric.special import Between, Cumulative, Indicator
+from bayes_sym.numeric.substitution import put
+
+_ALWAYS, _NEVER = above(S.One), above(S.NegativeOne)
+
+
+class End(NamedTuple):
+    """The integral is finite at an end exactly if `condition` holds. Otherwise it is sign * oo."""
+
+    condition: Constraint
+    sign: Expr = S.One
+
+
+def _decay(rates: list[Expr], power: Expr, facts: Facts) -> Constraint | None:
+    """For exp(-rate * growing term + ...) * t^(-1 - power) as t grows; the fastest term first."""
+    if not rates:
+        return above(power)
+    signs = facts.signs(rates[0])
+    if 0 not in signs:
+        return above(rates[0])
+    then = _decay(rates[1:], power, facts)
+    truth = then and facts.entails(then)
+    return None if truth is None else Constraint(rates[0], ">=" if truth else ">")
+
+
+def _is_mild(base: Expr, w: Expr, x: Expr, facts: Facts) -> bool:
+    """Does this factor grow more slowly than any power?"""
+    bounded = isinstance(base, Cumulative | Between | Indicator | sp.sin | sp.cos)
+    return facts.positive(w) and (
+        bounded or (isinstance(base, sp.log) and bool(coefficients(base.args[0], x)))
+    )
+
+
+def _at_infinity(p: Integrand, side: int, facts: Facts) -> End | None:
+    rates: dict[Expr, Expr] = {}
+    power, sign, sure, factorials = S.NegativeOne, S.One, True, S.Zero
+    for kind, shape, w in p.kernel.features:
+        polynomial = coefficients(shape[0], p.x, 12) if kind == "other" else None
+        if kind in ("rise", "fall"):
+            power -= w
+            sign *= 1 if (kind == "rise") == (side > 0) else S.NegativeOne**w
+        elif kind == "quadratic":
+            power -= 2 * w
+        elif polynomial and facts.nonzero(polynomial[-1]):
+            power -= (len(polynomial) - 1) * w
+            sign *= (polynomial[-1] * side ** (len(polynomial) - 1)) ** w
+        elif kind == "other" and _is_mild(shape[0], w, p.x, facts):
+            sure = False
+        elif kind == "monomial" and shape[0].is_number:
+            rates |= (
+                {shape[0]: rates.get(shape[0], 0) - w * side ** shape[0]} if shape[0] > 0 else {}
+            )
+        elif kind in ("square", "distance", "log-square"):
+            order = {"square": S(2), "distance": S.One, "log-square": S.Zero}[kind]
+            rates[order] = rates.get(order, 0) - w
+        elif kind == "ratio" and side > 0 and facts.nonnegative(w):
+            rates[S.One] = 1 - w
+        elif kind == "gamma-rise" and side > 0:  # Gamma(x + c) is about Gamma(x) x^c
+            power, factorials = power - w * shape[0], factorials + w
+        elif kind != "cosine":
+            return None
+    if factorials != 0:
+        rates[sp.Rational(1001, 1000)] = -factorials
+    condition = _decay([rates[order] for order in sorted(rates, reverse=True)], power, facts)
+    if condition is None or not (sure or facts.entails(condition)):
+        return None
+    return End(condition, sign)
+
+
+def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
+    rates: dict[Expr, Expr] = {}
+    power, sign, sure = S.One, S.One, True
+    for feature in p.kernel.features:
+        kind, shape, w = feature
+        if kind in ("rise", "fall", "quadratic", "other"):
+            base = feature.power(p.x)[0]
+            if kind == "other" and not coefficients(base, p.x, 12):
+                if not _is_mild(base, w, p.x, p.facts):
+                    return None
+                sure = False
+                continue
+            value = put(base, {p.x: end})
+            if kind in ("rise", "fall") and is_zero(value):
+                power += w
+                sign *= 1 if (kind == "rise") == (end == p.low) else S.NegativeOne**w
+            elif not facts.nonzero(value):
+                if not facts.nonnegative(w):
+                    return None
+                sure = False
+            elif w.is_Integer and not facts.positive(value):
+                sign *= value**w
+        elif kind in ("monomial", "log-square") and not facts.nonzero(end):
+            order = -shape[0] if kind == "monomial" else S.Zero
+            if end != 0 or not (order.is_number or facts.positive(-order)):
+                return None
+            rates |= {order: -w} if order.is_number and order >= 0 else {}
+        elif kind == "exponent":
+            return None
+    condition = _decay([rates[order] for order in sorted(rates, reverse=True)], power, facts)
+    if condition is None or not (sure or facts.entails(condition)):
+        return None
+    return End(condition, sign)
+
+
+def ends(p: Integrand) -> list[End] | None:
+    """What the integral needs at each end; None if that cannot be told without numbers."""
+    found, facts = [], p.outer
+    for end, side in ((p.low, -1), (p.high, 1)):
+        if end.is_infinite:
+            verdict = _at_infinity(p, side, facts)
+        else:
+            verdict = End(_ALWAYS) if p.discrete else _at_point(p, end, facts)
+        if verdict is None and p.is_numeric:
+            sign = divergence(product(p.kernel.powers), p.x, p.low, p.high, side > 0)
+            verdict = End(_NEVER if sign else _ALWAYS, S(sign))
+        if verdict is None:
+            return None
+        found.append(verdict)
+        if facts.entails(verdict.condition) is None and facts.signs(verdict.sign) == {1}:
+            facts = facts.given([verdict.condition])
+    return found

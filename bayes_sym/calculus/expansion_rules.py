@@ -1,0 +1,287 @@
+"""Rules that turn one sum or integral into several simpler ones."""
+
+from collections.abc import Iterator
+from math import prod
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import mentions, size
+from bayes_sym.algebra.constraints import within
+from bayes_sym.algebra.gammas import GAMMA_LIKE, as_gammas
+from bayes_sym.algebra.powers import Power, Powers, collected
+from bayes_sym.algebra.rational import coefficients, ring_for
+from bayes_sym.algebra.squares import summands
+from bayes_sym.algebra.steps import Step
+from bayes_sym.algebra.terms import Term, merged
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.integrand import Close, Integrand, summed
+from bayes_sym.calculus.kernel import Feature
+from bayes_sym.numeric import special
+from bayes_sym.numeric.substitution import put
+
+MAX_DEGREE = 1500  # of a polynomial with rational coefficients
+MAX_EXPANDED = 40  # alternating sums of more terms than this cancel past what evalf recovers
+_MAX_SYMBOLIC_TERMS = 300
+
+
+def polynomial_features(p: Integrand, limit: int) -> dict[Feature, list[Expr]]:
+    """The features that are whole powers of polynomials, with the coefficients of their bases."""
+    found = {}
+    for f in p.kernel.of("rise", "fall", "quadratic", "other"):
+        if (
+            f.weight.is_Integer
+            and 0 < f.weight <= limit
+            and (c := coefficients(f.power(p.x)[0], p.x, 12))
+        ):
+            found[f] = c
+    return found
+
+
+def _degree(features: dict[Feature, list[Expr]]) -> int:
+    return sum(int(f.weight) * (len(c) - 1) for f, c in features.items())
+
+
+def _beta_polynomial(function: Expr, x: Expr) -> bool:
+    if not isinstance(function, special.BetaCDF) or not mentions(function.args[0], (x,)):
+        return False
+    _, a, b = function.args
+    return bool(a.is_Integer and b.is_Integer and min(a, b) <= MAX_DEGREE)
+
+
+def exact_polynomial(p: Integrand, close: Close) -> Step | None:
+    """A polynomial with rational coefficients between rational ends, in exact arithmetic."""
+    features = polynomial_features(p, MAX_DEGREE)
+    numbers = [p.low, p.high, *(c for base in features.values() for c in base)]
+    if len(features) < len(p.kernel.features) or not all(c.is_Rational for c in numbers):
+        return None
+    if (
+        _degree(features) * max((c.p * c.q).bit_length() + 1 for c in numbers)
+        > special.EXACT_BITS // 2
+    ):
+        return None
+    ring = ring_for(1)
+    total = ring.one
+    for feature, base in features.items():
+        total *= ring.from_list([sp.QQ(c.p, c.q) for c in reversed(base)]) ** int(feature.weight)
+    low, high = (sp.QQ(end.p, end.q) for end in (p.low, p.high))
+    value = sum(c * (high ** (k + 1) - low ** (k + 1)) / (k + 1) for (k,), c in total.items())
+    return p.equals("polynomial", "expand the polynomial", sp.QQ.to_sympy(value))
+
+
+def expanded_about(features: dict[Feature, list[Expr]], x: Expr, origin: Expr) -> list[Expr] | None:
+    """The coefficients of the features' product in powers of x - origin."""
+    symbolic = [f for f, c in features.items() if not all(k.is_Rational for k in (*c, origin))]
+    if prod(int(f.weight) + 1 for f in symbolic) > _MAX_SYMBOLIC_TERMS:
+        return None
+    whole = sp.Mul(*(put(f.power(x)[0], {x: x + origin}) ** f.weight for f in features))
+    return coefficients(whole, x, _degree(features))
+
+
+def polynomial_factor(p: Integrand, close: Close) -> Step | None:
+    """Multiply out the polynomial factors, in powers of the kernel's own linear factor."""
+    features = polynomial_features(p, MAX_EXPANDED)
+    origin = S.Zero
+    for kind, end in (("fall", p.high), ("rise", p.low)):
+        lines = p.kernel.of(kind)
+        sign = 1 if kind == "fall" else -1
+        lines.sort(
+            key=lambda f: (
+                f not in features,
+                sign * f.shape[0] == end,
+                features.get(f) and f.weight or 0,
+            )
+        )
+        if lines and (
+            kind == "rise"
+            or lines[-1] not in features
+            or lines[-1].shape[0] == end
+            and p.kernel.of("rise")
+        ):
+            if lines[-1] not in features or len(features) > 1:
+                features.pop(lines[-1], None)
+                origin = sign * lines[-1].shape[0]
+    if not features or _degree(features) > MAX_EXPANDED or p.kernel.of("square"):
+        return None
+    if len(features) == 1 and next(iter(features))[:2] == ("rise", (-origin,)):
+        return None
+    series = expanded_about(features, p.x, origin)
+    rest = p.without(list(features))
+    parts = (
+        p.part([*rest, (c, S.One), (p.x - origin, S(k))])
+        for k, c in enumerate(series or ())
+        if c != 0
+    )
+    return series and summed(p, parts, close, "expand", "expand the polynomial")
+
+
+def by_parts(p: Integrand, close: Close) -> Step | None:
+    """A polynomial times a normal or t kernel K. Each power of z = x - m drops by two.
+
+    (z^(j-1) D K)' = (A_j z^j + (j - 1) s z^(j-2)) K, with D = 1 = s for the normal, z^2 + s for t.
+    """
+    features = polynomial_features(p, MAX_EXPANDED)
+    others = [f for f in p.kernel.features if f not in features]
+    if (
+        not features
+        or len(others) != 1
+        or others[0].kind not in ("square", "quadratic")
+        or not p.converges
+    ):
+        return None
+    kind, (centre, *spread), w = others[0]
+    series = expanded_about(features, p.x, centre)
+    if series is None:
+        return None
+    z, s, boundary = p.x - centre, spread[0] if spread else S.One, S.Zero
+    for j in range(len(series) - 1, 0, -1):
+        lead = 2 * w if kind == "square" else j + 1 + 2 * w
+        if not p.outer.nonzero(lead):
+            return None
+        boundary += series[j] / lead * z ** (j - 1)
+        if j > 1:
+            series[j - 2] -= series[j] * (j - 1) * s / lead
+    step = close(p.part(p.without(list(features))))
+    if step is None:
+        return None
+    weight = tidy(series[0], p.outer)
+    terms = [term.scaled([(weight, S.One)]) for term in step.after if weight != 0]
+    base, exponent = others[0].power(p.x)
+    edge = Term((*p.kernel.constant, (boundary, S.One), (base, exponent + len(spread))))
+    for end, sign in ((p.high, S.One), (p.low, -S.One)):
+        if not end.is_infinite and (term := edge.put({p.x: end})):
+            terms.append(term.scaled([(sign, S.One)]))
+    return p.step("parts", "integrate by parts", terms, substeps=[step])
+
+
+def _multiplied_out(base: Expr, n: int, x: Expr) -> list[Powers]:
+    parts = list(summands(base, (x,)))
+    return [
+        (
+            (S(ways), S.One),
+            *((f, S(k)) for part, k in zip(parts, ks, strict=True) if k for f in part),
+        )
+        for ks, ways in sp.multinomial_coefficients(len(parts), n).items()
+    ]
+
+
+def _as_sum(base: Expr, w: Expr, x: Expr) -> list[Powers] | None:
+    """base^w as a sum of products, if it is one."""
+    if not (w.is_Integer and 0 < w <= MAX_EXPANDED):
+        return None
+    if isinstance(base, special.Between):
+        base = base.doit()
+    if base.is_Add and sp.binomial(len(base.args) + w - 1, w) <= _MAX_SYMBOLIC_TERMS:
+        return _multiplied_out(base, int(w), x)
+    if w == 1 and _beta_polynomial(base, x):
+        # I_y(a, b) is the chance of at most b - 1 failures before success number a.
+        y, a, b = base.args
+        if b <= MAX_DEGREE:
+            return [
+                ((special.binomial(a + j - 1, S(j)), S.One), (y, a), (1 - y, S(j)))
+                for j in range(b)
+            ]
+        return [
+            (),
+            *(
+                ((-special.binomial(b + j - 1, S(j)), S.One), (y, S(j)), (1 - y, b))
+                for j in range(a)
+            ),
+        ]
+    return None
+
+
+def sum_of_products(p: Integrand, close: Close) -> Step | None:
+    """Distribute over a factor that is a sum, and not a polynomial."""
+    sums = [
+        (f, s)
+        for f in p.kernel.of("other")
+        if not coefficients(f.shape[0], p.x, 12) and (s := _as_sum(f.shape[0], f.weight, p.x))
+    ]
+    if not sums or (len(sums) > 1 and prod(len(s) for _, s in sums) > _MAX_SYMBOLIC_TERMS):
+        return None
+    feature, products = sums[0]
+    parts = (p.part([*p.without([feature]), *powers]) for powers in products)
+    step = summed(p, parts, close, "expand", "expand the sum")
+    return step and p.step(
+        "expand", step.reason, merged(step.after, p.outer), substeps=step.substeps
+    )
+
+
+def log_factor(p: Integrand, close: Close) -> Step | None:
+    """log(g)^m is the m-th derivative of g^t at t = 0."""
+    logs = [f for f in p.kernel.of("other") if isinstance(f.shape[0], sp.log)]
+    if not logs or not p.converges or not all(f.weight in (1, 2, 3, 4) for f in logs):
+        return None
+    shifts = [sp.Dummy("t") for _ in logs]
+    small = [c for t in shifts for c in within(t, S.Zero, sp.Rational(1, 10**30), ">")]
+    powers = [
+        *p.without(logs),
+        *((f.shape[0].args[0], t) for f, t in zip(logs, shifts, strict=True)),
+    ]
+    step = close(Integrand(tuple(powers), p.x, p.low, p.high, p.outer.given(small), p.depth + 1))
+    terms = []
+    for term in step.after if step else ():
+        region = tuple(c.put(dict.fromkeys(shifts, S.Zero)) for c in term.region)
+        if (left := p.outer.undecided(region)) is None:
+            continue
+        if term.is_infinite or term.value.has(
+            special.Cumulative, sp.Integral, sp.hyper, sp.besselk, special.Tricomi, sp.uppergamma
+        ):
+            return None
+        # Derivatives of the log keep the normalising constant as one factor.
+        log = sp.Add(*(e * _log_of(b) for b, e in collected(term.parted(shifts)[1])))
+        ratio = S.One
+        for t, feature in zip(shifts, logs, strict=True):
+            for _ in range(feature.weight):
+                ratio = ratio.diff(t) + ratio * log.diff(t)
+        zero = dict.fromkeys(shifts, S.Zero)
+        whole = Term((*term.powers, (tidy(put(ratio, zero), p.outer), S.One))).put(zero)
+        terms += [whole.on(left)] if whole and whole.value != 0 else []
+    if step is None or any(term.value.has(sp.nan, sp.zoo) for term in terms):
+        return None
+    return p.step("differentiate", "differentiate under the integral sign", terms)
+
+
+def _log_of(base: Expr) -> Expr:
+    if isinstance(base, GAMMA_LIKE):
+        return sp.Add(*(n * sp.loggamma(argument) for argument, n in as_gammas(base)))
+    return sp.log(base)
+
+
+def _unfolded(function: Expr, x: Expr, w: Expr) -> Iterator[tuple[list[Power], Expr, Expr]]:
+    """A distribution function of x as an integral over w between fixed ends."""
+    argument = function.args[0]
+    if isinstance(function, special.Phi):
+        yield [(S.Exp1, -((w + argument) ** 2) / 2), (2 * sp.pi, -S.Half)], -sp.oo, S.Zero
+    if isinstance(function, special.GammaCDF | special.GammaSF) and not mentions(
+        a := function.args[1], (x,)
+    ):
+        powers = [(argument, a), (w, a - 1), (S.Exp1, -w * argument), (special.gamma(a), -S.One)]
+        yield (powers, S.Zero, S.One) if function.rising else (powers, S.One, sp.oo)
+
+
+def swap_order(p: Integrand, close: Close) -> Step | None:
+    """Write a distribution function as its integral, and integrate over x first."""
+    functions = [f for f in p.kernel.of("other") if isinstance(f.shape[0], special.Cumulative)]
+    if (
+        len(functions) != 1
+        or functions[0].weight != 1
+        or size(functions[0].shape[0]) > 60
+        or p.depth > 2
+    ):
+        return None
+    w = sp.Dummy("w")
+    for powers, low, high in _unfolded(functions[0].shape[0], p.x, w):
+        facts = p.outer.declaring(unknowns=[w]).given(within(w, low, high, ">"))
+        inner = close(
+            Integrand((*p.without(functions), *powers), p.x, p.low, p.high, facts, p.depth + 1)
+        )
+        if inner is None or any(
+            t.region or t.is_infinite or t.value.has(special.Cumulative) for t in inner.after
+        ):
+            return None
+        outer = (Integrand(t.powers, w, low, high, p.outer, p.depth + 1) for t in inner.after)
+        step = summed(p, outer, close, "swap", "swap the order of integration")
+        return step and p.step("swap", step.reason, step.after)
+    return None

@@ -1,0 +1,104 @@
+"""One sum or integral, as the rules see it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.constraints import Region, within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import Power, Powers, collected
+from bayes_sym.algebra.steps import Step
+from bayes_sym.algebra.terms import Term, Terms
+from bayes_sym.calculus.kernel import Feature, Kernel, kernel_of
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """A product of powers, with x running from low to high. `outer` does not mention x."""
+
+    powers: Powers
+    x: Expr
+    low: Expr
+    high: Expr
+    outer: Facts
+    depth: int = 0
+    converges: bool = False
+
+    @property
+    def discrete(self) -> bool:
+        return self.x in self.outer.integers
+
+    @cached_property
+    def facts(self) -> Facts:
+        return self.outer.given(within(self.x, self.low, self.high, ">=" if self.discrete else ">"))
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return kernel_of(self.powers, self.x, self.facts)
+
+    @property
+    def is_numeric(self) -> bool:
+        symbols = Term(self.kernel.powers).symbols | self.low.free_symbols | self.high.free_symbols
+        return bool(symbols <= {self.x})
+
+    def part(self, powers: Iterable[Power]) -> "Integrand":
+        """Another integrand on the same range."""
+        return Integrand(tuple(powers), self.x, self.low, self.high, self.outer, self.depth + 1)
+
+    def without(self, features: Sequence[Feature]) -> Powers:
+        """The whole product, less these features."""
+        kept = (f.power(self.x) for f in self.kernel.features if f not in features)
+        return (*self.kernel.constant, *kept)
+
+    def given(self, region: Region) -> "Integrand":
+        return replace(self, outer=self.outer.given(region), converges=True)
+
+    def fresh(self, name: str) -> tuple[Expr, Facts]:
+        """A new variable of the same kind as x, and the facts that say so."""
+        u = sp.Dummy(name)
+        return u, self.outer.declaring([u]) if self.discrete else self.outer
+
+    def step(
+        self, rule: str, reason: str, after: Terms, *slots: Expr, substeps: Iterable[Step] = ()
+    ) -> Step:
+        return Step(
+            rule,
+            reason,
+            [Term(self.powers)],
+            after,
+            slots,
+            (self.x, self.low, self.high),
+            self.outer,
+            (),
+            tuple(substeps),
+        )
+
+    def equals(self, rule: str, reason: str, value: Expr, *slots: Expr) -> Step:
+        """The step that gives the kernel's features this integral."""
+        terms = (
+            []
+            if value is S.Zero
+            else [Term(collected([*self.kernel.constant, (value, S.One)], self.outer))]
+        )
+        return self.step(rule, reason, terms, *slots)
+
+
+Close: TypeAlias = Callable[[Integrand], Step | None]
+Rule: TypeAlias = Callable[[Integrand, Close], Step | None]
+
+
+def summed(
+    whole: Integrand, parts: Iterable[Integrand], close: Close, rule: str, reason: str
+) -> Step | None:
+    """The sum of the parts' integrals, if each is finite and closed."""
+    steps = []
+    for part in parts:
+        step = close(part)
+        if step is None or any(term.is_infinite for term in step.after):
+            return None
+        steps.append(step)
+    return whole.step(rule, reason, [t for step in steps for t in step.after], substeps=steps)

@@ -1,0 +1,268 @@
+"""A joint density as a product of sums, and the elimination of its variables in a good order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.constraints import Region, regions, within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import powers_of
+from bayes_sym.algebra.rational import coefficients
+from bayes_sym.algebra.squares import summands
+from bayes_sym.algebra.steps import Step
+from bayes_sym.algebra.terms import Term, Terms, merged, multiplied
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.equations import pivots, settled, solved
+from bayes_sym.calculus.outcomes import ratio, shared_region
+from bayes_sym.calculus.rules import eliminate
+from bayes_sym.calculus.solving import as_bound
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A sum of terms."""
+
+    terms: Terms
+
+    @cached_property
+    def symbols(self) -> frozenset[Expr]:
+        return frozenset().union(*(term.symbols for term in self.terms))
+
+    @cached_property
+    def region(self) -> Region:
+        """What holds wherever the factor is not zero."""
+        region = shared_region(self.terms)
+        for x, _ in self.terms[0].points if self.terms else ():
+            values = [dict(term.points).get(x, x) for term in self.terms]
+            region += (
+                within(x, min(values), max(values)) if all(v.is_Rational for v in values) else ()
+            )
+        return region
+
+    @cached_property
+    def fixed(self) -> frozenset[Expr]:
+        """The variables that have an atom."""
+        return frozenset(x for term in self.terms for x, _ in term.points)
+
+    @cached_property
+    def dependents(self) -> frozenset[Expr]:
+        """The symbols that the value of a fixed variable depends on."""
+        return frozenset(s for t in self.terms for _, value in t.points for s in value.free_symbols)
+
+    def is_gaussian_in(self, x: Expr) -> bool:
+        for term in self.terms:
+            if any(mentions(c.gap, (x,)) for c in term.region):
+                return False
+            for base, exponent in term.parted([x])[1]:
+                if base is S.Exp1:
+                    if not all(coefficients(f, x, 2) for _, f in summands(exponent, (x,))):
+                        return False
+                elif not (exponent.is_Integer and exponent > 0 and coefficients(base, x, 4)):
+                    return False
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """An unnormalised density of the unknowns in `facts`, which are listed parents first.
+
+    The constraints of `facts` are about constants and symbolic data only. `steps` are those that
+    led here.
+    """
+
+    factors: tuple[Factor, ...]
+    unknowns: tuple[Expr, ...]
+    facts: Facts
+    steps: tuple[Step, ...] = ()
+
+    def times(self, terms: Terms) -> "Joint":
+        return replace(self, factors=(*self.factors, Factor(terms)))
+
+    def known(self) -> Facts:
+        """The facts, with the supports of the unknowns."""
+        return self._local(self.factors, None)
+
+    def _local(self, factors: Iterable[Factor], symbols: frozenset[Expr] | None) -> Facts:
+        continuous = self.facts.unknowns.difference(
+            self.facts.integers, *(f.fixed for f in self.factors)
+        )
+        # A continuous variable is almost never at an end of its range.
+        return self.facts.given(
+            c._replace(op=">")
+            if c.op == ">=" and any(as_bound(c, x) for x in c.gap.free_symbols & continuous)
+            else c
+            for factor in factors
+            if symbols is None or not symbols.isdisjoint(factor.symbols)
+            for c in factor.region
+        )
+
+    def _bucket(self, x: Expr) -> tuple[list[Term], list[Factor], Facts]:
+        """The product of the factors in x, the other factors, and what those others imply."""
+        own = [factor for factor in self.factors if x in factor.symbols]
+        others = [factor for factor in self.factors if x not in factor.symbols]
+        facts = self._local(others, frozenset().union(*(factor.symbols for factor in own)))
+        terms = multiplied(
+            f.terms for f in sorted(own, key=lambda f: not f.terms or not f.terms[0].points)
+        )
+        return [new for term in terms for new in settled(term, facts)], others, facts
+
+    def without_equations(self, keep: frozenset[Expr]) -> "Joint":
+        joint = self
+        if any(term.equations for factor in self.factors for term in factor.terms):
+            facts = self.facts
+            joint = replace(
+                self,
+                factors=tuple(
+                    Factor([n for t in f.terms for n in settled(t, facts)])
+                    if any(t.equations for t in f.terms)
+                    else f
+                    for f in self.factors
+                ),
+            )
+        while gaps := [e[0] for f in joint.factors for t in f.terms for e in t.equations]:
+            options = pivots(gaps[0], joint.known())
+            easy = [x for x in options if coefficients(gaps[0], x)] or options
+            steady = [x for x in easy if (coefficients(gaps[0], x) or [x])[-1].is_number] or easy[
+                :1
+            ]
+            x = max(
+                steady,
+                key=lambda v: (
+                    v not in keep,
+                    -sum(v in f.symbols for f in joint.factors),
+                    joint.unknowns.index(v),
+                ),
+            )
+            terms, others, facts = joint._bucket(x)
+            steps = [solved(term, x, facts) for term in terms]
+            after = [
+                n
+                for t, step in zip(terms, steps, strict=True)
+                for n in (step.after if step else [t])
+            ]
+            joint = replace(
+                joint, factors=(*others, Factor(after)), steps=(*joint.steps, *filter(None, steps))
+            )
+        return joint
+
+    def _candidates(self, keep: frozenset[Expr]) -> Iterator[Expr]:
+        """Cheapest first: fixed variables, then few neighbours and cases, then normal kernels."""
+        blocked = frozenset().union(*(factor.dependents for factor in self.factors))
+        free = [x for x in self.unknowns if x not in keep and x not in blocked]
+        if len(free) < 2:
+            yield from free
+            return
+        touching: dict[Expr, list[Factor]] = {x: [] for x in free}
+        for factor in self.factors:
+            for x in factor.symbols & touching.keys():
+                touching[x].append(factor)
+        unknowns, order = frozenset(self.unknowns), {x: k for k, x in enumerate(self.unknowns)}
+
+        def spread(x: Expr) -> int:
+            return (
+                len(frozenset().union(*(f.symbols for f in touching[x])) & unknowns)
+                if len(touching[x]) < 20
+                else len(touching[x])
+            )
+
+        def cost(x: Expr) -> tuple[int, int, int]:
+            factors = touching[x]
+            if any(
+                x in dict(t.points) and dict(t.points)[x].free_symbols
+                for f in factors
+                for t in f.terms
+            ):
+                return 0, 0, -order[x]
+            switched = any(len(f.terms) > 1 for f in factors)
+            easy = (
+                x in self.facts.integers if switched else all(f.is_gaussian_in(x) for f in factors)
+            )
+            return 2 - easy, spread(x), -order[x]
+
+        if len(free) > 12:  # weighing every variable at every step would be quadratic
+            free.sort(key=lambda x: (spread(x), -order[x]))
+            yield from sorted(free[:3], key=cost)
+            free = free[3:]
+        yield from sorted(free, key=cost)
+
+    def _less(self, x: Expr, closed_only: bool) -> "Joint | None":
+        terms, others, facts = self._bucket(x)
+        after: list[Term] = []
+        steps = list(self.steps)
+        for term in terms:
+            result = eliminate(term, x, facts, closed_only)
+            if result is None:
+                return None
+            after += result[0]
+            steps += result[1]
+        if len(terms) > 1 and len(steps) == len(self.steps):
+            steps.append(Step("total", "sum over {0}", terms, after, (x,), facts=facts))
+        left = tuple(v for v in self.unknowns if v != x)
+        return Joint((*others, Factor(merged(after, facts))), left, self.facts, tuple(steps))
+
+    def eliminated(self, keep: Iterable[Expr] = (), closed_only: bool = False) -> "Joint":
+        """The joint of the variables to keep, and if `closed_only`, of those that do not close."""
+        kept = frozenset(keep)
+        joint = self.without_equations(kept)
+        stuck: dict[Expr, list[Factor]] = {}
+        while True:
+            first = None
+            for x in joint._candidates(kept):
+                first = x if first is None else first
+                own = [factor for factor in joint.factors if x in factor.symbols]
+                if stuck.get(x) != own and (smaller := joint._less(x, True)):
+                    joint = smaller
+                    break
+                stuck[x] = own
+            else:
+                if first is None or closed_only:
+                    return joint
+                joint = joint._less(first, False) or joint
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """The product multiplied out."""
+        terms = [
+            new
+            for term in multiplied(f.terms for f in self.factors)
+            for new in settled(term, self.facts)
+        ]
+        return merged(terms, self.facts)
+
+    @cached_property
+    def normalised(self) -> "Joint":
+        """What is left with every unknown eliminated: the normalising constant and its steps."""
+        return self.eliminated()
+
+    def assuming(self, region: Region) -> "Joint":
+        """The same joint with more facts, keeping the normalising constant already found."""
+        if not region:
+            return self
+        joint = replace(self, facts=self.facts.given(region))
+        joint.__dict__["normalised"] = self.normalised
+        return joint
+
+    def _average(self, terms: Terms) -> Expr:
+        return ratio(self.times(terms).eliminated().terms, self.normalised.terms, self.facts)
+
+    def expect(self, expr: Expr) -> Expr:
+        """The mean of a function of the unknowns."""
+        if not mentions(expr, self.facts.unknowns):
+            return expr
+        parts = list(summands(expr, self.facts.unknowns))
+        if len(parts) > 1:
+            value = sp.Add(*(c * self.expect(f) for c, f in parts))
+            if not value.has(sp.nan, sp.oo, -sp.oo) or value.has(sp.Integral):
+                return tidy(value, self.facts)
+        return self.average(expr)
+
+    def average(self, expr: Expr) -> Expr:
+        """The same in one integral."""
+        return self._average([Term(tuple(powers_of(expr)))])
+
+    def prob(self, event: sp.Basic) -> Expr:
+        return self._average([Term(region=region) for region in regions(event)])

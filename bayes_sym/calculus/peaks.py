@@ -1,0 +1,143 @@
+"""All the highest points of a density whose constants are numbers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cmp_to_key
+from itertools import pairwise
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import size
+from bayes_sym.algebra.constraints import within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.maximum import log_slope
+from bayes_sym.calculus.solving import Span, roots
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric import landmarks
+from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
+from bayes_sym.numeric.level_sets import outline, turns
+from bayes_sym.numeric.nodes import Root, bind
+from bayes_sym.numeric.precision import Real, exclusive, mp
+from bayes_sym.numeric.roots import Axis
+from bayes_sym.numeric.series import integer_peaks, on_integers
+from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.survey import Survey
+
+_BITS = 128  # heights that agree to about this many bits are a tie
+_MAX_LISTED = 5000
+
+
+class Peak(NamedTuple):
+    place: Expr  # a point, or an Interval on which the density is flat
+    height: Real
+
+
+def ascending(points: Sequence[Expr]) -> list[Expr]:
+    """Numbers in order, each once."""
+    return sorted(dict.fromkeys(points), key=cmp_to_key(lambda a, b: sign_of(a - b) or 0))
+
+
+def _covers(span: Span, a: Expr, b: Expr) -> bool:
+    return all(p == q or sign_of(q - p) != -1 for p, q in ((span.low, a), (b, span.high)))
+
+
+def disjoint(spans: Sequence[Span], discrete: bool) -> list[tuple[Term, Expr, Expr]]:
+    """The sum of overlapping spans with numeric ends, as pieces in order."""
+    spans = [Span(term, low, high + int(discrete)) for term, low, high in spans]
+    found = []
+    for a, b in pairwise(ascending([end for span in spans for end in span[1:]])):
+        if terms := [span.term for span in spans if _covers(span, a, b)]:
+            whole = (
+                terms[0] if len(terms) == 1 else Term.of(sp.Add(*(term.value for term in terms)))
+            )
+            found.append((whole, a, b - int(discrete)))
+    return found
+
+
+def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:
+    slope = log_slope(term.parted([x])[1], x)
+    if slope.has(sp.Derivative):
+        raise TooComplex(
+            f"the density of {x.name} has no derivative to find its mode by. Use the median."
+        )
+    simple = size(slope, 40) < 40 and not slope.has(sp.Integral)
+    for root, region in (simple and roots(slope, x, Facts(within(x, a, b, ">")))) or ():
+        if not region and sign_of(root - a) == 1 == sign_of(b - root):
+            return root
+    return Root(*bind(slope, x), a, b)
+
+
+def _end_height(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Real:
+    exact = mp.nan if end.is_infinite else evaluate(put(value, {x: end}), _BITS + 20)
+    if mp.isfinite(exact) and abs(exact - last) <= 1e-6 * last:
+        return exact
+    return mp.inf if last > before * (1 + 1e-9) else last
+
+
+def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
+    points = outline(survey, axis)
+    if len(points) == 1:
+        yield Peak(sp.Interval(axis.low, axis.high), points[0][1])
+        return
+    for side, end in ((-1, axis.low), (1, axis.high)):
+        if points[0 if side < 0 else -1][1] > points[1 if side < 0 else -2][1]:
+            last, before = (survey.height(axis, mp.mpf(side * u)) for u in (512, 256))
+            yield Peak(end, _end_height(term.value, x, end, last, before))
+    top = max(height for _, height in points)
+    for a, b, c in turns(points):
+        if survey.height(axis, b) > top / 4:
+            low, high = (rational(+axis.point(u)[0]) for u in (a, c))
+            place = _stationary(term, x, low, high)
+            yield Peak(
+                place, evaluate(put(term.value, {x: rational(evaluate(place, _BITS))}), _BITS + 20)
+            )
+
+
+def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
+    f = on_integers(term.value, x, _BITS + 20)
+    if high - low < _MAX_LISTED:
+        places = list(range(int(low), int(high) + 1))
+    else:
+        marks = [int(centre) for centre in landmarks.centres(term.value, x)]
+        places = sorted(
+            {
+                k + d
+                for k in integer_peaks(f, low, high, marks)
+                for d in (-1, 0, 1)
+                if low <= k + d <= high
+            }
+        )
+    return (Peak(S(k), f(k)) for k in places)
+
+
+def highest(peaks: Sequence[Peak]) -> list[Peak]:
+    """Those that tie for the top."""
+    with mp.workprec(_BITS + 20):
+        top = max(peak.height for peak in peaks)
+        best = {
+            p.place: p
+            for p in peaks
+            if p.height == top or p.height >= top * (1 - mp.ldexp(1, 8 - _BITS))
+        }
+    flats = [place for place in best if isinstance(place, sp.Interval)]
+    return [
+        p
+        for p in best.values()
+        if p.place in flats or not any(p.place in flat.args[:2] for flat in flats)
+    ]
+
+
+@exclusive
+def numeric_peaks(spans: Sequence[Span], x: Expr, discrete: bool) -> list[Peak]:
+    """The highest points of a sum of spans."""
+    found: list[Peak] = []
+    for term, low, high in disjoint(spans, discrete):
+        if discrete:
+            found += _on_integers(term, x, low, high)
+            continue
+        survey = Survey(term.value, x, low, high, 96, weighted=False)
+        with survey.working():
+            found += [peak for axis in survey.axes for peak in _on_axis(survey, axis, term, x)]
+    return highest(found)

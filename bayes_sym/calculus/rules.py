@@ -1,0 +1,189 @@
+"""The order of the rules, and the removal of one variable from one term."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.constraints import Region, above, within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import collected
+from bayes_sym.algebra.rational import coefficients
+from bayes_sym.algebra.steps import Step
+from bayes_sym.algebra.terms import Term, merged
+from bayes_sym.calculus import expansion_rules, kernel_rules, substitution_rules, table_rules
+from bayes_sym.calculus.cases import split, switches
+from bayes_sym.calculus.convergence import End, ends
+from bayes_sym.calculus.integrand import Close, Integrand, Rule
+from bayes_sym.calculus.solving import Span, as_bound, spans
+from bayes_sym.calculus.sympy_rule import ask_sympy
+
+SHORT_SUM = 24  # a sum this short is written out before any rule is tried
+LONG_SUM = 2500  # and one this long, after they have all declined
+_MAX_DEPTH = 5
+
+
+def _term_by_term(p: Integrand, limit: int) -> Step | None:
+    length = p.high - p.low
+    if not (length.is_Integer and length < limit):
+        return None
+    term = Term(p.powers)
+    terms = [new for k in range(length + 1) if (new := term.put({p.x: p.low + k}))]
+    return p.step("enumerate", "add the terms", merged(terms, p.outer))
+
+
+def short_sum(p: Integrand, close: Close) -> Step | None:
+    return _term_by_term(p, SHORT_SUM)
+
+
+def long_sum(p: Integrand, close: Close) -> Step | None:
+    """Only while other unknowns wait for it: an exact sum of many numbers runs to pages."""
+    waiting = Term(p.powers).symbols & p.outer.unknowns - {p.x}
+    return _term_by_term(p, LONG_SUM if waiting else 5 * SHORT_SUM)
+
+
+INTEGRAL_RULES: tuple[Rule, ...] = (
+    kernel_rules.certain_kernel,
+    table_rules.elementary,
+    expansion_rules.exact_polynomial,
+    kernel_rules.truncated_kernel,
+    expansion_rules.by_parts,
+    expansion_rules.log_factor,
+    expansion_rules.sum_of_products,
+    substitution_rules.shift_and_scale,
+    table_rules.partial_fractions,
+    expansion_rules.polynomial_factor,
+    expansion_rules.swap_order,
+    table_rules.special_integral,
+    substitution_rules.inner_function,
+    kernel_rules.doubtful_kernel,
+    ask_sympy,
+)
+SUM_RULES: tuple[Rule, ...] = (
+    kernel_rules.certain_kernel,
+    short_sum,
+    table_rules.elementary,
+    kernel_rules.moments,
+    kernel_rules.truncated_kernel,
+    table_rules.power_sum,
+    table_rules.bessel_sum,
+    substitution_rules.shift_and_scale,
+    expansion_rules.sum_of_products,
+    expansion_rules.polynomial_factor,
+    long_sum,
+    kernel_rules.doubtful_kernel,
+)
+
+
+def _divergent(p: Integrand, needs: list[End]) -> list[Term]:
+    """An infinite term for each end that may fail. Opposite infinities add up to nan."""
+    terms = []
+    for condition, sign in needs:
+        if (region := p.outer.undecided([condition.negated()])) is not None:
+            terms.append(Term((*p.kernel.constant, (sign, S.One), (sp.oo, S.One)), region))
+    return terms
+
+
+def _apply(p: Integrand, last: tuple[Rule, ...]) -> Step | None:
+    if p.depth > _MAX_DEPTH:
+        return None
+    first, *others = SUM_RULES if p.discrete else INTEGRAL_RULES
+    if step := first(p, close):
+        return step
+    needs = [] if p.converges else ends(p)
+    region: Region | None = ()
+    infinite = []
+    if needs is not None:
+        region, infinite = p.outer.undecided(end.condition for end in needs), _divergent(p, needs)
+        if region is None:
+            return p.step("diverge", "the integral diverges", infinite)
+        p = p.given(region)
+    for rule in (first, *others, *last) if region else (*others, *last):
+        if step := rule(p, close):
+            after = [term.on(region or ()) for term in step.after]
+            return replace(step, after=after + infinite, conditions=region or ())
+    return None
+
+
+@lru_cache(maxsize=512)
+def close(p: Integrand) -> Step | None:
+    """The first rule that gives a closed form, under the conditions for convergence."""
+    return _apply(p, ())
+
+
+def _open(p: Integrand) -> Step:
+    needs = ends(p)
+    region = p.outer.undecided(end.condition for end in needs or ()) or ()
+    step = kernel_rules.as_node(p)
+    return replace(step, after=[t.on(region) for t in step.after] + _divergent(p, needs or []))
+
+
+def _around_poles(term: Term, x: Expr, facts: Facts) -> list[Term]:
+    """Split where a line below the fraction bar may vanish, so that a pole is always an end."""
+    terms = [term]
+    for base, exponent in collected(term.parted([x])[1]):
+        if exponent.is_Integer and exponent < 0 and len(coefficients(base, x) or ()) == 2:
+            if {-1, 1} <= facts.given(term.region).signs(base):
+                terms = [t.on([above(sign * base)]) for t in terms for sign in (1, -1)]
+    return terms
+
+
+def finite_values(term: Term, x: Expr, facts: Facts) -> range | None:
+    """The values of x, if the term's region gives it a short list of them."""
+    if x not in facts.integers:
+        return None
+    span = Facts([c for c in term.region if c.gap.free_symbols == {x}], facts.integers).range(x)
+    return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
+
+
+def pieces(term: Term, x: Expr, facts: Facts) -> list[Span]:
+    """The term with its cases in x split, and x between two bounds in each."""
+    parts = [p for part in split(term, (x,), facts) for p in _around_poles(part, x, facts)]
+    return [span for part in parts for span in spans(part, x, facts)]
+
+
+def _needs_listing(term: Term, x: Expr, facts: Facts) -> bool:
+    """Is it simpler to try each value of x than to solve for its range?"""
+    own = [c for c in term.region if mentions(c.gap, (x,))]
+    bounds = [as_bound(c, x) for c in own]
+    if any(b and c.op == "==" and facts.is_integer(b[1]) for b, c in zip(bounds, own, strict=True)):
+        return False
+    return bool(switches(term, (x,))) or not all(b and facts.is_integer(b[1]) for b in bounds)
+
+
+def eliminate(
+    term: Term, x: Expr, facts: Facts, closed_only: bool = False
+) -> tuple[list[Term], list[Step]] | None:
+    """Sum or integrate x out of a term. `facts` must not mention x."""
+    if any(variable == x for variable, _ in term.points):
+        return [replace(term, points=tuple(p for p in term.points if p[0] != x))], []
+    values = finite_values(term, x, facts)
+    if values is not None and _needs_listing(term, x, facts):
+        terms = [new for k in values if (new := term.put({x: S(k)}))]
+        over = (x, S(values.start), S(values.stop - 1))
+        return terms, [Step("enumerate", "add the terms", [term], terms, (), over, facts)]
+    terms, steps = [], []
+    for part, low, high in pieces(term, x, facts):
+        if low == high or part.is_infinite or any(base is S.NaN for base, _ in part.powers):
+            # Only the place of an infinite term matters, so its other factors are dropped.
+            new = part.put({x: low}) if low == high else _placed(part, x, low, high, facts)
+            terms += [new] if new else []
+            continue
+        constant, varying = part.parted([x])
+        p = Integrand(varying, x, low, high, facts.given(part.region))
+        step = close(p)
+        if step is None and closed_only:
+            return None
+        step = step or _open(p)
+        steps.append(step)
+        terms += [replace(part, powers=constant + t.powers).on(t.region) for t in step.after]
+    return terms, steps
+
+
+def _placed(term: Term, x: Expr, low: Expr, high: Expr, facts: Facts) -> Term:
+    constant, varying = term.parted([x])
+    signs = facts.given((*term.region, *within(x, low, high, ">"))).signs(Term(varying).value)
+    sign = S.One if -1 not in signs else S.NegativeOne if 1 not in signs else S.NaN
+    return replace(term, powers=(*constant, (sign, S.One)))

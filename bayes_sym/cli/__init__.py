@@ -1,0 +1,31 @@
+"""The bayes-sym command."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+
+from bayes_sym.cli import ask
+from bayes_sym.errors import BayesSymError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="bayes-sym", description="Derive, explain and check Bayesian posteriors."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (ask,):
+        command.register(commands)
+    options = parser.parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+        try:
+            status: int = options.run(options)
+        except (BayesSymError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return BAD_INPUT
+        except KeyboardInterrupt:
+            return INTERRUPTED
+    return status

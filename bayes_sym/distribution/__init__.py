@@ -1,0 +1,1 @@
+"""Distribution: its exact summaries, its derivation and its compiled form."""

@@ -1,0 +1,340 @@
+"""The distribution of one formula in a joint: its atoms, its density in pieces, and its family."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import Label, mentions
+from bayes_sym.algebra.constraints import boolean, within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import collected
+from bayes_sym.algebra.terms import Term, Terms, merged
+from bayes_sym.algebra.tidy import best_of, tidy
+from bayes_sym.calculus.cases import switches
+from bayes_sym.calculus.equations import pivots
+from bayes_sym.calculus.joint import Joint
+from bayes_sym.calculus.kernel import Kernel, kernel_of
+from bayes_sym.calculus.outcomes import lowest, ratio
+from bayes_sym.calculus.recognition import recognise
+from bayes_sym.calculus.rules import SHORT_SUM, finite_values, pieces
+from bayes_sym.calculus.solving import Span, as_bound, spans
+from bayes_sym.distribution.solution import Solution
+from bayes_sym.errors import TooComplex
+from bayes_sym.families import FAMILIES
+from bayes_sym.families.record import Law
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.substitution import compare, conditional, put
+
+
+class Marginal:
+    """Everything is worked out when first asked for. Weights are relative to `constant`."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self.joint, self.target = solution, solution.joint, solution.target
+        target, joint = self.target, self.joint
+        moving = any(
+            x == target and value.free_symbols
+            for f in joint.factors
+            for t in f.terms
+            for x, value in t.points
+        )
+        self.is_variable = target in joint.unknowns and not moving
+        self.x = (
+            target
+            if self.is_variable
+            else sp.Dummy(solution.name.name if solution.name.is_Symbol else "z")
+        )
+        self.discrete = joint.facts.is_integer(target)
+        self.facts = (
+            joint.facts
+            if self.is_variable
+            else joint.facts.declaring([self.x] * self.discrete, [self.x])
+        )
+
+    @cached_property
+    def eliminated(self) -> Joint:
+        """The joint with only x left."""
+        if self.is_variable:
+            return self.joint.eliminated([self.x])
+        return (
+            replace(self.joint, facts=self.facts)
+            .times([Term(equations=((self.target - self.x, 0),))])
+            .eliminated()
+        )
+
+    @cached_property
+    def constant(self) -> Terms:
+        return (
+            self.joint.normalised.terms
+            if self.solution.proper
+            else [Term(dimension=lowest(self.eliminated.terms)[0].dimension)]
+        )
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        found = []
+        sure = [term.dimension for term in self.constant if self.facts.undecided(term.region) == ()]
+        for term in self.eliminated.terms:
+            own = [c for c in term.region if mentions(c.gap, (self.x,))]
+            rest = self.facts.undecided(c for c in term.region if c not in own)
+            if (
+                rest is not None
+                and not term.is_infinite
+                and term.dimension <= min(sure, default=term.dimension)
+            ):
+                found.append(replace(term, region=(*own, *rest)))
+        return found
+
+    def _atom(self, term: Term) -> tuple[Expr, Term | None] | None:
+        x = self.x
+        if x in dict(term.points):
+            return dict(term.points)[x], replace(term, points=())
+        for c in term.region:
+            if (
+                c.op == "=="
+                and mentions(c.gap, (x,))
+                and (bound := as_bound(c, x))
+                and (self.discrete or not self.is_variable)
+            ):
+                return bound[1], replace(term, region=tuple(o for o in term.region if o != c)).put(
+                    {x: bound[1]}
+                )
+        return None
+
+    @cached_property
+    def _parts(self) -> tuple[dict[Expr, list[Term]], list[Span]]:
+        atoms: dict[Expr, list[Term]] = {}
+        found: list[Span] = []
+        smooth = [term for term in self.terms if self._atom(term) is None]
+        for term in self.terms:
+            if atom := self._atom(term):
+                atoms.setdefault(atom[0], []).extend(filter(None, atom[1:]))
+                continue
+            values = finite_values(term, self.x, self.facts)
+            few = values is not None and (
+                len(values) <= SHORT_SUM
+                and (len(self.terms) > 1 or self._law_of(term) is None)
+                or switches(term, (self.x,))
+                or len(smooth) > 4
+            )
+            if values is not None and few:
+                for k in values:
+                    atoms.setdefault(S(k), []).extend(filter(None, [term.put({self.x: S(k)})]))
+            elif not self.is_scattered:
+                found += pieces(term, self.x, self.facts)
+        return {value: merged(terms, self.facts) for value, terms in atoms.items() if terms}, found
+
+    @property
+    def atoms(self) -> dict[Expr, list[Term]]:
+        return self._parts[0]
+
+    @property
+    def spans(self) -> list[Span]:
+        return self._parts[1]
+
+    @cached_property
+    def is_scattered(self) -> bool:
+        """Has it endlessly many atoms off the integers, as k/2 has?"""
+        if self.is_variable or self.discrete or pivots(self.target, self.facts):
+            return False
+        return any(self._atom(term) is None for term in self.terms)
+
+    @property
+    def has_labels(self) -> bool:
+        return any(value.has(Label) for value in self.atoms)
+
+    @property
+    def has_density(self) -> bool:
+        return not self.discrete and bool(self.spans)
+
+    @cached_property
+    def symbols(self) -> set[Expr]:
+        """The constants and symbolic data that it depends on."""
+        found = {
+            s for factor in self.joint.factors for s in factor.symbols
+        } | self.target.free_symbols
+        return found - set(self.joint.unknowns)
+
+    def kernel(self, span: Span) -> Kernel:
+        inside = within(self.x, span.low, span.high, ">=" if self.discrete else ">")
+        return kernel_of(span.term.powers, self.x, self.facts.given((*span.term.region, *inside)))
+
+    def _law_of(self, term: Term) -> Law | None:
+        x, prefer = self.x, self.solution.prefer
+        if switches(Term(region=term.region), (x,)):
+            options = pieces(term, x, self.facts)
+        else:
+            options = spans(term, x, self.facts)
+        if len(options) != 1 or options[0].term.region:
+            return None
+        (span,) = options
+        if (own := switches(term, (x,))) and not all(isinstance(s, sp.Abs) for s in own):
+            return None
+        match = recognise(self.kernel(span), span.low, span.high, self.facts, prefer=prefer)
+        return match.law if match and not match.conditions else None
+
+    @cached_property
+    def law(self) -> Law | None:
+        if isinstance(self.solution.stated, Law):
+            return self.solution.stated
+        if not self.solution.proper:
+            return None
+        if self.is_variable and self.joint.unknowns == (self.x,):
+            steps = self.joint.normalised.steps[len(self.joint.steps) :]
+            if (
+                len(steps) == len(self.terms) == 1
+                and steps[0].rule == "recognise"
+                and not steps[0].conditions
+            ):
+                law: Law = steps[0].law
+                if (
+                    len(steps[0].after) == 1
+                    and self.solution.prefer in (None, law.family)
+                    and not switches(self.terms[0], (self.x,))
+                ):
+                    return law
+        if len(self.terms) == 1 and self._atom(self.terms[0]) is None and not self.is_scattered:
+            if found := self._law_of(self.terms[0]):
+                return found
+        if not self.spans and set(self.atoms) == {0, 1}:
+            return Law(FAMILIES["Bernoulli"], (self.mass(S.One),))
+        return None
+
+    def mass(self, value: Expr) -> Expr:
+        return ratio(self.atoms.get(value, []), self.constant, self.facts)
+
+    @cached_property
+    def ends(self) -> tuple[Expr, Expr]:
+        if self.law:
+            return self.law.support
+        lows, highs = ([*self.atoms, *(span[k] for span in self.spans)] for k in (1, 2))
+        if self.is_scattered:
+            span = self.joint.known().range(self.target)
+            return S(span.low), S(span.high)
+        low = -sp.oo if -sp.oo in lows else best_of(sp.Min, lows, self.facts)
+        return low, sp.oo if sp.oo in highs else best_of(sp.Max, highs, self.facts)
+
+    def _height(self, term: Term, at: Expr, inward: int) -> Expr:
+        """A term's value at a point, or its limit where the formula has none."""
+        value = put(term.value, {self.x: at})
+        if not (value.has(sp.nan) or value.has(sp.zoo)):
+            return value
+        near, nearer = (
+            put(term.value, {self.x: at + inward * sp.Rational(1, 2**k)}) for k in (300, 600)
+        )
+        if not near.is_number:
+            return value.xreplace({sp.zoo: sp.oo})
+        a, b = evaluate(near, 200), evaluate(nearer, 200)
+        return sp.oo if b > a * (1 + 1e-9) else S.Zero if b <= a * (1 - 1e-9) else nearer
+
+    def density_terms(self, at: Expr) -> list[Term]:
+        found = []
+        for term, low, high in self.spans:
+            # Where two pieces meet, the point belongs to the right-hand one.
+            shared = not self.discrete and any(high == other.low for other in self.spans)
+            region = (
+                *term.region,
+                *within(at, low, sp.oo),
+                *within(at, -sp.oo, high, ">" if shared else ">="),
+            )
+            if not any(c.truth() is False for c in region):
+                value = (
+                    self._height(term, at, -1 if at == high else 1)
+                    if at.is_number or at in (low, high)
+                    else None
+                )
+                powers = Term(term.powers).put({self.x: at}) if value is None else Term.of(value)
+                if powers and value != 0:
+                    found.append(
+                        replace(powers, dimension=term.dimension).on(
+                            c for c in region if c.truth() is None
+                        )
+                    )
+        return found
+
+    def pdf(self, at: Expr) -> Expr:
+        """The mass of an atom, and elsewhere the density."""
+        if at.is_infinite or (self.discrete and at.is_number and not at.is_Integer):
+            return S.Zero
+        if self.is_scattered:
+            return self.joint.prob(compare("==", self.target, at))
+        if self.law and not self.atoms:
+            law = self.law
+            (only,) = filter(None, [law.term(self.x)])
+            inside = within(at, *law.support)
+            if any(c.truth() is False for c in inside):
+                return S.Zero
+            value = self._height(only, at, -1 if at == law.support[1] else 1)
+            where = self.facts.undecided(inside)
+            return (
+                S.Zero
+                if where is None
+                else conditional(
+                    [(tidy(value, self.facts.given(where)), boolean(where)), (S.Zero, sp.true)]
+                )
+            )
+        smooth = (
+            ratio(self.density_terms(at), self.constant, self.facts)
+            if self.spans and not isinstance(at, Label)
+            else S.Zero
+        )
+        hits = [
+            (value, when)
+            for value in self.atoms
+            if (when := compare("==", at, value)) is not sp.false
+        ]
+        extra = smooth if self.discrete else S.Zero
+        return conditional(
+            [*((self.mass(value) + extra, when) for value, when in hits), (smooth, sp.true)]
+        )
+
+    def tail(self, at: Expr, upper: bool, facts: Facts | None = None) -> Expr:
+        """P(target <= at), or if `upper`, P(target > at)."""
+        if at.is_infinite:
+            return S(int(bool(at > 0) != upper))
+        facts = facts or self.facts
+        if self.discrete:
+            at = tidy(sp.floor(at), facts)
+        law = self.law
+        if law and getattr(law.family, "sf" if upper else "cdf"):
+            low, high = law.support
+            branches = []
+            for outside, value in (
+                (within(at, -sp.oo, low, ">" if self.discrete else ">="), upper),
+                (within(at, high, sp.oo), not upper),
+            ):
+                end = low if value == upper else high
+                if not end.is_infinite and (where := facts.undecided(outside)) is not None:
+                    if not where:
+                        return S(int(value))
+                    branches.append((S(int(value)), boolean(where)))
+                    facts = facts.given([where[0].negated()])
+            return conditional(
+                [*branches, (tidy(law.formula("sf" if upper else "cdf", at), facts), sp.true)]
+            )
+        joint = self.joint.assuming(
+            tuple(c for c in facts.constraints if c not in self.joint.facts.constraints)
+        )
+        return joint.prob(compare(">" if upper else "<=", self.target, at))
+
+    def whole_density(self) -> Expr:
+        """The density part up to a constant, as one expression between `ends`."""
+        if len(self.spans) == 1:
+            return Term(self.kernel(self.spans[0]).powers).value
+        low, high = self.ends
+        parts = []
+        for term, a, b in self.spans:
+            inside = (
+                *term.region,
+                *within(self.x, -sp.oo if a == low else a, sp.oo if b == high else b),
+            )
+            value = Term(collected(term.powers, self.facts)).value
+            parts.append(conditional([(value, boolean(inside)), (S.Zero, sp.true)]))
+        return sp.Add(*parts)
+
+    def require_numbers(self, what: str) -> None:
+        if self.symbols:
+            names = ", ".join(sorted(map(str, self.symbols)))
+            raise TooComplex(f"{what} needs numbers. Give values to {names} with subs().")

@@ -1,0 +1,68 @@
+"""What the engine hands to a Distribution, and what a Distribution may ask of its model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra.constraints import Region, boolean
+from bayes_sym.algebra.steps import Piece
+from bayes_sym.calculus.joint import Joint
+from bayes_sym.families.compound import Spec
+from bayes_sym.families.record import Family
+from bayes_sym.numeric.substitution import conditional
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A joint with all that closes eliminated, and the target as a formula in what is left.
+
+    `name` is the target as it was asked for. `provisos` make the posterior proper. `stated` is the
+    target's own law, where no data bear on it.
+    """
+
+    joint: Joint
+    target: Any
+    name: Any
+    pieces: tuple[Piece, ...] = ()
+    conditioning: tuple[sp.Basic, ...] = ()
+    proper: bool = True
+    provisos: Region = ()
+    prefer: Family | None = None
+    stated: Any = None
+
+    def guarded(self, value: Expr) -> Expr:
+        """A result that is nan wherever the posterior would be improper."""
+        return conditional([(value, boolean(self.provisos)), (sp.nan, sp.true)])
+
+
+class Source(Protocol):
+    """A question to a model, which can be asked again with more values."""
+
+    @property
+    def solution(self) -> Solution: ...
+
+    @property
+    def outward(self) -> Mapping[Expr, Expr]:
+        """The user's own symbol for each plain one."""
+
+    @property
+    def plates(self) -> Mapping[str, Expr]:
+        """The length of each name that runs along a plate."""
+
+    @property
+    def declared(self) -> Spec | None:
+        """What follows the target's ~, if the model says nothing else."""
+
+    def with_values(self, values: Mapping[Any, Any]) -> "Source": ...
+
+    def about(self, place: int) -> "Source":
+        """The question for one component of a vector target, counted from 0."""
+
+    def before_data(self) -> "Source":
+        """The prior of the same target."""
+
+    def in_symbols(self) -> "tuple[Source, Mapping[str, Any]]":
+        """The question with its given values as symbols again, and those values by name."""

@@ -1,0 +1,113 @@
+"""The mean, the variance and the modes of a marginal."""
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import size
+from bayes_sym.algebra.constraints import above, boolean
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
+from bayes_sym.calculus.outcomes import total
+from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks
+from bayes_sym.distribution.marginal import Marginal
+from bayes_sym.distribution.quantiles import masses, monotone_base
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric.evaluate import evaluate, rational
+from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.substitution import conditional, put
+
+_MAX_COMPARED = 8  # values whose masses are compared in a formula
+
+
+def _stated(m: Marginal, name: str) -> Expr | None:
+    """A family's own formula. Finding the family of a formula in several unknowns is not worth it."""
+    law = m.law if m.is_variable or "law" in m.__dict__ else None
+    value = law and law.formula(name)
+    return None if value is None else tidy(value, m.facts)
+
+
+def mean(m: Marginal) -> Expr:
+    found = _stated(m, "mean")
+    return m.joint.expect(m.target) if found is None else found
+
+
+def variance(m: Marginal) -> Expr:
+    if (found := _stated(m, "variance")) is not None:
+        return found
+    first, centre = mean(m), S.Zero
+    if first is S.NaN or first.is_infinite:
+        return abs(first)
+    if first.is_number and first.has(sp.Integral, sp.Sum):
+        # Moments about a point near the mean do not cancel.
+        centre = rational(evaluate(first, 40))
+        second = m.joint.average((m.target - centre) ** 2)
+    else:
+        second = m.joint.expect(
+            sp.expand(m.target**2, deep=False) if m.target.is_Add else m.target**2
+        )
+    if isinstance(second, sp.Piecewise):
+        branches = [
+            (v if v.is_infinite or v is S.NaN else v - first**2, when) for v, when in second.args
+        ]
+        return tidy(conditional(branches), m.facts)
+    return (
+        second
+        if second.is_infinite
+        else tidy(second - (first - centre) ** 2, m.facts, size(second, 60) < 60)
+    )
+
+
+def _likeliest(m: Marginal) -> Expr:
+    if len(m.atoms) > _MAX_COMPARED:
+        return UNDECIDED
+    weights = {value: total(terms, m.facts) for value, terms in m.atoms.items()}
+    branches = []
+    for value, weight in weights.items():
+        region = m.facts.undecided(
+            above(tidy(weight - other, m.facts)) for v, other in weights.items() if v != value
+        )
+        branches += [] if region is None else [(value, boolean(region))]
+    return conditional([*branches, (S.NaN, sp.true)])
+
+
+def mode_formula(m: Marginal) -> Expr:
+    """The mode, with nan at a tie and UNDECIDED where only numbers can tell."""
+    if m.atoms:
+        return _likeliest(m) if m.symbols and not (m.discrete and m.spans) else UNDECIDED
+    if m.is_scattered:
+        base = monotone_base(m)
+        inner = mode_formula(base[0]) if base else UNDECIDED
+        return (
+            inner if inner.has(UNDECIDED, S.NaN) or not base else put(m.target, {base[0].x: inner})
+        )
+    if m.discrete:
+        return discrete_mode(m.spans[0], m.x, m.facts) if len(m.spans) == 1 else UNDECIDED
+    return continuous_mode(m.spans, m.x, m.facts) if len(m.spans) <= 12 else UNDECIDED
+
+
+def modes(m: Marginal) -> list[Expr]:
+    """Every highest point, for numbers. A flat top is an Interval."""
+    formula = mode_formula(m)
+    if not formula.has(UNDECIDED, S.NaN):
+        return [formula]
+    if m.is_scattered:
+        if base := monotone_base(m):
+            return [put(m.target, {base[0].x: value}) for value in modes(base[0])]
+        raise TooComplex(
+            f"{m.solution.name} has endlessly many atoms off the integers. Ask for the mode of a whole-numbered formula."
+        )
+    if not m.atoms:
+        return [peak.place for peak in numeric_peaks(m.spans, m.x, m.discrete)]
+    with mp.workprec(160):
+        listed = masses(m) if m.discrete or not m.spans else None
+    if listed is not None:
+        return [peak.place for peak in highest([Peak(*pair) for pair in listed])]
+    places = (
+        [*m.atoms, *(peak.place for peak in numeric_peaks(m.spans, m.x, True))]
+        if m.discrete
+        else m.atoms
+    )
+    return [
+        peak.place
+        for peak in highest([Peak(place, evaluate(m.pdf(place), 150)) for place in places])
+    ]

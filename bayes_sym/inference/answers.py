@@ -1,0 +1,96 @@
+"""The answer to a query, whichever interface it came through."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra.matrices import Listed
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.distribution.scalar import Distribution
+from bayes_sym.errors import ModelError, near_match
+from bayes_sym.inference import likelihood
+from bayes_sym.inference.binding import needed
+from bayes_sym.inference.question import Question, evidence
+from bayes_sym.notation.given import Given
+from bayes_sym.notation.program import Program, stem
+from bayes_sym.notation.queries import Query
+from bayes_sym.numeric.substitution import put
+
+
+def check_target(program: Program, target: sp.Basic) -> None:
+    """A target must hold a variable of the model. Its other names may be new constants."""
+    for part in target.args if isinstance(target, Listed) else [target]:
+        names = sorted(stem(symbol.name) for symbol in part.free_symbols)
+        if program.scope.declared.isdisjoint(names) and (names or isinstance(part, Expr)):
+            name = next(
+                (n for n in names if n not in program.names), names[0] if names else str(part)
+            )
+            what = (
+                "a constant, not a random variable"
+                if name in program.names or not names
+                else "not a name in this model"
+            )
+            raise ModelError(
+                f"{name} is {what}.{near_match(name, program.scope.declared) or ' Declare it with ~.'}"
+            )
+
+
+def distribution(question: Question) -> Distribution:
+    """The question's answer. It is solved here, so that its errors are raised here."""
+    check_target(question.program, question.target)
+    question.solution  # noqa: B018
+    return unsolved(question)
+
+
+def unsolved(question: Question) -> Distribution:
+    return Distribution(question)
+
+
+def _density_of_plate(program: Program, name: str, given: Given) -> Expr:
+    """p(y | mu): with what is given held fixed, it is the evidence."""
+    above = needed(program, [name]).declarations
+    fixed = {n for n in (*given.values, *given.symbolic) if n in above and n != name}
+    rest = replace(
+        program, declarations={n: d for n, d in program.declarations.items() if n not in fixed}
+    )
+    both = evidence(rest, given.plus(Given(symbolic=(name,))))
+    others = any(
+        stem(n) in rest.scope.declared and n != name for n in (*given.values, *given.symbolic)
+    )
+    return tidy(both[0] / evidence(rest, given)[0], both[1].facts) if others else both[0]
+
+
+def answer(program: Program, values: Given, query: Query, outward: Mapping[Expr, Expr]) -> Any:
+    """`values` are those that the model was built with."""
+    kind, target, given = query.kind, query.target, values.plus(query.given)
+    check_target(program, target)
+    question = Question(program, given, target, outward, warn=True)
+    if kind == "prob":
+        return put(
+            question.solution.guarded(question.proper_joint().prob(question.solution.target)),
+            outward,
+        )
+    if kind in ("mle", "fisher_information"):
+        return put(getattr(likelihood, kind)(program, given, target), outward)
+    if (
+        kind == "pdf"
+        and target.is_Symbol
+        and (d := program.declarations.get(target.name))
+        and d.plate
+    ):
+        if d.name not in {
+            name
+            for other in program.declarations.values()
+            if other is not d and other.is_random
+            for name in other.uses
+        }:
+            return put(_density_of_plate(program, target.name, given), outward)
+    found = distribution(question)
+    if kind == "distribution":
+        return found
+    if kind == "covariance" and isinstance(target, Listed) and len(target.args) == 2:
+        return found.covariance()[0, 1]
+    return getattr(found, kind)(*(list(a.args) if isinstance(a, Listed) else a for a in query.args))

@@ -1,0 +1,289 @@
+"""Put a question's values into a model, and keep only the declarations that it needs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, component, varies
+from bayes_sym.algebra.data import Column
+from bayes_sym.algebra.matrices import Listed
+from bayes_sym.algebra.rational import coefficients
+from bayes_sym.errors import ModelError, TooComplex, near_match
+from bayes_sym.families.compound import expressions, transformed
+from bayes_sym.notation.expressions import over_items
+from bayes_sym.notation.given import Given
+from bayes_sym.notation.program import Declaration, Program, assembled, stem
+from bayes_sym.numeric.substitution import put, rebuilt
+
+MAX_UNROLLED = 5000  # elements of plates that are written out one by one
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """A model with its constants put in. `given` keeps the observations and the columns."""
+
+    program: Program
+    given: Given
+    wanted: tuple[sp.Basic, ...]
+    constants: Mapping[Expr, Expr]
+    whole: Program  # before the declarations that the question does not need were dropped
+
+    @property
+    def questions(self) -> list[sp.Basic]:
+        """Every expression of the question."""
+        return [*self.wanted, *self.given.observed, *self.given.events]
+
+    def is_observed(self, name: str) -> bool:
+        return any(n in self.given.values or n in self.given.symbolic for n in (name, stem(name)))
+
+    def column(self, name: str) -> Column | None:
+        value = self.given.values.get(name)
+        return value if isinstance(value, Column) else None
+
+    def changed(self, change: Any) -> "Instance":
+        """With a function applied to every expression."""
+        observed = {
+            change(e): None if v is None else change(v) for e, v in self.given.observed.items()
+        }
+        given = replace(self.given, observed=observed, events=tuple(map(change, self.given.events)))
+        return replace(
+            self,
+            program=_changed(self.program, change),
+            given=given,
+            wanted=tuple(map(change, self.wanted)),
+        )
+
+
+def _changed(program: Program, change: Any) -> Program:
+    declarations = {
+        name: replace(
+            d,
+            rule=transformed(d.rule, change),
+            plate=d.plate and d.plate._replace(length=change(d.plate.length)),
+        )
+        for name, d in program.declarations.items()
+    }
+    shapes = {name: tuple(map(change, shape)) for name, shape in program.shapes.items()}
+    return Program(declarations, program.assumptions, shapes)
+
+
+def listed(value: Expr | Column) -> Expr:
+    return Listed(*map(listed, value)) if isinstance(value, Column) else value
+
+
+def _check_names(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> None:
+    asked = [
+        *wanted,
+        *given.observed,
+        *given.events,
+        *(v for v in given.values.values() if isinstance(v, Expr)),
+    ]
+    known = program.names | {stem(s.name) for expr in asked for s in expr.free_symbols}
+    for name in (*given.values, *given.symbolic):
+        if stem(name) not in known:
+            raise ModelError(
+                f"{name} is not a name in this model.{near_match(name, program.names)}"
+            )
+    for expr in (*given.observed, *given.events):
+        names = sorted(stem(s.name) for s in expr.free_symbols if not isinstance(s, Index))
+        if names and program.names.isdisjoint(names):
+            raise ModelError(
+                f"{names[0]} is not a name in this model.{near_match(names[0], program.names)}"
+            )
+
+
+def _fit(size: Expr, actual: int, name: str, constants: dict[Expr, Expr]) -> None:
+    """Read a length off the data, or check it against them."""
+    left = put(size, constants)
+    line = (
+        coefficients(left, min(left.free_symbols, key=str)) if len(left.free_symbols) == 1 else None
+    )
+    if line:
+        constants[min(left.free_symbols, key=str)] = (actual - line[0]) / line[1]
+    elif left.is_number and left != actual:
+        said = f"{size} is {left}" if size != left else f"the model says {left}"
+        raise ModelError(f"{name} has {actual} values, but {said}. Make them agree.")
+
+
+def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr, Expr]:
+    constants: dict[Expr, Expr] = {}
+    for name, value in given.values.items():
+        d = program.declarations.get(name)
+        if d and d.plate and not isinstance(value, Column):
+            raise ModelError(f"{name} is a plate, so it needs a list: write {name} = [{value}].")
+        if stem(name) not in program.scope.declared and not isinstance(value, Column):
+            constants[Element(name) if name in elements else sp.Symbol(name)] = value
+    constants = {symbol: put(value, constants) for symbol, value in constants.items()}
+    for name, value in given.values.items():
+        d = program.declarations.get(name)
+        if not isinstance(value, Column) or (d and d.plate and d.plate.first != 1):
+            continue
+        sizes = program.shapes.get(name) or (
+            (program.lengths[name],) if name in program.lengths else ()
+        )
+        if len(sizes) > len(value.shape) and sizes[1] != 1 and len(value):
+            raise ModelError(f"{name} is a matrix, so give it as a list of rows.")
+        for size, actual in zip(sizes, value.shape, strict=False):
+            _fit(size, actual, name, constants)
+    for event in given.events:  # the c of z[i] > c[i]
+        names = [e.name for e in event.atoms(Element)]
+        size = next((program.lengths[name] for name in names if name in program.lengths), None)
+        for name in names if size is not None else ():
+            if isinstance(value := given.values.get(name), Column):
+                _fit(size, len(value), name, constants)
+    return constants
+
+
+def needed(program: Program, names: Iterable[str]) -> Program:
+    """These variables and their ancestors. A variable with no observed descendant sums to 1."""
+    parts: dict[str, list[str]] = {}
+    for name in program.declarations:
+        parts.setdefault(stem(name), []).append(name)
+    seen: set[str] = set()
+    pending = list(names)
+    while pending:
+        name = pending.pop()
+        for own in (
+            [name]
+            if name in program.declarations and name != stem(name)
+            else parts.get(stem(name), ())
+        ):
+            if own not in seen:
+                seen.add(own)
+                pending += program.declarations[own].uses
+    return replace(
+        program, declarations={n: d for n, d in program.declarations.items() if n in seen}
+    )
+
+
+def bound(
+    program: Program, given: Given, wanted: Iterable[sp.Basic], also: Iterable[str] = ()
+) -> Instance:
+    """The instance for a question. `also` names declarations to keep although it does not need them."""
+    wanted = tuple(wanted)
+    _check_names(program, given, wanted)
+    asked = [*wanted, *given.observed, *given.events]
+    elements = {*program.lengths, *(e.name for expr in asked for e in expr.atoms(Element))}
+    constants = _constants(program, given, elements)
+    for d in program.declarations.values():
+        if (
+            d.plate
+            and (n := put(d.plate.length, constants)).is_number
+            and not (n.is_Integer and n >= 0)
+        ):
+            raise d.error(f"the length of {d.name} must be a whole number, at least 0, but is {n}.")
+    whole = _changed(program, lambda e: put(e, constants)) if constants else program
+    names = [
+        *given.values,
+        *given.symbolic,
+        *also,
+        *(s.name for e in asked for s in e.free_symbols),
+    ]
+    values = {
+        n: v if isinstance(v, Column) else put(v, constants)
+        for n, v in given.values.items()
+        if isinstance(v, Column) or stem(n) in program.scope.declared
+    }
+    instance = Instance(Program({}), replace(given, values=values), wanted, constants, whole)
+    instance = instance.changed(lambda e: put(e, constants)) if constants else instance
+    return replace(instance, program=needed(whole, names))
+
+
+def _written_out(instance: Instance, names: set[str]) -> dict[str, range]:
+    """The plates to unroll: those named, and all that are tied to them element by element."""
+    plates = {name: d for name, d in instance.program.declarations.items() if d.plate}
+    ties = [
+        {name, *(e.name for x in expressions(d.rule) for e in x.atoms(Element))} & plates.keys()
+        for name, d in plates.items()
+    ]
+    ties += [{e.name for e in expr.atoms(Element)} & plates.keys() for expr in instance.questions]
+    while more := {name for tie in ties if tie & names for name in tie} - names:
+        names = names | more
+    found = {}
+    for name in names:
+        plate = plates[name].plate
+        assert plate
+        if not plate.length.is_Integer:
+            raise ModelError(
+                f"this question needs the elements of {name} one by one. Give {plate.length} a value, or give the data."
+            )
+        found[name] = range(plate.first, plate.length + 1)
+    if sum(map(len, found.values())) > MAX_UNROLLED:
+        raise TooComplex(
+            f"this question needs more than {MAX_UNROLLED:,} elements of {min(names)} one by one. Use model.sample()."
+        )
+    return found
+
+
+def unrolled(instance: Instance, names: set[str]) -> Instance:
+    """The instance with these plates written as scalar variables y[1], y[2], ..."""
+    ranges = _written_out(instance, names)
+
+    def entry(name: str, k: int) -> Expr:
+        column = instance.column(name) if name not in instance.program.declarations else None
+        return component(name, k) if column is None else listed(column[k - 1])
+
+    def at(expr: sp.Basic, k: int) -> sp.Basic:
+        expr = expanded(expr)
+        return put(
+            expr,
+            {e: S(k) if isinstance(e, Index) else entry(e.name, k) for e in expr.atoms(Element)},
+        )
+
+    def places(expr: sp.Basic) -> range | None:
+        return next((ranges[e.name] for e in expr.atoms(Element) if e.name in ranges), None)
+
+    def expanded(expr: sp.Basic) -> sp.Basic:
+        if isinstance(expr, Statistic) and (own := places(expr)) is not None:
+            return over_items(type(expr), tuple(at(expr.body, k) for k in own))
+        if type(expr) is sp.Symbol and expr.name in ranges:
+            return Listed(*(component(expr.name, k) for k in ranges[expr.name]))
+        if isinstance(expr, Pick) and expr.args[0].is_Symbol:
+            return (
+                rebuilt(expr, [expr.args[0], *map(expanded, expr.args[1:])])
+                if varies(expr)
+                else Pick(*map(expanded, expr.args))
+            )
+        return rebuilt(expr, [expanded(arg) for arg in expr.args]) if expr.args else expr
+
+    declarations: list[Declaration] = []
+    values, symbolic = dict(instance.given.values), list(instance.given.symbolic)
+    for name, d in instance.program.declarations.items():
+        if name not in ranges or not d.plate:
+            declarations.append(replace(d, rule=transformed(d.rule, expanded)))
+            continue
+        for k in ranges[name]:
+            rule = transformed(d.rule, lambda e, k=k: expanded(at(e, k)))  # type: ignore[misc]
+            declarations.append(replace(d, name=component(name, k).name, rule=rule, plate=None))
+        if isinstance(column := values.pop(name, None), Column):
+            start = (
+                min(1, ranges[name].start)
+                if len(column) != len(ranges[name])
+                else ranges[name].start
+            )
+            if start + len(column) != ranges[name].stop:
+                raise ModelError(
+                    f"{name} has {len(column)} values, but its plate ends at {ranges[name].stop - 1}. Make them agree."
+                )
+            values |= {component(name, k).name: value for k, value in enumerate(column, start)}
+    events = [at(e, k) for e in instance.given.events if varies(e) for k in places(e) or ()]
+    events += [expanded(e) for e in instance.given.events if not varies(e) or places(e) is None]
+    observed = {expanded(e): v for e, v in instance.given.observed.items()}
+    given = Given(values, tuple(symbolic), observed, tuple(events))
+    wanted = tuple(map(expanded, instance.wanted))
+    program = assembled(declarations, instance.program.assumptions, instance.program.shapes)
+    kept = [
+        *values,
+        *symbolic,
+        *(s.name for e in (*wanted, *observed, *events) for s in e.free_symbols),
+    ]
+    known = {d.name for d in declarations}
+    for name in (*kept, *(used for d in declarations for used in d.uses)):
+        if stem(name) in ranges and name != stem(name) and name not in known and name not in values:
+            raise ModelError(
+                f"{name} is outside its plate, which runs from {ranges[stem(name)].start} to {ranges[stem(name)].stop - 1}."
+            )
+    return replace(instance, program=needed(program, kept), given=given, wanted=wanted)

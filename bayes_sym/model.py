@@ -1,0 +1,158 @@
+"""Model: declarations and values, with the questions that can be put to them."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra import data
+from bayes_sym.algebra.matrices import Listed
+from bayes_sym.algebra.powers import log_of
+from bayes_sym.distribution.scalar import Distribution
+from bayes_sym.errors import ModelError
+from bayes_sym.inference import answers
+from bayes_sym.inference.question import Question, check_values, evidence
+from bayes_sym.notation.expressions import condition, expression
+from bayes_sym.notation.given import Given, from_mapping, in_question, key_name, parsed, read_given
+from bayes_sym.notation.objects import own_symbols, program_of
+from bayes_sym.notation.program import parse_model
+from bayes_sym.notation.queries import Query, read_query
+from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.substitution import joined, put
+
+if TYPE_CHECKING:
+    from bayes_sym.algebra.verdict import Verdict
+    from bayes_sym.render.derivation import Derivation
+
+
+class Model:
+    """A model from text, or from a mapping of SymPy symbols to distributions.
+
+    Keywords bind names to numbers, data or distributions. `given` is everywhere a string of
+    conditions, a mapping, a data frame, or a list of those.
+
+    >>> coin = Model("theta ~ Beta(a, b); k ~ Binomial(n, theta)")
+    >>> coin.posterior("theta", given="k").mean()
+    (a + k)/(a + b + n)
+    """
+
+    @exclusive
+    def __init__(self, model: str | Mapping[Any, Any], /, **values: Any) -> None:
+        priors = {key_name(k): v for k, v in values.items() if isinstance(v, Distribution)}
+        if isinstance(model, str):
+            self.program = parse_model(
+                model, {name: prior.as_spec() for name, prior in priors.items()}
+            )
+        elif isinstance(model, Mapping):
+            self.program = program_of({**priors, **model})
+        else:
+            raise ModelError(
+                "a model is text, or a mapping from symbols to distributions. For a file, pass path.read_text()."
+            )
+        self.outward = own_symbols([model, *priors.values()])
+        self.values = from_mapping(
+            {k: v for k, v in values.items() if key_name(k) not in priors}, self.program.scope
+        )
+        check_values(self.program, self.values)
+
+    def given(self, given: Any) -> Given:
+        """What a question is conditioned on, with the model's own values."""
+        return self.values.plus(read_given(given, self.program.scope, self.program.names))
+
+    def _target(self, target: Any, read: Callable[..., Any] = expression) -> Any:
+        if isinstance(target, sp.Basic):
+            return data.plain(target)
+        if isinstance(target, list | tuple):
+            parts = [self._target(part, read) for part in target]
+        elif isinstance(target, str):
+            parts = [read(tree, in_question(tree, self.program.scope)) for tree in parsed(target)]
+        else:
+            parts = []
+        if not parts:
+            raise ModelError(
+                'a target is text such as "theta", a SymPy expression, or a list of them.'
+            )
+        if read is condition:
+            return joined(sp.And, parts)
+        return parts[0] if len(parts) == 1 and isinstance(target, str) else Listed(*parts)
+
+    @exclusive
+    def _answer(self, kind: str, target: Any, given: Any) -> Any:
+        query = Query(
+            kind,
+            self._target(target, condition if kind == "prob" else expression),
+            self.given(given),
+        )
+        return answers.answer(self.program, Given(), query, self.outward)
+
+    def posterior(self, target: Any, given: Any = None) -> Distribution:
+        """The distribution of a name, an expression or a list of them, all else integrated out."""
+        found: Distribution = self._answer("distribution", target, given)
+        return found
+
+    @exclusive
+    def prior(self, target: Any) -> Distribution:
+        """The distribution before any data. It may be improper."""
+        question = Question(self.program, self.values, self._target(target), self.outward)
+        return answers.distribution(question.before_data())
+
+    def prob(self, event: Any, given: Any = None) -> Expr:
+        """P(event | given).
+
+        >>> Model("p ~ Uniform(0, 1); k ~ Binomial(5, p)").prob("p > 1/2", "k = 3")
+        21/32
+        """
+        return self._answer("prob", event, given)
+
+    def expect(self, expr: Any, given: Any = None) -> Expr:
+        """E[expr | given]."""
+        return self._answer("mean", expr, given)
+
+    @exclusive
+    def evidence(self, given: Any = None) -> Expr:
+        """The marginal likelihood of what is observed."""
+        return put(evidence(self.program, self.given(given))[0], self.outward)
+
+    @exclusive
+    def log_evidence(self, given: Any = None) -> Expr:
+        """The log of the evidence, as a sum of logs."""
+        value, joint, _ = evidence(self.program, self.given(given))
+        return put(log_of(value, joint.facts), self.outward)
+
+    def fisher_information(self, parameter: Any, given: Any = None) -> Expr:
+        """The expected information about the parameter in all that is observed."""
+        return self._answer("fisher_information", parameter, given)
+
+    def mle(self, parameter: Any, given: Any = None) -> Expr:
+        """The parameter's part of the joint maximum of the likelihood, over the priors' supports."""
+        return self._answer("mle", parameter, given)
+
+    def query(self, text: str) -> Query:
+        """A query as it is understood."""
+        return read_query(text, self.program.scope, self.program.names)
+
+    @exclusive
+    def ask(self, query: str) -> Any:
+        """The answer to a query such as "E[theta | k = 3]" or "theta | k"."""
+        return answers.answer(self.program, self.values, self.query(query), self.outward)
+
+    @exclusive
+    def explain(self, query: str) -> "Derivation":
+        """How the answer to a query is derived."""
+        from bayes_sym.inference.explain import explain
+
+        return explain(self.program, self.values, self.query(query), self.outward)
+
+    def latex(self, **options: Any) -> str:
+        """The model in LaTeX, with each parameterisation plain to see."""
+        from bayes_sym.inference.explain import model_latex
+
+        return model_latex(self.program, self.values, **options)
+
+    @exclusive
+    def verify(self, claim: str, given: Any = None) -> "Verdict":
+        """Prove a claim such as "E[theta | k] = (k + 1)/(n + 2)", or refute it."""
+        from bayes_sym.verify.claims import verify
+
+        return verify(self.program, self.given(given), claim, self.outward)

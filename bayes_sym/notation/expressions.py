@@ -1,0 +1,294 @@
+"""Syntax trees to SymPy expressions and conditions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra import atoms, matrices
+from bayes_sym.algebra.atoms import Element, Index, Label, Pick
+from bayes_sym.errors import TooComplex, near_match
+from bayes_sym.notation.grammar import Tree
+from bayes_sym.numeric import special
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.substitution import absolute, compare, conditional, extreme, joined, negation
+
+MAX_DIGITS = 3000  # of a number as written, and of its exponent of ten
+_MAX_BITS = 10**13  # of a number as computed, such as 0.3^(10^9)
+
+_FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
+    "exp": (1, special.exp),
+    "log": (1, sp.log),
+    "ln": (1, sp.log),
+    "sqrt": (1, lambda x: special.power(x, S.Half)),
+    "abs": (1, absolute),
+    "sign": (1, sp.sign),
+    "sin": (1, sp.sin),
+    "cos": (1, sp.cos),
+    "tan": (1, sp.tan),
+    "atan": (1, sp.atan),
+    "floor": (1, sp.floor),
+    "ceil": (1, lambda x: -sp.floor(-x)),
+    "round": (1, lambda x: sp.floor(x + S.Half)),
+    "factorial": (1, special.factorial),
+    "binomial": (2, special.binomial),
+    "logit": (1, lambda p: sp.log(p / (1 - p))),
+    "expit": (1, lambda x: 1 / (1 + special.exp(-x))),
+    "erf": (1, sp.erf),
+    "erfc": (1, lambda x: 2 * special.Phi(-sp.sqrt(2) * x)),
+    "digamma": (1, lambda x: sp.polygamma(0, x, evaluate=False)),
+    "trigamma": (1, lambda x: sp.polygamma(1, x, evaluate=False)),
+    "besseli": (2, sp.besseli),
+    "besselk": (2, sp.besselk),
+    "Phi": (1, special.Phi),
+    "PhiInverse": (1, special.PhiInverse),
+    "BetaCDF": (3, special.BetaCDF),
+    "BetaQuantile": (3, special.BetaQuantile),
+    "GammaCDF": (2, special.GammaCDF),
+    "GammaSF": (2, special.GammaSF),
+    "GammaQuantile": (2, special.GammaQuantile),
+    "StudentCDF": (2, special.StudentCDF),
+    "StudentQuantile": (2, special.StudentQuantile),
+    "Identity": (1, matrices.Eye),
+    "inv": (1, matrices.Inverted),
+    "diag": (1, matrices.Diagonal),
+    **dict.fromkeys(("GammaFn", "Gamma", "gamma"), (1, special.gamma)),
+    **dict.fromkeys(("BetaFn", "B", "beta"), (2, special.beta)),
+}
+_STATISTICS = {
+    kind.word: kind
+    for kind in (atoms.Total, atoms.Mean, atoms.Product, atoms.Largest, atoms.Smallest)
+}
+_CONDITIONS = ("compare", "and", "or", "not")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the names mean where an expression stands.
+
+    `lengths` has each name that runs along a plate. `index` is the running index, if there is one;
+    with `elementwise`, a plate's bare name is its element. `extra` reads what only claims have.
+    """
+
+    declared: frozenset[str] = frozenset()
+    lengths: Mapping[str, Expr] = field(default_factory=dict)
+    index: str | None = None
+    elementwise: bool = False
+    local: Mapping[str, Expr] = field(default_factory=dict)
+    extra: Callable[[Tree, "Scope"], Expr | None] | None = None
+
+
+def _number(tree: Tree) -> Expr:
+    text = tree.token.text
+    exponent = text.lower().partition("e")[2]
+    if len(text) > MAX_DIGITS or (exponent and abs(int(exponent)) > MAX_DIGITS):
+        raise TooComplex(
+            f"line {tree.token.line}: a number is written with more than {MAX_DIGITS} digits. Rescale it."
+        )
+    return sp.Rational(*Fraction(text).as_integer_ratio())
+
+
+def _name(tree: Tree, scope: Scope) -> Expr:
+    name = tree.token.text
+    if name in scope.local:
+        return scope.local[name]
+    if name == scope.index:
+        return Index(name)
+    if scope.elementwise and name in scope.lengths:
+        return Element(name)
+    constant = (
+        None if name in scope.declared else {"pi": sp.pi, "oo": sp.oo, "inf": sp.oo}.get(name)
+    )
+    return sp.Symbol(name) if constant is None else constant
+
+
+def _bounded(tree: Tree, value: Expr) -> Expr:
+    if value.is_number and value.args and not value.has(sp.Integral):
+        number = evaluate(value, 10)
+        if mp.isnan(number):
+            raise tree.error("this is not a real number. Check its arguments.")
+        if number and abs(mp.mag(number)) > _MAX_BITS:
+            raise TooComplex(
+                f"line {tree.token.line}: a number is too large or small to work with. Rescale it."
+            )
+    return value
+
+
+def _index(tree: Tree, scope: Scope) -> Expr:
+    base, *subscripts = tree.parts
+    if not subscripts:
+        raise tree.error("the brackets hold no index. Add one.")
+    places = [expression(part, scope) for part in subscripts]
+    if base.kind == "dict":
+        keys = [
+            (expression(key, scope), expression(value, scope))
+            for key, value in (p.parts for p in base.parts)
+        ]
+        return conditional([(value, compare("==", places[0], key)) for key, value in keys])
+    if base.kind != "name":
+        return Pick(expression(base, scope), *places)
+    if isinstance(places[0], Index):
+        return (
+            Element(base.token.text)
+            if len(places) == 1
+            else Pick(sp.Symbol(base.token.text), *places)
+        )
+    return Pick(sp.Symbol(base.token.text), *places)
+
+
+def running_index(tree: Tree, scope: Scope) -> str | None:
+    """The name that runs along a plate in a question, as the i of z[i] > c[i]."""
+    for part in tree.walk():
+        if (
+            part.kind == "index"
+            and part.parts[0].token.text in scope.lengths
+            and len(part.parts) > 1
+        ):
+            place = part.parts[1]
+            sizes = {str(length) for length in scope.lengths.values()}
+            if place.kind == "name" and place.token.text not in scope.declared | sizes:
+                return place.token.text
+    return None
+
+
+def _statistic(tree: Tree, scope: Scope) -> Expr:
+    word, (argument,) = tree.token.text, tree.parts
+    body = expression(
+        argument,
+        replace(scope, elementwise=True, index=running_index(argument, scope) or scope.index),
+    )
+    lengths = [
+        scope.lengths[e.name]
+        for e in sorted(body.atoms(Element), key=str)
+        if e.name in scope.lengths
+    ]
+    if isinstance(body, matrices.Listed) and body.args and word in _STATISTICS:
+        return over_items(_STATISTICS[word], body.args)
+    if not lengths:
+        names = (part.token.text for part in argument.walk() if part.kind == "name")
+        raise tree.error(
+            f"{word}(...) needs a plate inside it." + near_match(next(names, ""), scope.lengths)
+        )
+    n = lengths[0]
+    if word in _STATISTICS:
+        return _STATISTICS[word](body, n)
+    variance = atoms.Total((body - atoms.Mean(body, n)) ** 2, n) / (n - 1)
+    return variance if word == "var" else sp.sqrt(variance)
+
+
+def over_items(kind: type, items: tuple[Expr, ...]) -> Expr:
+    """A statistic of a list that is written out."""
+    if kind in (atoms.Largest, atoms.Smallest):
+        return extreme(sp.Max if kind is atoms.Largest else sp.Min, *items)
+    return (
+        sp.Mul(*items)
+        if kind is atoms.Product
+        else sp.Add(*items) / (len(items) if kind is atoms.Mean else 1)
+    )
+
+
+def _call(tree: Tree, scope: Scope) -> Expr:
+    name = tree.token.text
+    if len(tree.parts) == 1 and name in (*_STATISTICS, "var", "sd"):
+        return _statistic(tree, scope)
+    args = [expression(part, scope) for part in tree.parts]
+    if name in ("min", "max") and args:
+        return extreme(sp.Max if name == "max" else sp.Min, *args)
+    if name not in _FUNCTIONS:
+        if name in scope.declared and len(args) == 1:
+            return _name(tree, scope) * args[0]
+        known = [*_FUNCTIONS, *_STATISTICS]
+        raise tree.error(
+            f"{name} is not a function. To multiply, write {name}*(...)." + near_match(name, known)
+        )
+    count, function = _FUNCTIONS[name]
+    if name == "diag" and len(args) > 1:
+        args = [matrices.Listed(*args)]
+    if len(args) != count:
+        raise tree.error(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(args)}.")
+    return _bounded(tree, function(*args))
+
+
+def _power(tree: Tree, scope: Scope) -> Expr:
+    left, right = tree.parts
+    if (
+        left.kind == "call"
+        and left.token.text in scope.declared - _FUNCTIONS.keys()
+        and len(left.parts) == 1
+    ):
+        # In theta(1 - theta)^2 the power belongs to the bracket.
+        return _name(left, scope) * _power(tree._replace(parts=(left.parts[0], right)), scope)
+    base, exponent = expression(left, scope), expression(right, scope)
+    if (
+        base == sp.Symbol("e")
+        and "e" not in scope.declared
+        and not (exponent.is_Integer and exponent > 0)
+    ):
+        return _bounded(tree, special.exp(exponent))
+    return _bounded(tree, special.power(base, exponent))
+
+
+def _translated(tree: Tree, scope: Scope) -> Expr:
+    kind = tree.kind
+    if scope.extra and (found := scope.extra(tree, scope)) is not None:
+        return found
+    if kind in ("name", "index", "call", "^"):
+        return {"name": _name, "index": _index, "call": _call, "^": _power}[kind](tree, scope)
+    if kind in ("number", "label"):
+        return _number(tree) if kind == "number" else Label(tree.token.text)
+    if kind == "if":
+        first, when, second = tree.parts
+        return conditional(
+            [
+                (expression(first, scope), condition(when, scope)),
+                (expression(second, scope), sp.true),
+            ]
+        )
+    if kind in _CONDITIONS:  # as a number, a condition is 1 or 0
+        return conditional([(S.One, condition(tree, scope)), (S.Zero, sp.true)])
+    builders: dict[str, Callable[..., Expr]] = {
+        "+": sp.Add,
+        "*": sp.Mul,
+        "negate": lambda x: -x,
+        "invert": lambda x: special.power(x, S.NegativeOne),
+        "list": matrices.Listed,
+        "@": matrices.Dot,
+        "transpose": matrices.Transposed,
+    }
+    if kind not in builders:
+        what = {
+            "dict": "a table needs a key after it, as in {...}[h]",
+            "given": "a bar cannot stand here",
+        }
+        raise tree.error(
+            what.get(kind, f"{tree.token.text}= names an argument, which only a distribution takes")
+            + "."
+        )
+    parts = [expression(part, scope) for part in tree.parts]
+    if kind != "list" and any(isinstance(part, Label) for part in parts):
+        raise tree.error("a label cannot be used in arithmetic. Look a number up with {...}[h].")
+    return builders[kind](*parts)
+
+
+def expression(tree: Tree, scope: Scope) -> Expr:
+    value = _translated(tree, scope)
+    if value is sp.zoo or value is sp.nan:
+        raise tree.error("this has no value: it divides by zero, or looks up a missing key.")
+    return value
+
+
+def condition(tree: Tree, scope: Scope) -> sp.Basic:
+    if tree.kind == "compare":
+        op, (left, right) = tree.token.text, (expression(part, scope) for part in tree.parts)
+        if op not in ("=", "==", "!=") and (isinstance(left, Label) or isinstance(right, Label)):
+            raise tree.error("labels have no order. Compare them with == or !=.")
+        return compare("==" if op == "=" else op, left, right)
+    if tree.kind not in _CONDITIONS:  # `if d` for a variable that is 1 or 0
+        return compare("!=", expression(tree, scope), S.Zero)
+    parts = [condition(part, scope) for part in tree.parts]
+    if tree.kind == "not":
+        return negation(parts[0])
+    return joined(sp.And if tree.kind == "and" else sp.Or, parts)

@@ -1,0 +1,234 @@
+"""Tokens to a syntax tree, by precedence climbing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bayes_sym.errors import ModelError, TooComplex
+from bayes_sym.notation.tokens import Token
+
+MAX_NESTING = 60
+
+COMPARISONS = ("<", "<=", ">", ">=", "=", "==", "!=")
+_KEYWORDS = {"if", "else", "and", "or", "not", "for", "in", "where", "propto"}
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
+
+
+class Tree(NamedTuple):
+    """kind: name, number, label, call, index, list, dict, named, given, if, compare, or an operator."""
+
+    kind: str
+    token: Token
+    parts: tuple["Tree", ...] = ()
+
+    def walk(self) -> Iterator["Tree"]:
+        pending = [self]
+        while pending:
+            tree = pending.pop()
+            yield tree
+            pending += reversed(tree.parts)
+
+    def error(self, message: str) -> ModelError:
+        return self.token.error(message)
+
+
+class Parser:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens, self.place, self.depth = tokens, 0, 0
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.place]
+
+    def take(self) -> Token:
+        token = self.next
+        self.place = min(self.place + 1, len(self.tokens) - 1)
+        return token
+
+    def at(self, *texts: str) -> bool:
+        return self.next.text in texts and self.next.kind in ("op", "name")
+
+    def accept(self, *texts: str) -> Token | None:
+        return self.take() if self.at(*texts) else None
+
+    def unexpected(self, wanted: str) -> ModelError:
+        token = self.next
+        found = "the end of the statement" if token.kind == "end" else repr(token.text)
+        operand = token.kind in ("name", "number") and token.text not in _KEYWORDS
+        return token.error(
+            f"expected {wanted}, but found {found}." + " Write * to multiply." * operand
+        )
+
+    def expect(self, text: str) -> Token:
+        if not self.at(text):
+            raise self.unexpected(repr(text))
+        return self.take()
+
+    def name(self) -> Token:
+        if self.next.kind != "name" or self.next.text in _KEYWORDS:
+            raise self.unexpected("a name")
+        return self.take()
+
+    def finish(self) -> None:
+        """Require the end of the text."""
+        while self.next.kind == "end" and self.next.text:
+            self.take()
+        if self.next.kind != "end":
+            raise self.unexpected("the end")
+
+    def deeper(self, levels: int = 1) -> None:
+        self.depth += levels
+        if self.depth > MAX_NESTING:
+            raise TooComplex(
+                f"line {self.next.line}: the expression nests more than {MAX_NESTING} deep. Name its parts."
+            )
+
+    def expression(self) -> Tree:
+        self.deeper()
+        tree = self._joined("or")
+        if token := self.accept("if"):
+            condition = self._joined("or")
+            self.expect("else")
+            tree = Tree("if", token, (tree, condition, self.expression()))
+        self.deeper(-1)
+        return tree
+
+    def _joined(self, word: str) -> Tree:
+        token, parts = self.next, []
+        while not parts or self.accept(word):
+            parts.append(self._joined("and") if word == "or" else self._comparison())
+        return parts[0] if len(parts) == 1 else Tree(word, token, tuple(parts))
+
+    def _comparison(self) -> Tree:
+        if token := self.accept("not"):
+            self.deeper()
+            tree = Tree("not", token, (self._comparison(),))
+            self.deeper(-1)
+            return tree
+        left, links = self.sum(), []
+        while token := self.accept(*COMPARISONS):
+            links.append(Tree("compare", token, (left, left := self.sum())))
+        return (
+            left
+            if not links
+            else links[0]
+            if len(links) == 1
+            else Tree("and", links[0].token, tuple(links))
+        )
+
+    def sum(self) -> Tree:
+        token, parts = self.next, [self._product()]
+        while sign := self.accept("+", "-"):
+            parts.append(
+                self._product() if sign.text == "+" else Tree("negate", sign, (self._product(),))
+            )
+        return parts[0] if len(parts) == 1 else Tree("+", token, tuple(parts))
+
+    def _implied(self) -> bool:
+        """Is a product written without its sign, as in 2n and (1 - p)(1 - q)?"""
+        before, token = self.tokens[self.place - 1], self.next
+        operand = self.at("(") or (token.kind == "name" and token.text not in _KEYWORDS)
+        return operand and (
+            before.kind == "number" or (before.kind == "op" and before.text in ")!")
+        )
+
+    def _product(self) -> Tree:
+        token, start, parts = self.next, self.depth, [self._signed()]
+        while True:
+            if sign := self.accept("/"):
+                parts.append(Tree("invert", sign, (self._signed(),)))
+            elif sign := self.accept("@"):
+                self.deeper()
+                parts = [Tree("@", sign, (Tree("*", token, tuple(parts)), self._signed()))]
+            elif self.accept("*"):
+                parts.append(self._signed())
+            elif not self._implied():
+                self.depth = start
+                return parts[0] if len(parts) == 1 else Tree("*", token, tuple(parts))
+            elif parts[-1].kind == "invert":
+                raise self.next.error(
+                    "1/2n may mean 1/(2*n) or n/2, and so may this. Add * or brackets."
+                )
+            else:
+                parts.append(self._signed())
+
+    def _signed(self) -> Tree:
+        if sign := self.accept("-", "+"):
+            self.deeper()
+            tree = self._signed()
+            self.deeper(-1)
+            return Tree("negate", sign, (tree,)) if sign.text == "-" else tree
+        base = self._postfix()
+        if token := self.accept("^"):
+            self.deeper()
+            base = Tree("^", token, (base, self._signed()))
+            self.deeper(-1)
+        return base
+
+    def _postfix(self) -> Tree:
+        tree, start = self._atom(), self.depth
+        while True:
+            if tree.kind == "name" and self.at("("):
+                tree = Tree("call", tree.token, self._items(named=True))
+            elif self.at("["):
+                tree = Tree("index", tree.token, (tree, *self._items()))
+            elif token := self.accept("!"):
+                tree = Tree("call", token._replace(text="factorial"), (tree,))
+            elif self.accept("."):
+                tree = Tree("transpose", self.expect("T"), (tree,))
+            else:
+                self.depth = start
+                return tree
+            self.deeper()
+
+    def _items(self, named: bool = False) -> tuple[Tree, ...]:
+        """A bracketed list. What follows a bar becomes one last item, of kind `given`."""
+        opening = self.take()
+        closing, items, bar = _CLOSING[opening.text], list[Tree](), None
+        while not self.accept(closing):
+            if self.next.kind == "end":
+                raise opening.error(f"this {opening.text} is never closed. Add {closing}.")
+            if (
+                named
+                and not bar
+                and self.next.kind == "name"
+                and self.tokens[self.place + 1][:2] == ("op", "=")
+            ):
+                key = self.take()
+                self.take()
+                items.append(Tree("named", key, (self.expression(),)))
+            elif opening.text == "{":
+                key_tree = self.expression()
+                items.append(Tree("pair", self.expect(":"), (key_tree, self.expression())))
+            else:
+                items.append(self.expression())
+            if not bar and (token := self.accept("|")):
+                bar = (token, len(items))
+            elif not self.accept(",") and not self.at(closing) and self.next.kind != "end":
+                raise self.unexpected(f"',' or {closing!r}")
+        return (
+            (*items[: bar[1]], Tree("given", bar[0], tuple(items[bar[1] :])))
+            if bar
+            else tuple(items)
+        )
+
+    def _atom(self) -> Tree:
+        token = self.next
+        if token.kind in ("number", "label"):
+            return Tree(token.kind, self.take())
+        if self.at("[", "{"):
+            return Tree("list" if token.text == "[" else "dict", token, self._items())
+        if self.at("("):
+            items = self._items()
+            return items[0] if len(items) == 1 else Tree("list", token, items)
+        if token.kind != "name" or token.text in _KEYWORDS:
+            raise self.unexpected("a number, a name or a bracket")
+        if self.take().text == "sqrt" and self.next.kind in ("name", "number"):  # as in √n
+            return Tree("call", token, (Tree(self.next.kind, self.take()),))
+        return Tree("name", token)
+
+    def listed(self) -> list[Tree]:
+        """Expressions with commas between them."""
+        items = [self.expression()]
+        while self.accept(","):
+            items.append(self.expression())
+        return items

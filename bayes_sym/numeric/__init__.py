@@ -1,0 +1,1 @@
+"""Exact expressions to any number of right digits: special functions, integrals and roots."""

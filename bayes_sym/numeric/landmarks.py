@@ -1,0 +1,113 @@
+"""What an integrand's own formula says about where to look: kinks, centres, scales and ends."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+from sympy import Expr
+from sympy.core.relational import Relational
+
+from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.precision import Real, exclusive, mp
+from bayes_sym.numeric.roots import Axis
+
+
+def zeros(expr: Expr, x: Expr, value: Expr = sp.S.Zero) -> list[Expr]:
+    """Where expr = value, if x occurs once in it and each step can be undone."""
+    if expr == x:
+        return [value]
+    inner = [arg for arg in expr.args if arg.has(x)]
+    if len(inner) != 1:
+        return []
+    (part,), rest = inner, [arg for arg in expr.args if not arg.has(x)]
+    if expr.is_Add:
+        return zeros(part, x, value - sp.Add(*rest))
+    if expr.is_Mul:
+        return zeros(part, x, value / sp.Mul(*rest))
+    if isinstance(expr, sp.log):
+        return zeros(part, x, sp.exp(value))
+    if isinstance(expr, sp.exp) and evaluate(value) > 0:
+        return zeros(part, x, sp.log(value))
+    if expr.is_Pow and part == expr.base and evaluate(value) > 0:
+        root = sp.exp(sp.log(value) / expr.exp, evaluate=False)
+        return zeros(part, x, root) + (zeros(part, x, -root) if expr.exp.is_even else [])
+    return []
+
+
+def _within(expr: sp.Basic, x: Expr) -> Iterator[sp.Basic]:
+    """The subexpressions that depend on x."""
+    if x in expr.free_symbols:
+        yield expr
+        for arg in expr.args:
+            yield from _within(arg, x)
+
+
+def switches(expr: Expr, x: Expr) -> set[Expr]:
+    """Expressions at whose zeros `expr` may have a jump, a kink or a pole."""
+    found: set[Expr] = set()
+    for part in _within(expr, x):
+        if isinstance(part, Relational):
+            found.add(part.lhs - part.rhs)
+        elif isinstance(part, sp.Max | sp.Min):
+            found.update(a - b for i, a in enumerate(part.args) for b in part.args[:i])
+        elif isinstance(part, sp.Abs | sp.sign | sp.log) or getattr(part, "jumps_at_zero", False):
+            found.add(part.args[0])
+        elif part.is_Pow and not (part.exp.is_Integer and part.exp > 0):
+            found.add(part.base)
+    return {factor for switch in found for factor in sp.Mul.make_args(switch) if factor.has(x)}
+
+
+def centres(expr: Expr, x: Expr) -> list[Real]:
+    """Zeros of the sums inside `expr`. A narrow peak sits at one, as at y - x in a likelihood."""
+    sums = {part for part in _within(expr, x) if part.is_Add}
+    points = {evaluate(zero, mp.prec) for part in sums for zero in zeros(part, x)}
+    return sorted(point for point in points if mp.isfinite(point))
+
+
+def summands(expr: Expr, x: Expr) -> list[Expr]:
+    """The components of a mixture, each of which may have a peak of its own."""
+    if expr.is_Add:
+        return [part for arg in expr.args for part in summands(arg, x)]
+    if isinstance(expr, sp.Piecewise):
+        return [part for value, _ in expr.args for part in summands(value, x)]
+    if expr.is_Mul:
+        sums = [a for a in expr.args if (a.is_Add or a.is_Piecewise) and a.has(x)]
+        sums = [a for a in sums if not a.is_polynomial(x)]
+        if len(sums) == 1:
+            rest = sp.Mul(*(arg for arg in expr.args if arg != sums[0]))
+            return [rest * part for part in summands(sums[0], x)]
+    return [expr] if expr.has(x) else []
+
+
+def scale_bits(*exprs: Expr) -> int:
+    """How far, in powers of two, the numbers in these expressions stray from 1."""
+    numbers = {n for expr in exprs for n in expr.atoms(sp.Rational) if n != 0}
+    return min(2000, max((abs(n.p.bit_length() - n.q.bit_length()) for n in numbers), default=0))
+
+
+@exclusive
+def divergence(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> int:
+    """0 if the integral converges at that end of the range, otherwise the sign of its infinity.
+
+    On the Axis a convergent end decays faster than 1/|u|. The decay is read off far beyond every
+    scale in the formula, where only the leading term is left.
+    """
+    f, axis = function_of(expr, x), Axis(low, high)
+    far = (128 + 4 * scale_bits(expr, low, high)) * (1 if upper else -1)
+    with mp.workprec(80):
+        near_value, far_value = (
+            f(place, 64) * jacobian
+            for place, jacobian in (axis.point(mp.mpf(k * far)) for k in (1, 2))
+        )
+        if not far_value or mp.isnan(far_value):
+            return 0
+        if mp.isinf(far_value):
+            return int(mp.sign(far_value))
+        ratio = abs(far_value / near_value) if near_value else mp.inf
+        if ratio > 1 - mp.ldexp(1, -50):
+            return int(mp.sign(far_value))
+        if ratio < 0.49:
+            return 0
+        # A slow power of x squares its ratio over twice the distance; a power of log x repeats it.
+        place, jacobian = axis.point(mp.mpf(4 * far))
+        next_ratio = abs(f(place, 64) * jacobian / far_value)
+        return int(mp.sign(far_value)) if next_ratio > ratio**1.5 else 0

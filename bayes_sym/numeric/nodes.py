@@ -1,0 +1,218 @@
+"""Expression nodes for what has no closed form: integrals, sums, roots and quantiles.
+
+Each stays an exact expression under `subs`, and gives right digits under `evalf` or raises.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of
+from bayes_sym.numeric.landmarks import divergence
+from bayes_sym.numeric.level_sets import Stretch, highest_region
+from bayes_sym.numeric.precision import Real, mp, to_relative
+from bayes_sym.numeric.profile import Profile, profile
+from bayes_sym.numeric.roots import Axis, bracketed, rising_root
+from bayes_sym.numeric.series import series
+from bayes_sym.numeric.substitution import put
+
+
+def _infinity(expr: Expr, x: Expr, low: Expr, high: Expr, ends: list[bool]) -> Real | None:
+    signs = {divergence(expr, x, low, high, upper) for upper in ends} - {0}
+    return (mp.nan if len(signs) > 1 else mp.inf * signs.pop()) if signs else None
+
+
+class Bound(sp.Symbol):
+    """A variable of integration. It prints like the plain symbol, but no substitution meets it."""
+
+
+def bind(expr: Expr, x: Expr) -> tuple[Expr, Expr]:
+    """`expr` in a bound copy of x, and that copy."""
+    bound = Bound(x.name)
+    while bound in expr.free_symbols:
+        bound = Bound(bound.name + "'")
+    return put(expr, {x: bound}), bound
+
+
+class Opaque(Evaluated):
+    """Keeps SymPy from integrating, or from evaluating merely to learn a sign."""
+
+    __slots__ = ()
+
+    def digits_at(self, values: dict[Expr, Expr], prec: int) -> Real:
+        """The value to `prec` bits, with these values put in."""
+        return put(self, values).digits(prec) if values else self.digits(prec)
+
+    def digits(self, prec: int) -> Real:
+        raise NotImplementedError
+
+    def _eval_is_zero(self) -> None:
+        return None
+
+    _eval_is_extended_positive = _eval_is_extended_negative = _eval_is_finite = _eval_is_zero
+
+    def doit(self, **hints: Any) -> Any:
+        return self
+
+    def _eval_simplify(self, **options: Any) -> Any:
+        return self
+
+
+class _WithLimits(Opaque):
+    __slots__ = ()
+
+    def __new__(cls, function: Expr, *limits: Any) -> Any:
+        # SymPy's constructor would fold every Piecewise in the function into one.
+        node = Expr.__new__(cls, function, *(sp.Tuple(*limit) for limit in limits))
+        node.is_commutative = True
+        return node
+
+
+class Quadrature(_WithLimits, sp.Integral):
+    """An integral with no closed form."""
+
+    def digits(self, prec: int) -> Real:
+        *inner, (x, low, high) = self.limits
+        expr = Quadrature(self.function, *inner) if inner else self.function
+        if not evaluate(high - low) > 0:
+            return mp.zero
+        if expr.has(Quadrature):
+            raise TooComplex(
+                "two or more unknowns have no closed form here, and only one is integrated "
+                "numerically. Give one of them a value or a conjugate prior."
+            )
+        if (infinite := _infinity(expr, x, low, high, [False, True])) is not None:
+            return infinite
+
+        def compute(bits: int) -> tuple[Real, Real]:
+            shape = profile(expr, x, low, high, bits)
+            return shape.total, shape.size
+
+        return to_relative(compute, prec, f"the integral over {x.name}")
+
+
+class Series(_WithLimits, sp.Sum):
+    """A sum with no closed form."""
+
+    def digits(self, prec: int) -> Real:
+        *inner, (x, low, high) = self.limits
+        expr = Series(self.function, *inner) if inner else self.function
+        ends = [upper for upper, end in ((False, low), (True, high)) if not end.is_Integer]
+        if (infinite := _infinity(expr, x, low, high, ends)) is not None:
+            return infinite
+        return to_relative(lambda bits: series(expr, x, low, high, bits), prec, f"the sum over {x}")
+
+
+class _Solved(Opaque, Expr):
+    """A number defined by a function of a bound variable: args are (expr, x, low, high, ...)."""
+
+    is_commutative = True
+
+    def __new__(cls, *args: Any) -> Any:
+        return Expr.__new__(cls, *map(sp.sympify, args))
+
+    @property
+    def bound_symbols(self) -> list[Expr]:
+        return [self.args[1]]
+
+    @property
+    def free_symbols(self) -> set[Expr]:
+        expr, x, *rest = self.args
+        return {*(expr.free_symbols - {x}), *(s for arg in rest for s in arg.free_symbols)}
+
+    @property
+    def is_number(self) -> bool:
+        return not self.free_symbols
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr | None:
+        expr, x, *rest = self.args
+        if old != x and x not in new.free_symbols:
+            return None
+        fresh = sp.Dummy(x.name)
+        parts = [expr.xreplace({x: fresh}), fresh, *rest]
+        return self.func(*(part._subs(old, new) for part in parts))
+
+    def _profile(self, bits: int) -> Profile:
+        expr, x, low, high = self.args[:4]
+        return profile(expr, x, low, high, bits)
+
+
+class Root(_Solved):
+    """Root(f, x, low, high): the one sign change of f between two finite points."""
+
+    def digits(self, prec: int) -> Real:
+        expr, x, low, high = self.args
+        f = function_of(expr, x)
+
+        def compute(bits: int) -> tuple[Real, Real]:
+            with mp.workprec(bits + 20):
+                a, b = evaluate(low, mp.prec), evaluate(high, mp.prec)
+                scale = max(abs(a), abs(b))
+                return bracketed(lambda u: f(u, bits), a, b, mp.ldexp(scale, -bits - 2)), scale
+
+        return to_relative(compute, prec, f"the root in {x.name}")
+
+
+class Preimage(_Solved):
+    """Preimage(f, x, low, high, value): where an increasing f reaches the value."""
+
+    def digits(self, prec: int) -> Real:
+        expr, x, low, high, value = self.args
+        f, axis = function_of(expr, x), Axis(low, high)
+
+        def compute(bits: int) -> tuple[Real, Real]:
+            with mp.workprec(bits + 30):
+                goal = evaluate(value, mp.prec)
+
+                def excess(u: Real) -> Real:
+                    return f(axis.point(u)[0], bits + 16) - goal
+
+                return axis.point(rising_root(excess, mp.zero, mp.one, mp.ldexp(1, -bits - 2)))
+
+        return to_relative(compute, prec, f"the root in {x.name}")
+
+    def _eval_derivative(self, s: Expr) -> Expr:
+        expr, x, _, _, value = self.args
+        return put((value.diff(s) - expr.diff(s)) / expr.diff(x), {x: self})
+
+
+class Quantile(_Solved):
+    """Quantile(kernel, x, low, high, p): the point with the share p of the integral below it."""
+
+    def digits(self, prec: int) -> Real:
+        x, low, high, p = self.args[1:]
+        if p in (0, 1):
+            return evaluate(high if p else low, prec)
+        upper = evaluate(p) > 0.5
+
+        def compute(bits: int) -> tuple[Real, Real]:
+            shape = self._profile(bits)
+            with shape.working():
+                return shape.quantile(evaluate(1 - p if upper else p, mp.prec), upper)
+
+        return to_relative(compute, prec, f"this quantile of {x.name}")
+
+
+@lru_cache(maxsize=32)
+def region_of(shape: Profile, level: Expr) -> list[tuple[Stretch, Stretch]]:
+    """The highest-density region of a profile, found once for all of its ends."""
+    with shape.working():
+        return highest_region(shape, evaluate(level, mp.prec))
+
+
+class RegionEnd(_Solved):
+    """RegionEnd(kernel, x, low, high, level, k): end k, from 0, of the highest-density region."""
+
+    def digits(self, prec: int) -> Real:
+        x, _, _, level, k = self.args[1:]
+
+        def compute(bits: int) -> tuple[Real, Real]:
+            shape = self._profile(bits + 10)
+            stretch = region_of(shape, level)[k // 2][k % 2]
+            with shape.working():
+                return stretch.axis.point(stretch.b if k % 2 else stretch.a)
+
+        return to_relative(compute, prec, f"the highest-density region of {x.name}")

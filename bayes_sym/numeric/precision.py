@@ -1,0 +1,50 @@
+"""The private mpmath context, the lock around it, and retrying at a higher precision."""
+
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import mpmath
+
+from bayes_sym.errors import TooComplex
+
+Real: TypeAlias = Any  # an mpf of the context below
+P = ParamSpec("P")
+R = TypeVar("R")
+
+mp = mpmath.mp.clone()
+_LOCK = threading.RLock()
+
+
+def exclusive(function: Callable[P, R]) -> Callable[P, R]:
+    """Run under the one lock: SymPy's evalf and mpmath keep their precision in shared state."""
+
+    @wraps(function)
+    def locked(*args: P.args, **kwargs: P.kwargs) -> R:
+        with _LOCK:
+            return function(*args, **kwargs)
+
+    return locked
+
+
+def to_relative(compute: Callable[[int], tuple[Real, Real]], prec: int, what: str) -> Real:
+    """A value good to `prec` bits, from a routine whose error is absolute.
+
+    `compute(bits)` returns (value, scale) with an error below scale / 2^bits. A value that stays
+    inside its own error at three times the precision is zero, as the mean of a symmetric density.
+    """
+    bits = prec + 6
+    for _ in range(4):
+        value, scale = compute(bits)
+        if not scale or not mp.isfinite(value):
+            return value
+        lost = mp.mag(scale) - mp.mag(value) if value else bits
+        if bits - lost >= prec:
+            return value
+        if lost >= bits - 4 and bits > 3 * prec and mp.mag(scale) < prec:
+            return mp.zero
+        if not mp.isfinite(scale):
+            break
+        bits = prec + lost + 10 if lost < bits - 4 else 2 * bits
+    raise TooComplex(f"{what} is too ill-conditioned to give the digits asked. Ask for fewer.")

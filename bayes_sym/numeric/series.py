@@ -1,0 +1,103 @@
+"""Sums over a range of integers, however long."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric import landmarks
+from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.profile import profile
+from bayes_sym.numeric.special import Indicator
+from bayes_sym.numeric.substitution import put
+
+_DIRECT = 3000  # ranges up to this long are added term by term
+_RUN = 400  # terms added one by one on each side of a peak or an end
+
+
+@cache
+def _gregory(k: int) -> Fraction:
+    """The coefficient of z^k in z / log(1 + z)."""
+    if k == 0:
+        return Fraction(1)
+    return -sum((_gregory(k - j) * Fraction((-1) ** j, j + 1) for j in range(1, k + 1)), Fraction())
+
+
+def _end_correction(f: Callable[[int], Real], start: int, side: int, allowed: Real) -> Real:
+    """Gregory's formula: what a sum from `start` has beyond the integral, by differences."""
+    row, total = [f(start + side * j) for j in range(60)], mp.zero
+    for k in range(1, len(row)):
+        term = row[0] * _gregory(k).numerator / _gregory(k).denominator
+        total += term
+        if abs(term) <= allowed:
+            return total
+        row = [b - a for a, b in zip(row, row[1:], strict=False)]
+    raise TooComplex("a long sum is too irregular for the digits asked. Ask for fewer.")
+
+
+def integer_peaks(f: Callable[[int], Real], low: Expr, high: Expr, marks: list[int]) -> list[int]:
+    """The local maxima of |f| that a widening search from the ends and the marks brackets."""
+    anchors = [int(end) for end in (low, high) if end.is_Integer] + marks[:20] or [0]
+    offsets = [0, *(side * round(1.6**k) for k in range(90) for side in (-1, 1))]
+    first, last = (int(end) if end.is_Integer else float(end) for end in (low, high))
+    points = sorted({a + d for a in anchors for d in offsets if first <= a + d <= last})
+    found = []
+    for i, b in enumerate(points):
+        a, c = points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)]
+        if f(b) and abs(f(a)) <= abs(f(b)) >= abs(f(c)):
+            while c - a > 2:
+                x = (a + b) // 2 if b - a > c - b else (b + c + 1) // 2
+                if abs(f(x)) > abs(f(b)):
+                    a, b, c = (a, x, b) if x < b else (b, x, c)
+                else:
+                    a, c = (x, c) if x < b else (a, x)
+            found.append(b)
+    return found
+
+
+def on_integers(expr: Expr, x: Expr, bits: int) -> Callable[[int], Real]:
+    """`expr` as a function of an integer, remembering its values."""
+    if expr.has(sp.floor, sp.ceiling, sp.Piecewise, Indicator):  # a rounded 12/3 may fall below 4
+        return cache(lambda k: evaluate(put(expr, {x: sp.Integer(k)}), bits))
+    f = function_of(expr, x)
+    return cache(lambda k: f(mp.convert(k), bits))
+
+
+def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real, Real]:
+    """The sum of `expr` for x from low to high, and the scale of its error."""
+    with mp.workprec(bits + 80):
+        f = on_integers(expr, x, bits + 70)
+        if high - low <= _DIRECT:
+            values = [f(k) for k in range(int(low), int(high) + 1)]
+            return mp.fsum(values), mp.fsum(values, absolute=True)
+        peaks = integer_peaks(f, low, high, [int(c) for c in landmarks.centres(expr, x)])
+        if not peaks:
+            return mp.zero, mp.zero
+        allowed = max(abs(f(k)) for k in peaks) * mp.ldexp(1, -bits - 8)
+        exact: set[int] = set()
+        for anchor in [*peaks, *(int(end) for end in (low, high) if end.is_Integer)]:
+            for side in (-1, 1):
+                for k in range(anchor, anchor + side * _RUN, side):
+                    if not low <= k <= high:
+                        break
+                    exact.add(k)
+                    if abs(f(k)) * (1 + abs(k)) < allowed and abs(k - anchor) > 8:
+                        break
+        parts = [f(k) for k in exact]
+        edges = [low - 1, *map(sp.Integer, sorted(exact)), high + 1]
+        for before, after in zip(edges, edges[1:], strict=False):
+            a, b = before + 1, after - 1
+            ends = [(int(end), side) for end, side in ((a, 1), (b, -1)) if end.is_Integer]
+            if a > b or all(abs(f(k)) * (1 + abs(k)) < 2 * allowed for k, _ in ends):
+                continue
+            if b - a < 2 * _RUN:
+                parts += [f(k) for k in range(int(a), int(b) + 1)]
+                continue
+            # So far from any peak the terms change slowly, and the sum is nearly an integral.
+            parts.append(profile(expr, x, a, b, bits + 8).total)
+            parts += [_end_correction(f, k, side, allowed) for k, side in ends]
+        return mp.fsum(parts), mp.fsum(parts, absolute=True)

@@ -1,0 +1,388 @@
+"""Special functions as SymPy nodes: distribution functions, their inverses, and held giants."""
+
+from typing import Any, ClassVar
+
+import sympy as sp
+from sympy import Expr, S
+from sympy.core.function import ArgumentIndexError
+
+from bayes_sym.numeric import tails
+from bayes_sym.numeric.evaluate import Evaluated, evaluate
+from bayes_sym.numeric.precision import Real, mp
+
+EXACT_BITS = 12_000  # longer exact numbers stay unevaluated; Python will not even print them
+_EXACT_GAMMA = 1200
+
+
+class Special(Evaluated, sp.Function):
+    """A function that evaluates through `compute`, on `operands` if it has them."""
+
+    def _eval_is_extended_real(self) -> bool | None:
+        return True if self.is_number else None
+
+
+class Cumulative(Special):
+    """A distribution function or its complement. The first argument is the point."""
+
+    rising: ClassVar[bool] = True
+
+    def complement(self) -> Expr:
+        """1 minus this, without the subtraction."""
+        raise NotImplementedError
+
+    def point_at(self, p: Expr) -> Expr:
+        """The first argument at which this equals p."""
+        raise NotImplementedError
+
+    def slope(self) -> Expr:
+        """The derivative in the first argument."""
+        raise NotImplementedError
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        if argindex != 1:
+            raise ArgumentIndexError(self, argindex)
+        return self.slope()
+
+
+class Phi(Cumulative):
+    """The standard normal distribution function."""
+
+    compute = staticmethod(tails.normal_cdf)
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        if isinstance(x, PhiInverse):
+            return x.args[0]
+        return {S.Zero: S.Half, sp.oo: S.One, -sp.oo: S.Zero}.get(x)
+
+    def complement(self) -> Expr:
+        return Phi(-self.args[0])
+
+    def point_at(self, p: Expr) -> Expr:
+        return PhiInverse(p)
+
+    def slope(self) -> Expr:
+        return sp.exp(-(self.args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
+
+    def _eval_rewrite_as_erf(self, x: Expr, **hints: Any) -> Expr:
+        return (1 + sp.erf(x / sp.sqrt(2))) / 2
+
+
+class StudentCDF(Cumulative):
+    """StudentCDF(x, df): the distribution function of Student's t."""
+
+    compute = staticmethod(tails.student_cdf)
+
+    @classmethod
+    def eval(cls, x: Expr, df: Expr) -> Expr | None:
+        return {S.Zero: S.Half, sp.oo: S.One, -sp.oo: S.Zero}.get(x)
+
+    def complement(self) -> Expr:
+        return StudentCDF(-self.args[0], self.args[1])
+
+    def point_at(self, p: Expr) -> Expr:
+        return StudentQuantile(p, self.args[1])
+
+    def slope(self) -> Expr:
+        x, df = self.args
+        return power(1 + x**2 / df, -(df + 1) / 2) / (sp.sqrt(df) * beta(df / 2, S.Half))
+
+
+class BetaCDF(Cumulative):
+    """BetaCDF(x, a, b): the regularised incomplete beta function I_x(a, b)."""
+
+    compute = staticmethod(tails.beta_cdf)
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return (self.args[0], 1 - self.args[0], *self.args[1:])
+
+    @classmethod
+    def eval(cls, x: Expr, a: Expr, b: Expr) -> Expr | None:
+        if x.is_Number and not 0 < x < 1:
+            return S.One if x > 0 else S.Zero
+        if b == 1:
+            return power(x, a)
+        if x == S.Half and a == b:
+            return S.Half
+        if x.is_Rational and a.is_Integer and b.is_Integer and a > 0 < b:
+            n = int(a + b - 1)
+            if n * x.q.bit_length() <= 600:
+                ways = (
+                    sp.binomial(n, j) * x.p**j * (x.q - x.p) ** (n - j) for j in range(a, n + 1)
+                )
+                return sp.Add(*ways) / x.q**n
+        return None
+
+    def complement(self) -> Expr:
+        x, a, b = self.args
+        return BetaCDF(1 - x, b, a)
+
+    def point_at(self, p: Expr) -> Expr:
+        return BetaQuantile(p, *self.args[1:])
+
+    def slope(self) -> Expr:
+        x, a, b = self.args
+        return power(x, a - 1) * power(1 - x, b - 1) / beta(a, b)
+
+    def _eval_rewrite_as_betainc(self, x: Expr, a: Expr, b: Expr, **hints: Any) -> Expr:
+        return sp.betainc_regularized(a, b, 0, x)
+
+
+class GammaCDF(Cumulative):
+    """GammaCDF(x, a): the regularised lower incomplete gamma function P(a, x)."""
+
+    @staticmethod
+    def compute(x: Real, a: Real) -> Real:
+        return tails.gamma_tail(x, a, False)
+
+    @classmethod
+    def eval(cls, x: Expr, a: Expr) -> Expr | None:
+        return {S.Zero: S.Zero, sp.oo: S.One}.get(x)
+
+    def complement(self) -> Expr:
+        return GammaSF(*self.args)
+
+    def point_at(self, p: Expr) -> Expr:
+        return GammaQuantile(p, self.args[1])
+
+    def slope(self) -> Expr:
+        x, a = self.args
+        return power(x, a - 1) * sp.exp(-x) / gamma(a)
+
+    def _eval_rewrite_as_uppergamma(self, x: Expr, a: Expr, **hints: Any) -> Expr:
+        return 1 - sp.uppergamma(a, x) / sp.gamma(a)
+
+
+class GammaSF(Cumulative):
+    """GammaSF(x, a): the regularised upper incomplete gamma function Q(a, x)."""
+
+    rising = False
+
+    @staticmethod
+    def compute(x: Real, a: Real) -> Real:
+        return tails.gamma_tail(x, a, True)
+
+    @classmethod
+    def eval(cls, x: Expr, a: Expr) -> Expr | None:
+        return sp.exp(-x) if a == 1 else {S.Zero: S.One, sp.oo: S.Zero}.get(x)
+
+    def complement(self) -> Expr:
+        return GammaCDF(*self.args)
+
+    def point_at(self, p: Expr) -> Expr:
+        return GammaQuantile(1 - p, self.args[1])
+
+    def slope(self) -> Expr:
+        return -GammaCDF(*self.args, evaluate=False).slope()
+
+    def _eval_rewrite_as_uppergamma(self, x: Expr, a: Expr, **hints: Any) -> Expr:
+        return sp.uppergamma(a, x) / sp.gamma(a)
+
+
+class Between(Special):
+    """Between(F(high), F(low)): their difference, taken in whichever tail keeps its digits."""
+
+    @classmethod
+    def eval(cls, larger: Expr, smaller: Expr) -> Expr | None:
+        if not (isinstance(larger, Cumulative) and isinstance(smaller, Cumulative)):
+            return larger - smaller
+        if not (larger.free_symbols or smaller.free_symbols):
+            if evaluate(smaller, 10) > 0.5:
+                return smaller.complement() - larger.complement()
+            return larger - smaller
+        return None
+
+    def spelled_out(self) -> Expr:
+        larger, smaller = self.args
+        upper = smaller.complement() - larger.complement()
+        far = sp.Gt(smaller, S.Half, evaluate=False)
+        return sp.Piecewise((upper, far), (larger - smaller, True), evaluate=False)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return S.One if argindex == 1 else S.NegativeOne
+
+    def doit(self, **hints: Any) -> Expr:
+        return self.args[0] - self.args[1]
+
+
+class Inverse(Special):
+    """A quantile function. The first argument is the probability."""
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return (self.args[0], 1 - self.args[0], *self.args[1:])
+
+
+class BetaQuantile(Inverse):
+    """BetaQuantile(p, a, b): the x with I_x(a, b) = p."""
+
+    compute = staticmethod(tails.beta_quantile)
+
+    @classmethod
+    def eval(cls, p: Expr, a: Expr, b: Expr) -> Expr | None:
+        if p in (0, 1) or (p == S.Half and a == b):
+            return p
+        if b == 1:
+            return power(p, 1 / a)
+        return 1 - power(1 - p, 1 / b) if a == 1 else None
+
+
+class GammaQuantile(Inverse):
+    """GammaQuantile(p, a): the x with P(a, x) = p."""
+
+    compute = staticmethod(tails.gamma_quantile)
+
+    @classmethod
+    def eval(cls, p: Expr, a: Expr) -> Expr | None:
+        if p in (0, 1):
+            return sp.oo if p else p
+        return -sp.log(1 - p) if a == 1 else None
+
+
+class _SymmetricInverse(Inverse):
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        p = self.args[0]
+        return (p, 1 - p, p - S.Half, *self.args[1:])
+
+    @classmethod
+    def eval(cls, p: Expr, *shape: Expr) -> Expr | None:
+        if p.is_Rational and p < S.Half:
+            return -cls(1 - p, *shape)
+        return {S.Half: S.Zero, S.One: sp.oo}.get(p)
+
+
+class PhiInverse(_SymmetricInverse):
+    """The standard normal quantile."""
+
+    @staticmethod
+    def compute(p: Real, q: Real, offset: Real) -> Real:
+        return tails.symmetric_quantile(tails.normal_cdf, p, q, offset)
+
+    def _eval_rewrite_as_erf(self, p: Expr, **hints: Any) -> Expr:
+        return sp.sqrt(2) * sp.erfinv(2 * p - 1)
+
+
+class StudentQuantile(_SymmetricInverse):
+    """StudentQuantile(p, df): the quantile of Student's t."""
+
+    @staticmethod
+    def compute(p: Real, q: Real, offset: Real, df: Real) -> Real:
+        return tails.symmetric_quantile(lambda x: tails.student_cdf(x, df), p, q, offset)
+
+
+class Tricomi(Special):
+    """Tricomi(a, b, z): the confluent hypergeometric function U."""
+
+    compute = staticmethod(mp.hyperu)
+
+
+class Indicator(Special):
+    """Indicator(gap, strict): 1 if gap > 0, or gap = 0 when not strict; otherwise 0."""
+
+    jumps_at_zero = True
+
+    @staticmethod
+    def compute(gap: Real, strict: Real) -> Real:
+        return mp.mpf(gap > 0 or (gap == 0 and not strict))
+
+    @classmethod
+    def eval(cls, gap: Expr, strict: Expr) -> Expr | None:
+        if gap.is_Rational:
+            return S.One if gap.p > 0 or (gap.p == 0 and not strict) else S.Zero
+        return sp.Integer(int(cls.compute(evaluate(gap, 10), strict))) if gap.is_number else None
+
+
+class Held(Special):
+    """A long exact number, such as a sum of logs of data, that no algebra should take apart."""
+
+    def spelled_out(self) -> Expr:
+        return self.args[0]
+
+
+class LargeGamma(Special):
+    """Gamma of a number whose factorial is too long to write out."""
+
+    compute = staticmethod(mp.gamma)
+
+
+class LargePower(Special):
+    """LargePower(base, exponent): a power that SymPy would take too long to write out."""
+
+    is_held_power = True
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        base, exponent = self.args
+        return self * (exponent / base if argindex == 1 else sp.log(base))
+
+
+def _is_long(base: Expr, exponent: Expr) -> bool:
+    """Would SymPy's exact base^exponent be huge, or need a large number factorised?"""
+    bits = 0
+    for factor in sp.Mul.make_args(base):
+        number = factor.base if factor.is_Pow and factor.exp.is_Rational else factor
+        if number.is_Rational and (number.q != 1 or abs(number.p) > 1):
+            bits += number.p.bit_length() + number.q.bit_length()
+    if abs(exponent.p) * bits > EXACT_BITS * exponent.q:
+        return abs(exponent) != 1
+    return bool(bits and exponent.q > 1 and (exponent.q > 4 or bits > 200))
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    """base^exponent, left unevaluated where the exact number would be too long."""
+    if exponent is S.One:
+        return base
+    if exponent.is_Rational and not base.is_Symbol and _is_long(base, exponent):
+        return LargePower(base, exponent)
+    if base is S.One:
+        return base
+    return sp.Pow(base, exponent)
+
+
+def exp(x: Expr) -> Expr:
+    """e^x. SymPy would turn exp(10^9 log 3) into a power and write it out."""
+    held = []
+    for part in sp.Add.make_args(x):
+        coefficient, rest = part.as_coeff_Mul()
+        if isinstance(rest, sp.log):
+            held.append((part, power(rest.args[0], coefficient)))
+    return (
+        sp.Mul(sp.exp(x - sp.Add(*(p for p, _ in held))), *(v for _, v in held))
+        if held
+        else sp.exp(x)
+    )
+
+
+def gamma(x: Expr) -> Expr:
+    """Gamma(x), left unevaluated for a large number."""
+    return LargeGamma(x) if x.is_Rational and abs(x) > _EXACT_GAMMA else sp.gamma(x)
+
+
+def factorial(n: Expr) -> Expr:
+    """n!, for any real n."""
+    return gamma(n + 1) if n.is_Number else sp.factorial(n)
+
+
+def beta(a: Expr, b: Expr) -> Expr:
+    """B(a, b); a number where that is short."""
+    if 1 in (a, b):
+        return 1 / (a + b - 1)
+    if not (a.is_Rational and b.is_Rational):
+        return sp.beta(a, b)
+    for whole, other in sorted([(a, b), (b, a)]):
+        if whole.is_Integer and 0 < whole <= 60:
+            return sp.factorial(whole - 1) / sp.Mul(*(other + j for j in range(whole)))
+    if max(a.q, b.q) <= 2 and a + b <= _EXACT_GAMMA:
+        return sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
+    return sp.beta(a, b, evaluate=False)
+
+
+def binomial(n: Expr, k: Expr) -> Expr:
+    """The binomial coefficient, left as gamma functions for large numbers."""
+    if not k.is_Number or not n.is_Number:
+        # SymPy's constructor spends a millisecond asking after the signs of symbols.
+        return S.One if k == 0 or k == n else n if k == 1 else sp.binomial(n, k, evaluate=False)
+    if n.is_Integer and k.is_Integer and min(k, n - k) * n.p.bit_length() <= EXACT_BITS:
+        return sp.binomial(n, k)
+    return gamma(n + 1) / (gamma(k + 1) * gamma(n - k + 1))

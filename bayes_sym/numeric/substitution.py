@@ -1,0 +1,140 @@
+"""Simultaneous substitution that never writes out a giant number and decides conditions exactly."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import sympy as sp
+from sympy import Expr
+from sympy.core.relational import Relational
+
+from bayes_sym.numeric import special
+from bayes_sym.numeric.evaluate import HOLDS, sign_of
+
+
+def extreme(kind: type, *parts: Expr) -> Expr:
+    """Max or Min, comparing only the numbers: SymPy's constructor takes milliseconds."""
+    flat = {arg for part in parts for arg in (part.args if isinstance(part, kind) else [part])}
+    best, wanted = None, 1 if kind is sp.Max else -1
+    for number in [part for part in flat if part.is_number]:
+        flat.remove(number)
+        if best is None or sign_of(number - best) == wanted:
+            best = number
+    if best is not None and best == wanted * sp.oo:
+        return best
+    if best is not None and (best != -wanted * sp.oo or not flat):
+        flat.add(best)
+    return kind(*flat, evaluate=False) if len(flat) > 1 else flat.pop()
+
+
+def absolute(x: Expr) -> Expr:
+    """|x|, without SymPy's detour through complex numbers."""
+    if x.is_number:
+        return -x if sign_of(x) == -1 else x
+    coefficient, rest = x.as_coeff_Mul()
+    return abs(coefficient) * (rest if isinstance(rest, sp.Abs) else sp.Abs(rest, evaluate=False))
+
+
+def compare(op: str, lhs: Expr, rhs: Expr) -> sp.Basic:
+    """A relation, decided at once if both sides are numbers."""
+    gap = sp.S.Zero if lhs == rhs else lhs - rhs
+    if not gap.free_symbols:
+        if gap.is_number:
+            return sp.true if sign_of(gap) in HOLDS[op] else sp.false
+        return sp.true if op == "!=" else sp.false  # different labels
+    return Relational.ValidRelationOperator[op](lhs, rhs, evaluate=False)
+
+
+def joined(kind: type, parts: Sequence[sp.Basic]) -> sp.Basic:
+    """And or Or, without SymPy's search for contradictions."""
+    decisive = sp.false if kind is sp.And else sp.true
+    if decisive in parts:
+        return decisive
+    rest = list(dict.fromkeys(part for part in parts if part is not ~decisive))
+    if len(rest) < 2:
+        return rest[0] if rest else ~decisive
+    node = sp.Basic.__new__(kind, *rest)
+    node._argset = frozenset(rest)
+    return node
+
+
+def negation(condition: sp.Basic) -> sp.Basic:
+    if isinstance(condition, sp.And | sp.Or):
+        return joined(
+            sp.Or if isinstance(condition, sp.And) else sp.And, [*map(negation, condition.args)]
+        )
+    return condition.negated if isinstance(condition, Relational) else ~condition
+
+
+def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
+    """A Piecewise of the branches that can be reached; nan if there are none."""
+    kept: list[tuple[Expr, sp.Basic]] = []
+    for value, when in branches:
+        if when is sp.true:
+            while kept and kept[-1][0] == value:
+                kept.pop()
+            if not kept:
+                return value
+        if when is not sp.false:
+            kept.append((value, when))
+        if when is sp.true:
+            break
+    return sp.Piecewise(*kept, evaluate=False) if kept else sp.nan
+
+
+_CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
+    sp.Pow: special.power,
+    special.LargePower: special.power,
+    sp.exp: special.exp,
+    sp.gamma: special.gamma,
+    special.LargeGamma: special.gamma,
+    sp.factorial: special.factorial,
+    sp.beta: special.beta,
+    sp.binomial: special.binomial,
+    sp.Abs: absolute,
+    sp.Max: lambda *args: extreme(sp.Max, *args),
+    sp.Min: lambda *args: extreme(sp.Min, *args),
+    sp.And: lambda *args: joined(sp.And, args),
+    sp.Or: lambda *args: joined(sp.Or, args),
+    sp.harmonic: lambda *args: sp.harmonic(*args, evaluate=_short(args)),
+    sp.polygamma: lambda *args: sp.polygamma(*args, evaluate=_short(args)),
+    sp.zeta: lambda *args: sp.zeta(*args, evaluate=_short(args)),
+    sp.uppergamma: lambda *args: sp.uppergamma(*args, evaluate=False),
+}
+
+
+def _short(args: Sequence[Expr]) -> bool:
+    """SymPy unrolls these functions of a rational number by one term per unit."""
+    return all(arg.is_Integer and abs(arg) <= 30 for arg in args)
+
+
+def rebuilt(expr: sp.Basic, args: Sequence[sp.Basic]) -> sp.Basic:
+    """The same node with new arguments."""
+    if all(new is old for new, old in zip(args, expr.args, strict=True)):
+        return expr
+    if isinstance(expr, Relational):
+        return compare(expr.rel_op, *args)
+    return _CONSTRUCTORS.get(type(expr), expr.func)(*args)
+
+
+def put(expr: sp.Basic, values: Mapping[Expr, Expr]) -> sp.Basic:
+    """`expr` with the values put in, all at once. A bound variable is left alone."""
+    found = values.get(expr)
+    if found is not None:
+        return found
+    if not expr.args:
+        return expr
+    if isinstance(expr, sp.Piecewise):
+        branches = []
+        for value, when in expr.args:
+            when = put(when, values)
+            if when is not sp.false:  # the value of a dead branch may divide by zero
+                branches.append((put(value, values), when))
+            if when is sp.true:
+                break
+        return conditional(branches)
+    if expr.is_Mul and any(
+        isinstance(a, special.Indicator) and put(a, values) == 0 for a in expr.args
+    ):
+        return sp.S.Zero
+    if any(x in values for x in getattr(expr, "bound_symbols", ())):
+        values = {x: value for x, value in values.items() if x not in expr.bound_symbols}
+    return rebuilt(expr, [put(arg, values) for arg in expr.args])

@@ -1,0 +1,161 @@
+"""The incomplete beta and gamma ratios and their inverses, at any shape and any precision.
+
+mpmath's own raise from shapes of a few thousand. A continued fraction or series serves where it
+converges quickly. That leaves the bulk of a large shape, which is smooth and is integrated.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+
+from bayes_sym.numeric.gauss import gauss_rule
+from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.roots import rising_root
+
+_LARGE = 2000  # from this shape on, a few standard deviations stay far from the ends
+
+
+def _fraction(first: Real, terms: Iterator[tuple[Real, Real]], limit: int | None) -> Real | None:
+    """1 / (first + a1/(b1 + a2/(b2 + ...))) by Lentz's method; None if `limit` terms are too few."""
+    tiny, eps = mp.ldexp(1, -4 * mp.prec), mp.ldexp(1, 6 - mp.prec)
+    value = c = first or tiny
+    d, settled = mp.zero, 0
+    for a, b in islice(terms, limit):
+        d, c = 1 / (b + a * d or tiny), b + a / c or tiny
+        value *= c * d
+        settled = settled + 1 if abs(c * d - 1) < eps else 0
+        if settled == 2:
+            return 1 / value
+    return None
+
+
+def _outward(log_ratio: Callable[[Real], Real], step: Real) -> Real:
+    """The integral of exp(log_ratio(t)) from 0 in the direction of `step`, until it has died."""
+    nodes, weights, _ = gauss_rule(8 * (mp.prec // 36 + 1), mp.prec)
+    total = mp.zero
+    for k in count():
+        values = (mp.exp(log_ratio(step * (k + (1 + node) / 2))) for node in nodes)
+        part = mp.fdot(weights, values) * abs(step) / 2
+        total += part
+        if part < mp.ldexp(total, -mp.prec):
+            break
+    return total
+
+
+def _complement(part: Callable[[], Real]) -> Real:
+    """1 - part(), with the bits that the subtraction loses."""
+    extra = 10
+    while True:
+        with mp.extraprec(extra):
+            rest = 1 - part()
+        if rest > 0 and -mp.mag(rest) < extra:
+            return rest
+        extra = 2 * extra + 20
+
+
+def _beta_below(x: Real, y: Real, a: Real, b: Real) -> Real:
+    def terms() -> Iterator[tuple[Real, Real]]:
+        for m in count():
+            yield -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)), 1
+            yield (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2)), 1
+
+    front = mp.exp(a * mp.log(x) + b * mp.log(y)) / mp.beta(a, b)
+    fraction = _fraction(mp.one, terms(), mp.prec if min(a, b) > _LARGE else None)
+    if fraction is not None:
+        return front * fraction / a
+    spread = mp.sqrt(1 / a + 1 / b)  # of the log odds
+    return front * _outward(lambda t: a * t - (a + b) * mp.log(y + x * mp.exp(t)), -3 * spread)
+
+
+def beta_cdf(x: Real, y: Real, a: Real, b: Real) -> Real:
+    """I_x(a, b), where y = 1 - x is given to full precision too."""
+    if x <= 0 or y <= 0:
+        return mp.mpf(x > 0)
+    if not (a > 0 and b > 0):
+        return mp.nan
+    if x * (b + 1) < y * (a + 1):
+        return _beta_below(x, y, a, b)
+    return _complement(lambda: _beta_below(y, x, b, a))
+
+
+def _gamma_near_tail(x: Real, a: Real) -> Real:
+    """P(a, x) left of the mean, and Q(a, x) right of it."""
+    front = mp.exp(a * mp.log(x) - x - mp.loggamma(a))
+    limit = mp.prec if a > _LARGE else None
+    if x < a + 1:
+        terms = ((-(a + k // 2) * x if k % 2 else k // 2 * x, a + k) for k in count(1))
+        fraction = _fraction(a, terms, limit)
+    else:
+        terms = ((k * (a - k), x + 2 * k + 1 - a) for k in count(1))
+        fraction = _fraction(x + 1 - a, terms, limit)
+    if fraction is None:
+        fraction = _outward(
+            lambda t: a * t - x * mp.expm1(t), (-3 if x < a + 1 else 3) / mp.sqrt(a)
+        )
+    return front * fraction
+
+
+def gamma_tail(x: Real, a: Real, upper: bool) -> Real:
+    """P(a, x), or with `upper`, Q(a, x)."""
+    if x <= 0 or mp.isinf(x):
+        return mp.mpf((x > 0) != upper)
+    if not a > 0:
+        return mp.nan
+    if mp.mag(x) > 20000:
+        return mp.mpf(not upper)
+    if (x >= a + 1) == upper:
+        return _gamma_near_tail(x, a)
+    return _complement(lambda: _gamma_near_tail(x, a))
+
+
+def student_cdf(x: Real, df: Real) -> Real:
+    """The distribution function of Student's t."""
+    if mp.isinf(x):
+        return mp.mpf(x > 0)
+    tail = beta_cdf(df / (df + x * x), x * x / (df + x * x), df / 2, mp.mpf(0.5)) / 2
+    return tail if x < 0 else 1 - tail
+
+
+def normal_cdf(x: Real) -> Real:
+    """Phi. mpmath's erfc overflows far out, where the asymptotic series is exact anyway."""
+    if mp.isfinite(x) and mp.mag(x) > 30:
+        return gamma_tail(x * x / 2, mp.mpf(0.5), True) / 2 if x < 0 else mp.one
+    return mp.ncdf(x)
+
+
+def _inverse(tail: Callable[[Real, bool], Real], p: Real, q: Real, start: Real, step: Real) -> Real:
+    """The coordinate with mass p below and q above, solved in the smaller tail's logarithm."""
+    upper = q < p
+    goal = mp.log(min(p, q))
+    tolerance = mp.ldexp(min(step, 1), 12 - mp.prec)
+    with mp.extraprec(30):
+        sign = -1 if upper else 1
+        return rising_root(lambda u: sign * (mp.log(tail(u, upper)) - goal), start, step, tolerance)
+
+
+def beta_quantile(p: Real, q: Real, a: Real, b: Real) -> Real:
+    """The x with I_x(a, b) = p = 1 - q."""
+
+    def tail(u: Real, upper: bool) -> Real:
+        x, y = 1 / (1 + mp.exp(-u)), 1 / (1 + mp.exp(u))
+        return beta_cdf(y, x, b, a) if upper else beta_cdf(x, y, a, b)
+
+    return 1 / (1 + mp.exp(-_inverse(tail, p, q, mp.log(a / b), 2 * mp.sqrt(1 / a + 1 / b))))
+
+
+def gamma_quantile(p: Real, q: Real, a: Real) -> Real:
+    """The x with P(a, x) = p = 1 - q."""
+
+    def tail(u: Real, upper: bool) -> Real:
+        return gamma_tail(mp.exp(u), a, upper)
+
+    return mp.exp(_inverse(tail, p, q, mp.log(a), min(2 / mp.sqrt(a), 2)))
+
+
+def symmetric_quantile(cdf: Callable[[Real], Real], p: Real, q: Real, offset: Real) -> Real:
+    """The quantile of a distribution symmetric about 0, where offset = p - 1/2."""
+    if not offset:
+        return mp.zero
+    with mp.extraprec(max(0, -mp.mag(offset))):
+        small = 0.5 - abs(offset) if abs(offset) < 0.25 else min(p, q)
+        u = _inverse(lambda u, _: cdf(-mp.exp(-u)), small, 1 - small, mp.zero, mp.one)
+        return mp.sign(offset) * mp.exp(-u)

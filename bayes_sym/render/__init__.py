@@ -1,0 +1,1 @@
+"""Derivations, formulas and figures as LaTeX, text and plots."""

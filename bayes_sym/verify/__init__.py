@@ -1,0 +1,1 @@
+"""Claims: proofs, counterexamples and the usual slips."""
