@@ -1,5 +1,6 @@
 """Derive Bayesian posteriors in closed form, show the steps, check formulas, and evaluate fast."""
 
+from bayes_sym.comparison import compare
 from bayes_sym.constructors import Constructor
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import (
@@ -9,6 +10,7 @@ from bayes_sym.errors import (
     ImproperPosterior,
     ImproperPrior,
     ModelError,
+    SamplingWarning,
     TooComplex,
     UndefinedMoment,
     UnusedDataWarning,
@@ -31,9 +33,11 @@ __all__ = [
     "ImproperPrior",
     "Model",
     "ModelError",
+    "SamplingWarning",
     "TooComplex",
     "UndefinedMoment",
     "UnusedDataWarning",
+    "compare",
     "register",
 ]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import sympy as sp
 
+from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError
 from bayes_sym.families import FAMILIES
-from bayes_sym.families.compound import Objective, Truncated, Written, expressions
-from bayes_sym.inference.answers import unsolved
+from bayes_sym.families.compound import Objective, Truncated, VectorLaw, Written, expressions
 from bayes_sym.inference.beliefs import matching
 from bayes_sym.inference.question import Question
 from bayes_sym.notation.given import Given
@@ -66,7 +66,7 @@ class Constructor:
         question = Question(program, Given(), sp.Symbol(name), outward)
         if not used - {name} and not isinstance(spec, Objective):
             question.check()
-        return unsolved(question)
+        return (JointDistribution if isinstance(spec, VectorLaw) else Distribution)(question)
 
     @exclusive
     def matching(

@@ -44,6 +44,10 @@ class UnusedDataWarning(UserWarning):
     """Data have no path to the target, which is the mark of a mistyped name."""
 
 
+class SamplingWarning(UserWarning):
+    """The chains of an MCMC run disagree, or it had divergences."""
+
+
 def near_match(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name closest to `name`, or nothing."""
     by_case = {other.lower(): other for other in known if other != name}

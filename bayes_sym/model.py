@@ -12,6 +12,8 @@ from bayes_sym.algebra.powers import log_of
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError
 from bayes_sym.inference import answers
+from bayes_sym.inference.likelihood import bic
+from bayes_sym.inference.penalty import penalty
 from bayes_sym.inference.question import Question, check_values, evidence
 from bayes_sym.notation.expressions import condition, expression
 from bayes_sym.notation.given import Given, from_mapping, in_question, key_name, parsed, read_given
@@ -23,6 +25,7 @@ from bayes_sym.numeric.substitution import joined, put
 
 if TYPE_CHECKING:
     from bayes_sym.algebra.verdict import Verdict
+    from bayes_sym.inference.draws import Draws
     from bayes_sym.render.derivation import Derivation
 
 
@@ -128,6 +131,29 @@ class Model:
         """The parameter's part of the joint maximum of the likelihood, over the priors' supports."""
         return self._answer("mle", parameter, given)
 
+    @exclusive
+    def bic(self, given: Any = None) -> Expr:
+        """k log n - 2 max log-likelihood, so that lower is better."""
+        return put(bic(self.program, self.given(given)), self.outward)
+
+    @exclusive
+    def penalty(self, coefficients: Any) -> Expr:
+        """What the prior adds to the sum of squares that the MAP minimises.
+
+        >>> Model("b ~ Normal(0, var=sigma^2/lambda); y ~ Normal(b*x, sd=sigma)").penalty("b")
+        b**2*lambda
+        """
+        return put(penalty(self.program, self.values, self._target(coefficients)), self.outward)
+
+    @exclusive
+    def sample(
+        self, given: Any = None, draws: int = 1000, rng: Any = None, progress: bool = True
+    ) -> "Draws":
+        """Four chains of draws of all that is unobserved: exact where closed, by NUTS elsewhere."""
+        from bayes_sym.inference.draws import sample
+
+        return sample(self.program, self.given(given), draws, rng, progress)
+
     def query(self, text: str) -> Query:
         """A query as it is understood."""
         return read_query(text, self.program.scope, self.program.names)
@@ -151,8 +177,8 @@ class Model:
         return model_latex(self.program, self.values, **options)
 
     @exclusive
-    def verify(self, claim: str, given: Any = None) -> "Verdict":
+    def verify(self, claim: str, given: Any = None, seconds: float = 10) -> "Verdict":
         """Prove a claim such as "E[theta | k] = (k + 1)/(n + 2)", or refute it."""
         from bayes_sym.verify.claims import verify
 
-        return verify(self.program, self.given(given), claim, self.outward)
+        return verify(self.program, self.given(given), claim, self.outward, seconds)

@@ -5,6 +5,8 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from bayes_sym.algebra.ranges import Range
+
 
 class Label(sp.AtomicExpr):
     """A named hypothesis. It equals its own text."""
@@ -44,6 +46,8 @@ class Element(sp.Symbol):
 class Index(Element):
     """The running index of a plate, counted from 1."""
 
+    known_range = Range(1, low_open=False)
+
 
 def component(name: str, *place: int) -> Expr:
     """The symbol for y[3], or for X[1, 2]."""
@@ -65,6 +69,7 @@ class Statistic(Expr):
 
     is_commutative = True
     is_number = False
+    is_Atom = True  # so that `expand` leaves a centred sum centred
     word = ""
 
     def __new__(cls, body: Expr, length: Expr) -> Any:

@@ -45,7 +45,11 @@ class Constraint(NamedTuple):
     def relation(self) -> sp.Basic:
         """As a book writes it: k <= n, not n - k >= 0."""
         plus, minus = [], []
-        for part in sp.Add.make_args(self.gap):
+        scale = min(
+            (abs(t.as_coeff_Mul()[0]) for t in sp.Add.make_args(self.gap) if t.free_symbols),
+            default=1,
+        )
+        for part in (t / scale if scale != 1 else t for t in sp.Add.make_args(self.gap)):
             if part.as_coeff_Mul()[0].is_negative:
                 minus.append(-part)
             else:

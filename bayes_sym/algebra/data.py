@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import Label
+from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError
 from bayes_sym.numeric.substitution import put
 
@@ -132,3 +133,7 @@ def read(value: Any, name: str) -> Any:
         if getattr(item, "shape", ()) != getattr(items[0], "shape", ()):
             raise ModelError(f"{name}[{k}] has a different length from {name}[1]. Make them equal.")
     return Column(name, items)
+
+
+def listed(value: Expr | Column) -> Expr:
+    return Listed(*map(listed, value)) if isinstance(value, Column) else value

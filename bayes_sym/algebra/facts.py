@@ -23,6 +23,7 @@ from bayes_sym.algebra.ranges import (
     Row,
     point,
     projected,
+    quadratic_floor,
 )
 from bayes_sym.algebra.rational import factor_list
 from bayes_sym.numeric import special
@@ -49,6 +50,27 @@ def _linear(expr: Expr) -> tuple[dict[Hashable, Bound], Bound]:
             coefficient, atom = part.as_coeff_Mul(rational=True)
             form[atom] = _exact(coefficient)
     return form, constant
+
+
+def _quadratic(expr: Expr) -> dict[tuple[Hashable, Hashable], Bound] | None:
+    """The coefficient of each product of two symbols, if `expr` is a quadratic with rational ones."""
+    form: dict[tuple[Hashable, Hashable], Bound] = {}
+    for part in expr.args:
+        coefficient, rest = part.as_coeff_Mul(rational=True)
+        factors = (
+            [rest.base] * 2
+            if rest.is_Pow and rest.exp == 2
+            else [*sp.Mul.make_args(rest), sp.S.One]
+        )
+        lines = [{**own, None: constant} for own, constant in map(_linear, factors[:2])]
+        if factors[2:] not in ([], [1]) or any(
+            x is not None and not x.is_Symbol for line in lines for x in line
+        ):  # type: ignore[attr-defined]
+            return None
+        for x, a in lines[0].items():
+            for y, b in lines[1].items():
+                form[x, y] = form.get((x, y), 0) + _exact(coefficient) * a * b
+    return form
 
 
 def _row(gap: Expr, strict: bool) -> Row:
@@ -130,6 +152,15 @@ class Facts:
                 kept.append(constraint)
         return tuple(kept)
 
+    def doubtful(self, region: Iterable[Constraint]) -> Region | None:
+        """`undecided`, less what fails only on a null set of a continuous unknown."""
+        left, continuous = self.undecided(region), self.unknowns - self.integers
+        return left and tuple(
+            c
+            for c in left
+            if not (c.op == ">" and atoms.mentions(c.gap, continuous) and self.nonnegative(c.gap))
+        )
+
     def essential(self, region: Region) -> Region:
         """`region` without the constraints that its other constraints imply."""
         kept = list(region)
@@ -138,6 +169,30 @@ class Facts:
             if self.given(others).entails(constraint):
                 kept = others
         return tuple(kept)
+
+    def plainer(self, constraint: Constraint) -> Region:
+        """A product's sign as that of its factors: sigma^2/n > 0 is sigma != 0 and n > 0."""
+        gap, op = constraint
+        if op == "==" or not (gap.is_Mul or gap.is_Pow):
+            return (constraint,)
+        found, rest, strict = [], [], op != ">="
+        for factor in sp.Mul.make_args(gap):
+            base, n = factor.as_base_exp()
+            if self.signs(factor) in ({1}, {-1}):
+                rest.append(sp.Integer(max(self.signs(factor))))
+            elif not n.is_Rational or (n > 0 and not strict and not n.is_odd):
+                rest.append(factor)
+            elif n.is_odd and op != "!=":
+                rest.append(base)
+                found += [Constraint(base, "!=")] * bool(n < 0 and not strict)
+            else:
+                found.append(Constraint(base, "!=" if n.is_Integer else ">"))
+        last = Constraint(sp.Mul(*rest), op)
+        if op == ">=" and Constraint(last.gap, "!=") in found:
+            found.remove(Constraint(last.gap, "!="))
+            last = Constraint(last.gap, ">")
+        found.append(last)
+        return tuple(c for c in found if c.truth() is None)
 
     def is_integer(self, expr: Expr) -> bool:
         if expr.is_Number or expr in self.integers or isinstance(expr, atoms.Index):
@@ -272,6 +327,9 @@ class Facts:
             found = found.plus(self._range(part, deep))
         if not deep or len(found.signs()) == 1:
             return found
+        if not self._is_linear(expr) and (form := _quadratic(expr)):
+            high = -quadratic_floor({pair: -c for pair, c in form.items()})
+            found = found.meet(Range(quadratic_floor(form), high, False, False))
         for part in expr.args:
             atom = part.as_coeff_Mul()[1]
             if isinstance(atom, _CHOICES) and len(expr.args) < 6:
@@ -334,9 +392,11 @@ class Facts:
         if expr.is_number:
             return _enclosure(expr)
         if not expr.args:
-            return Range(1, inf, False) if isinstance(expr, atoms.Index) else Range()
+            return getattr(expr, "known_range", Range())
         if expr.is_Add:
             return self._of_sum(expr, deep)
+        if hasattr(expr, "is_opaque"):
+            return getattr(expr, "known_range", Range())
         if isinstance(expr, sp.Piecewise):
             found = self._range(expr.args[0][0], deep)
             for value, _ in expr.args[1:]:
@@ -350,7 +410,9 @@ class Facts:
                 first = first.times(other)
             return first
         if expr.is_Pow or isinstance(expr, special.LargePower):
-            return self._of_power(first, expr.args[1], deep)
+            found = self._of_power(first, expr.args[1], deep)
+            nonzero = expr.args[0] in self._excluded or expr.args[1].is_negative
+            return found.meet(POSITIVE) if nonzero and found.low == 0 else found
         return self._of_function(expr, parts)
 
     def _of_function(self, expr: Expr, parts: list[Range]) -> Range:
@@ -360,7 +422,7 @@ class Facts:
         if isinstance(expr, sp.log):
             return self._same_sign(first.plus(point(-1)))
         if isinstance(expr, sp.Abs):
-            return first.magnitude()
+            return first.magnitude().meet(POSITIVE if expr.args[0] in self._excluded else Range())
         if isinstance(expr, sp.Max | sp.Min):
             ups = parts if isinstance(expr, sp.Max) else [part.negated() for part in parts]
             low, low_open = max((p.low, p.low_open) for p in ups)
@@ -391,5 +453,4 @@ class Facts:
             return POSITIVE
         if isinstance(expr, sp.binomial) and parts[1].low >= 0:
             return POSITIVE if self.nonnegative(expr.args[0] - expr.args[1]) else Range()
-        found: Range = getattr(expr, "known_range", Range())
-        return found
+        return Range()

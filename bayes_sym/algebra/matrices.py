@@ -6,9 +6,11 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr
+from sympy.core.symbol import Str
 from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from bayes_sym.algebra.atoms import Pick
+from bayes_sym.algebra.ranges import NONNEGATIVE, POSITIVE, Range
 from bayes_sym.errors import ModelError
 from bayes_sym.numeric.substitution import rebuilt
 
@@ -47,6 +49,27 @@ class Diagonal(MatrixNode):
     """diag(v)."""
 
 
+class Scalar(Expr):
+    """A number that is a formula in matrices: an entry, a quadratic form or a determinant."""
+
+    is_commutative = is_opaque = is_Atom = True
+    is_number = False
+
+    @staticmethod
+    def of(value: Any, sign: str = "") -> Expr:
+        """`sign` is what is known of it: positive, nonnegative, or nothing."""
+        if isinstance(value, sp.MatrixBase) or getattr(value, "is_ZeroMatrix", False):
+            return value[0, 0]
+        return Scalar(value, Str(sign))
+
+    @property
+    def known_range(self) -> Range:
+        return {"positive": POSITIVE, "nonnegative": NONNEGATIVE}.get(self.args[1].name, Range())
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer._print(self.args[0])})"
+
+
 def is_matrix(value: Any) -> bool:
     return bool(getattr(value, "is_Matrix", False))
 
@@ -74,6 +97,8 @@ def solve(matrix: Any, right: Any) -> Any:
 
 
 def determinant(matrix: Any) -> Expr:
+    if not isinstance(matrix, sp.MatrixBase):
+        return Scalar.of(sp.Determinant(matrix), "positive")
     rows = matrix.to_DM(field=False)
     return rows.domain.to_sympy(rows.det())
 
@@ -111,6 +136,11 @@ def _elementwise(expr: Expr, args: list[Any]) -> Any:
             f"in {expr}, a product or function of matrices is ambiguous. Write @ or inv()."
         )
     if not all(isinstance(matrix, sp.MatrixBase) for matrix in matrices):
+        if not expr.is_Add and len(matrices) == 1:
+            x = sp.Dummy("x")
+            return matrices[0].applyfunc(
+                sp.Lambda(x, expr.func(*(x if is_matrix(a) else a for a in args)))
+            )
         if not expr.is_Add:
             raise ModelError(f"{expr} needs the shapes of its vectors. Give the data.")
         return reduce(
@@ -140,11 +170,11 @@ def _picked(whole: Any, place: list[Expr]) -> Any:
     return whole[place[0] - 1, place[-1] - 1 if len(place) > 1 else 0]
 
 
-def shaped(expr: Expr, wholes: Mapping[Expr, Any]) -> Any:
+def shaped(expr: Expr, wholes: Mapping[Expr, Any], symbolic: bool = False) -> Any:
     """`expr` as a SymPy matrix or scalar, given the matrix that each whole name stands for."""
-    if not expr.args:
+    if not expr.args or isinstance(expr, Scalar):
         return wholes.get(expr, expr)
-    args = [shaped(arg, wholes) for arg in expr.args]
+    args = [shaped(arg, wholes, symbolic) for arg in expr.args]
     if isinstance(expr, Listed):
         rows = [list(arg) if is_matrix(arg) else [arg] for arg in args]
         if len(set(map(len, rows))) > 1:
@@ -159,7 +189,7 @@ def shaped(expr: Expr, wholes: Mapping[Expr, Any]) -> Any:
     if isinstance(expr, Eye):
         return (
             sp.ImmutableMatrix.eye(args[0])
-            if args[0].is_Integer and args[0] <= 60
+            if args[0].is_Integer and not symbolic
             else sp.Identity(args[0])
         )
     if isinstance(expr, Diagonal):

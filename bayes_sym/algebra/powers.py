@@ -77,6 +77,8 @@ def collected(powers: Iterable[Power], facts: Facts = _NO_FACTS) -> Powers:
         for base, exponent in powers_of(*pair, facts):
             if base.is_Rational and exponent.is_Integer and abs(exponent) <= 2 and base != 0:
                 number *= base**exponent
+            elif base.is_Rational and base.p == 1:
+                exponents.setdefault(1 / base, []).append(-exponent)
             else:
                 exponents.setdefault(base, []).append(exponent)
     merged = [(base, sp.Add(*parts)) for base, parts in exponents.items()]

@@ -86,6 +86,22 @@ class Range(NamedTuple):
         return Range(low, high, self.high_open, self.low_open or not self.low)
 
 
+def quadratic_floor(form: dict[tuple[Hashable, Hashable], Bound]) -> Bound:
+    """The least value of a quadratic, by completing squares. The key None stands for 1."""
+    names = list(dict.fromkeys(x for pair in form for x in pair if x is not None))
+    keys = [*names, None]
+    matrix = [[Fraction(form.get((a, b), 0) + form.get((b, a), 0)) / 2 for b in keys] for a in keys]
+    for _ in names:
+        (pivot, *column), rest = matrix[0], [row[1:] for row in matrix[1:]]
+        if pivot < 0 or (pivot == 0 and any(column)):
+            return -inf
+        matrix = [
+            [v - (a * b / pivot if pivot else 0) for v, b in zip(row, column, strict=True)]
+            for row, a in zip(rest, column, strict=True)
+        ]
+    return matrix[0][0]
+
+
 def point(value: Bound) -> Range:
     return Range(value, value, False, False)
 

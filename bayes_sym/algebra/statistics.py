@@ -6,7 +6,16 @@ from itertools import combinations_with_replacement
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Largest, Mean, Product, Smallest, Statistic, Total, varies
+from bayes_sym.algebra.atoms import (
+    Largest,
+    Mean,
+    Product,
+    Smallest,
+    Statistic,
+    Total,
+    mentions,
+    varies,
+)
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, product
 from bayes_sym.numeric.substitution import rebuilt
@@ -55,15 +64,28 @@ def _centred(function: Expr, n: Expr) -> Expr:
     return function - Mean(function, n)
 
 
-def _sum_of_squares(line: Expr, n: Expr, facts: Facts) -> Expr:
+def _orthogonal_squares(columns: list[tuple[Expr, Expr]], n: Expr) -> list[Expr]:
+    """sum((c1 f1 + c2 f2 + ...)^2) by Gram-Schmidt, so that the last sum is the residual one."""
+    if not columns:
+        return []
+    (f, c), norm = columns[0], Total(columns[0][0] ** 2, n)
+    slopes = [Total(f * g, n) / norm for g, _ in columns[1:]]
+    rest = [(g - slope * f, d) for (g, d), slope in zip(columns[1:], slopes, strict=True)]
+    whole = c + sp.Add(*(d * slope for (_, d), slope in zip(rest, slopes, strict=True)))
+    return [norm * whole**2, *_orthogonal_squares(rest, n)]
+
+
+def _sum_of_squares(line: Expr, n: Expr, facts: Facts, orthogonal: bool) -> Expr:
     """sum((y - mu)^2) = sum((y - mean(y))^2) + n (mean(y) - mu)^2, for any number of columns."""
     features = _features(line, facts)
     offset = features.pop(S.One, S.Zero)
-    columns = sorted(features, key=sp.default_sort_key)
-    parts = []
-    for f, g in combinations_with_replacement(columns, 2):
-        body = f * g if offset == 0 else _centred(f, n) * _centred(g, n)
-        parts.append((1 if f == g else 2) * features[f] * features[g] * Total(body, n))
+    order = sorted(features, key=lambda f: (features[f].is_number, sp.default_sort_key(f)))
+    columns = [(f if offset == 0 else _centred(f, n), features[f]) for f in order]
+    if orthogonal:
+        parts = _orthogonal_squares(columns, n)
+    else:
+        pairs = combinations_with_replacement(columns, 2)
+        parts = [(1 if f == g else 2) * c * d * Total(f * g, n) for (f, c), (g, d) in pairs]
     if offset != 0:
         parts.append(n * (offset + sp.Add(*(c * Mean(f, n) for f, c in features.items()))) ** 2)
     return sp.Add(*parts)
@@ -73,8 +95,11 @@ def _is_separable(line: Expr, facts: Facts) -> bool:
     return not any(f.free_symbols & facts.unknowns for f in _features(line, facts))
 
 
-def total(body: Expr, n: Expr, facts: Facts) -> Expr:
-    """The sum of `body` along a plate of length n."""
+def total(body: Expr, n: Expr, facts: Facts, symbolic: bool = False) -> Expr:
+    """The sum of `body` along a plate of length n.
+
+    For `symbolic` data, a sum of squares that an unknown scale divides is kept visibly positive.
+    """
     parts = []
     for function, constant in _features(body, facts).items():
         factors = sp.Mul.make_args(function)
@@ -86,7 +111,8 @@ def total(body: Expr, n: Expr, facts: Facts) -> Expr:
         elif not sums or not _is_separable(sums[0].base, facts):
             parts.append(constant * Total(function, n))
         elif function == sums[0] and function.exp == 2:
-            parts.append(constant * _sum_of_squares(function.base, n, facts))
+            orthogonal = symbolic and mentions(constant, facts.unknowns)
+            parts.append(constant * _sum_of_squares(function.base, n, facts, orthogonal))
         else:
             rest = function / sums[0]
             terms = sp.Add.make_args(sp.expand_multinomial(sums[0], deep=False))
@@ -94,14 +120,16 @@ def total(body: Expr, n: Expr, facts: Facts) -> Expr:
     return sp.Add(*parts)
 
 
-def plate_product(powers: Powers, n: Expr, facts: Facts) -> Powers:
+def plate_product(powers: Powers, n: Expr, facts: Facts, symbolic: bool = False) -> Powers:
     """The product of these factors along a plate of length n."""
     found: list[Power] = []
     for base, exponent in collected(powers, facts):
         if not varies(base):
-            found.append((base, total(exponent, n, facts)))
+            found.append((base, total(exponent, n, facts, symbolic)))
         elif not varies(exponent):
             found.append((Product(base, n), exponent))
+        elif not base.free_symbols.isdisjoint(facts.unknowns):  # nothing reduces this one
+            found.append((Product(product([(base, exponent)]), n), S.One))
         else:
             for function, constant in _features(exponent, facts).items():
                 found.append((Product(product([(base, function)]), n), constant))

@@ -153,6 +153,16 @@ def _without_common_powers(expr: Expr, facts: Facts) -> Expr:
     return product(common.items()) * rest
 
 
+def _minuses(total: Expr) -> int:
+    """How many more of a sum's symbolic terms are negative than positive."""
+    return sum(1 if t.as_coeff_Mul()[0] < 0 else -1 for t in total.args if not t.is_Number)
+
+
+def _looks_negative(total: Expr, facts: Facts) -> bool:
+    signs = facts.signs(total)
+    return 1 not in signs or (-1 in signs and _minuses(total) > 1)
+
+
 def _cancelled(pairs: Powers, facts: Facts, thorough: bool) -> Expr:
     lifted = [
         (
@@ -171,8 +181,18 @@ def _cancelled(pairs: Powers, facts: Facts, thorough: bool) -> Expr:
     bases = {base for base, _ in others}
     for k, (base, n) in enumerate(factors):
         # Positive things should look positive: (1 - x)/log(1/x), not (x - 1)/log(x).
-        if base.is_Add and base not in bases and (-base in bases or facts.signs(base) <= {-1, 0}):
+        if base.is_Add and base not in bases and (-base in bases or _looks_negative(base, facts)):
             factors[k], coefficient = (-base, n), coefficient * (-1) ** abs(n)
+    for k, (base, n) in enumerate(factors):
+        if (
+            coefficient < 0
+            and n % 2
+            and base.is_Add
+            and base not in bases
+            and not facts.nonnegative(base)
+            and _minuses(base) >= 0
+        ):
+            factors[k], coefficient = (-base, n), -coefficient
     result = collected([(coefficient, S.One), *((b, S(n)) for b, n in factors), *others], facts)
     if any(isinstance(base, sp.gamma) for base, _ in result):
         return product(gammas.regrouped(result, facts))
@@ -195,7 +215,10 @@ def tidy(expr: Expr, facts: Facts, thorough: bool = False) -> Expr:
     pairs = collected([(merged, S.One)], facts)
     related = sum(isinstance(base, gammas.GAMMA_LIKE) for base, _ in pairs) > 1
     sums = [base for base, exponent in pairs if base.is_Add and exponent.is_Integer]
-    if not related and not any(not _is_plain(s) or len(sums) > 1 or thorough for s in sums):
+    backwards = any(all(t.as_coeff_Mul()[0] < 0 for t in s.args) for s in sums)
+    if not (
+        related or backwards or any(not _is_plain(s) or len(sums) > 1 or thorough for s in sums)
+    ):
         return merged
     cancelled = _cancelled(pairs, facts, thorough)
     return cancelled if size(cancelled) <= size(merged) + 1 else merged

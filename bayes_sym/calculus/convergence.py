@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.constraints import Constraint, above
+from bayes_sym.algebra.constraints import Constraint, above, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import product
 from bayes_sym.algebra.rational import coefficients, is_zero
@@ -118,12 +118,21 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
 def ends(p: Integrand) -> list[End] | None:
     """What the integral needs at each end; None if that cannot be told without numbers."""
     found, facts = [], p.outer
+    for _, (centre, spread), w in p.kernel.of("quadratic") if not p.discrete else ():
+        # With no spread, the centre is a pole.
+        lone = len(p.kernel.features) == 1 and facts.undecided(within(centre, p.low, p.high)) == ()
+        if lone and facts.signs(spread) == {0, 1} and facts.nonnegative(-2 * w - 1):
+            found.append(End(above(spread)))
     for end, side in ((p.low, -1), (p.high, 1)):
         if end.is_infinite:
             verdict = _at_infinity(p, side, facts)
         else:
             verdict = End(_ALWAYS) if p.discrete else _at_point(p, end, facts)
-        if verdict is None and p.is_numeric:
+        if (
+            verdict is None
+            and p.is_numeric
+            and not any(f.shape[0].has(sp.Integral) for f in p.kernel.of("other"))
+        ):
             sign = divergence(product(p.kernel.powers), p.x, p.low, p.high, side > 0)
             verdict = End(_NEVER if sign else _ALWAYS, S(sign))
         if verdict is None:

@@ -16,7 +16,7 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.cases import split
-from bayes_sym.calculus.solving import roots
+from bayes_sym.calculus.solving import roots, straightened
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.nodes import Preimage, bind
@@ -124,6 +124,7 @@ def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
         local = facts.given((*new.region, *region))
         jacobian = collected([(absolute(tidy(put(slope, {x: root}), local)), -S.One)], local)
         new = replace(new, points=(*new.points, (x, root)), dimension=new.dimension + weight)
-        after += settled(new.scaled(jacobian).on(region), facts)
+        for part in straightened(new.scaled(jacobian).on(region), facts):
+            after += settled(part, facts)
     root = solutions[0][0] if solutions else S.NaN
     return Step("change of variable", "put {0} = {1}", [term], after, (x, root), facts=facts)

@@ -42,13 +42,6 @@ def _degree(features: dict[Feature, list[Expr]]) -> int:
     return sum(int(f.weight) * (len(c) - 1) for f, c in features.items())
 
 
-def _beta_polynomial(function: Expr, x: Expr) -> bool:
-    if not isinstance(function, special.BetaCDF) or not mentions(function.args[0], (x,)):
-        return False
-    _, a, b = function.args
-    return bool(a.is_Integer and b.is_Integer and min(a, b) <= MAX_DEGREE)
-
-
 def exact_polynomial(p: Integrand, close: Close) -> Step | None:
     """A polynomial with rational coefficients between rational ends, in exact arithmetic."""
     features = polynomial_features(p, MAX_DEGREE)
@@ -60,6 +53,8 @@ def exact_polynomial(p: Integrand, close: Close) -> Step | None:
         > special.EXACT_BITS // 2
     ):
         return None
+    if _degree(features) > MAX_EXPANDED and len(features) <= 2 >= max(map(len, features.values())):
+        return None  # a Beta kernel, which needs no multiplying out
     ring = ring_for(1)
     total = ring.one
     for feature, base in features.items():
@@ -173,22 +168,19 @@ def _as_sum(base: Expr, w: Expr, x: Expr) -> list[Powers] | None:
         base = base.doit()
     if base.is_Add and sp.binomial(len(base.args) + w - 1, w) <= _MAX_SYMBOLIC_TERMS:
         return _multiplied_out(base, int(w), x)
-    if w == 1 and _beta_polynomial(base, x):
-        # I_y(a, b) is the chance of at most b - 1 failures before success number a.
-        y, a, b = base.args
-        if b <= MAX_DEGREE:
-            return [
-                ((special.binomial(a + j - 1, S(j)), S.One), (y, a), (1 - y, S(j)))
-                for j in range(b)
-            ]
-        return [
-            (),
-            *(
-                ((-special.binomial(b + j - 1, S(j)), S.One), (y, S(j)), (1 - y, b))
-                for j in range(a)
-            ),
-        ]
-    return None
+    if w != 1 or not isinstance(base, special.BetaCDF) or not mentions(base.args[0], (x,)):
+        return None
+    # I_y(a, b) is the chance of fewer than b failures in a + b - 1 trials.
+    y, a, b = base.args
+    short = [k for k in (b, a) if k.is_Integer and k <= MAX_DEGREE]
+    if not short:
+        return None
+    n, count, sign, success = a + b - 1, *((b, 1, y) if short[0] == b else (a, -1, 1 - y))
+    terms: list[Powers] = [
+        ((sign * special.binomial(n, S(j)), S.One), (success, n - j), (1 - success, S(j)))
+        for j in range(count)
+    ]
+    return terms if sign > 0 else [(), *terms]
 
 
 def sum_of_products(p: Integrand, close: Close) -> Step | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import sympy as sp
 from sympy import Expr, S
@@ -14,12 +15,14 @@ from bayes_sym.algebra.powers import powers_of
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
-from bayes_sym.algebra.terms import Term, Terms, merged, multiplied
+from bayes_sym.algebra.terms import Term, Terms, merged, multiplied, put_all
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.equations import pivots, settled, solved
 from bayes_sym.calculus.outcomes import ratio, shared_region
 from bayes_sym.calculus.rules import eliminate
-from bayes_sym.calculus.solving import as_bound
+from bayes_sym.calculus.solving import as_bound, straightened
+
+_MAX_PRODUCT = 256  # terms; past this, sums are left unexpanded for quadrature
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,22 @@ class Factor:
         """The symbols that the value of a fixed variable depends on."""
         return frozenset(s for t in self.terms for _, value in t.points for s in value.free_symbols)
 
+    def folded(self) -> "Factor":
+        """With the terms that share a region added into one, so that products stay short."""
+        groups: dict[Term, list[Term]] = {}
+        for term in self.terms:
+            groups.setdefault(
+                replace(term, powers=term.powers if term.is_infinite else ()), []
+            ).append(term)
+        return Factor(
+            [
+                own[0]
+                if len(own) == 1
+                else replace(shape, powers=((sp.Add(*(t.value for t in own)), S.One),))
+                for shape, own in groups.items()
+            ]
+        )
+
     def is_gaussian_in(self, x: Expr) -> bool:
         for term in self.terms:
             if any(mentions(c.gap, (x,)) for c in term.region):
@@ -78,6 +97,8 @@ class Joint:
     unknowns: tuple[Expr, ...]
     facts: Facts
     steps: tuple[Step, ...] = ()
+    # For each eliminated variable, its density given those that remained, up to a constant.
+    conditionals: tuple[tuple[Expr, Terms, Facts], ...] = ()
 
     def times(self, terms: Terms) -> "Joint":
         return replace(self, factors=(*self.factors, Factor(terms)))
@@ -105,6 +126,8 @@ class Joint:
         own = [factor for factor in self.factors if x in factor.symbols]
         others = [factor for factor in self.factors if x not in factor.symbols]
         facts = self._local(others, frozenset().union(*(factor.symbols for factor in own)))
+        if prod(len(factor.terms) for factor in own) > _MAX_PRODUCT:
+            own = [factor.folded() for factor in own]
         terms = multiplied(
             f.terms for f in sorted(own, key=lambda f: not f.terms or not f.terms[0].points)
         )
@@ -197,12 +220,40 @@ class Joint:
             result = eliminate(term, x, facts, closed_only)
             if result is None:
                 return None
-            after += result[0]
+            after += [part for new in result[0] for part in straightened(new, facts)]
             steps += result[1]
         if len(terms) > 1 and len(steps) == len(self.steps):
             steps.append(Step("total", "sum over {0}", terms, after, (x,), facts=facts))
         left = tuple(v for v in self.unknowns if v != x)
-        return Joint((*others, Factor(merged(after, facts))), left, self.facts, tuple(steps))
+        factors = (*others, Factor(merged(after, facts)))
+        return Joint(
+            factors, left, self.facts, tuple(steps), (*self.conditionals, (x, terms, facts))
+        )
+
+    def _sheared(self, keep: frozenset[Expr]) -> Iterator["Joint | None"]:
+        """Where a bound ties x to y, try x - y as a variable in x's place, and y again."""
+        free = set(self.unknowns).difference(
+            keep, self.facts.integers, *(f.fixed for f in self.factors)
+        )
+        for gap in dict.fromkeys(c.gap for f in self.factors for t in f.terms for c in t.region):
+            tied = sorted(gap.free_symbols & free, key=str)
+            line = coefficients(gap, tied[0]) if len(tied) > 1 else None
+            if line and line[1].is_number:
+                x, d = tied[0], sp.Symbol(f"{tied[0].name}'")
+                values = {x: d - line[0] / line[1]}
+                factors = tuple(
+                    Factor(put_all(f.terms, values)) if x in f.symbols else f for f in self.factors
+                )
+                unknowns = tuple(d if y == x else y for y in self.unknowns)
+                step = Step("change of variable", "put {0} = {1}", (), (), (x, values[x]))
+                sheared = Joint(
+                    factors,
+                    unknowns,
+                    self.facts.declaring(unknowns=[d]),
+                    (*self.steps, step),
+                    (*self.conditionals, (x, [Term(points=((x, values[x]),))], self.facts)),
+                )
+                yield from (sheared._less(y, True) for y in tied[1:])
 
     def eliminated(self, keep: Iterable[Expr] = (), closed_only: bool = False) -> "Joint":
         """The joint of the variables to keep, and if `closed_only`, of those that do not close."""
@@ -219,9 +270,12 @@ class Joint:
                     break
                 stuck[x] = own
             else:
-                if first is None or closed_only:
+                if first is None:
                     return joint
-                joint = joint._less(first, False) or joint
+                smaller = next(filter(None, joint._sheared(kept)), None)
+                if smaller is None and closed_only:
+                    return joint
+                joint = smaller or joint._less(first, False) or joint
 
     @cached_property
     def terms(self) -> list[Term]:

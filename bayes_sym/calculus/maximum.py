@@ -36,6 +36,7 @@ class Climb(NamedTuple):
     start: Expr
     end: Expr
     root: Expr
+    open_ends: tuple[bool, ...] = (True, True)  # where the root's formula has no limit
 
 
 def log_slope(powers: Powers, x: Expr) -> Expr:
@@ -74,7 +75,9 @@ def _at_end(line: list[Expr], end: Expr, facts: Facts) -> Expr | None:
     if not end.is_infinite:
         return tidy(sp.Add(*(c * end**k for k, c in enumerate(line))), facts)
     signs = facts.signs(line[-1] * sp.sign(end) ** (len(line) - 1))
-    return line[0] if len(line) == 1 else S(max(signs)) if signs in ({1}, {-1}) else None
+    if len(line) == 1 or signs in ({1}, {-1}):
+        return line[0] if len(line) == 1 else S(max(signs))
+    return line[1] * sp.sign(end) if len(line) == 2 else None
 
 
 def _limit(u: Expr, x: Expr, end: Expr, side: int, facts: Facts) -> Expr | None:
@@ -153,7 +156,7 @@ def climb(kernel: Kernel, low: Expr, high: Expr, outer: Facts) -> Climb | None:
         if not found:
             return None
         root = tidy(put(found[0][0], {u: root}), outer)
-    return Climb(slope, start, end, root)
+    return Climb(slope, start, end, root, tuple(bool(at is None or at.is_infinite) for at in ends))
 
 
 def _cases(branches: Sequence[tuple[Expr, Region]], otherwise: Expr, facts: Facts) -> Expr:
@@ -200,11 +203,24 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
     if len(climbs) < len(spans) or any(span.term.region for span in spans):
         return UNDECIDED
     if len(spans) == 1:
-        (_, a, b, root), (_, low, high) = climbs[0], spans[0]
+        (_, a, b, root, _), (_, low, high) = climbs[0], spans[0]
+        # The root's formula still holds when it reaches a finite end.
+        rises = above(a) if low.is_infinite or climbs[0].open_ends[0] else at_least(a)
+        falls = above(-b) if high.is_infinite or climbs[0].open_ends[1] else at_least(-b)
         branches = [
-            (root, (at_least(a), at_least(-b), above(a, b))),
-            (low, (above(-a), at_least(-b))),
-            (high, (at_least(a), above(b))),
+            (root, (rises, falls, above(a, b))),
+            (
+                low,
+                (at_least(-a), at_least(-b), above(-a - b))
+                if rises.op == ">"
+                else (above(-a), at_least(-b)),
+            ),
+            (
+                high,
+                (at_least(a), at_least(b), above(a + b))
+                if falls.op == ">"
+                else (at_least(a), above(b)),
+            ),
         ]
         ties = (
             _both_infinite(kernels[0], low, high, facts)

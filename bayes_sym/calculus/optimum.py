@@ -78,6 +78,8 @@ def _profile(term: Term, x: Expr, others: Sequence[Expr], facts: Facts) -> tuple
         above(c.gap) if ">" in c.op and mentions(c.gap, others) else c for c in rest.region
     )
     mode = continuous_mode([spans[0]._replace(term=replace(rest, region=()))], x, known)
+    if isinstance(mode, sp.Piecewise) and [value for value, _ in mode.args[1:]] == [S.NaN]:
+        mode = mode.args[0][0]  # where the kernel is flat, this formula is 0/0
     if mode is S.NaN:
         raise _flat(x)
     if mode.has(UNDECIDED, sp.Piecewise, sp.oo, -sp.oo):

@@ -164,12 +164,7 @@ def _inside(inner: Expr, outer: Expr, side: int, facts: Facts) -> bool:
 def _conditions(law: Law, facts: Facts) -> Region | None:
     if not all(facts.is_integer(r.value) for r in law.requirements() if r.domain.whole):
         return None
-    needed = facts.undecided(law.conditions())
-    continuous = facts.unknowns - facts.integers
-    # What cannot be negative is zero only on a null set of a continuous unknown.
-    return needed and tuple(
-        c for c in needed if not (c.gap.free_symbols & continuous and facts.nonnegative(c.gap))
-    )
+    return facts.doubtful(law.conditions())
 
 
 def _matches(

@@ -57,6 +57,7 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     expansion_rules.polynomial_factor,
     expansion_rules.swap_order,
     table_rules.special_integral,
+    table_rules.quadrant,
     substitution_rules.inner_function,
     kernel_rules.doubtful_kernel,
     ask_sympy,
@@ -81,7 +82,10 @@ def _divergent(p: Integrand, needs: list[End]) -> list[Term]:
     """An infinite term for each end that may fail. Opposite infinities add up to nan."""
     terms = []
     for condition, sign in needs:
-        if (region := p.outer.undecided([condition.negated()])) is not None:
+        if (
+            p.outer.doubtful([condition]) != ()
+            and (region := p.outer.undecided([condition.negated()])) is not None
+        ):
             terms.append(Term((*p.kernel.constant, (sign, S.One), (sp.oo, S.One)), region))
     return terms
 
@@ -96,7 +100,7 @@ def _apply(p: Integrand, last: tuple[Rule, ...]) -> Step | None:
     region: Region | None = ()
     infinite = []
     if needs is not None:
-        region, infinite = p.outer.undecided(end.condition for end in needs), _divergent(p, needs)
+        region, infinite = p.outer.doubtful(end.condition for end in needs), _divergent(p, needs)
         if region is None:
             return p.step("diverge", "the integral diverges", infinite)
         p = p.given(region)
@@ -115,7 +119,7 @@ def close(p: Integrand) -> Step | None:
 
 def _open(p: Integrand) -> Step:
     needs = ends(p)
-    region = p.outer.undecided(end.condition for end in needs or ()) or ()
+    region = p.outer.doubtful(end.condition for end in needs or ()) or ()
     step = kernel_rules.as_node(p)
     return replace(step, after=[t.on(region) for t in step.after] + _divergent(p, needs or []))
 

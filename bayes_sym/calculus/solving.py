@@ -18,7 +18,8 @@ from bayes_sym.algebra.squares import completed, summands
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import best_of, tidy
 from bayes_sym.calculus.cases import as_factors
-from bayes_sym.numeric.special import Cumulative, Phi, StudentCDF, power
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric.special import Cumulative, Indicator, Phi, StudentCDF, power
 
 
 class Branch(NamedTuple):
@@ -144,6 +145,8 @@ def _by_signs(
             nonzero += (Constraint(factor, "!="),) if not mentions(factor, (x,)) else ()
     if op == "==":
         return _each(zeros, x, facts)
+    if not all(facts.signs(f) for f, _ in factors):
+        return []  # the facts contradict each other
     open_ones = [(f, n) for f, n in factors if len(facts.signs(f)) > 1]
     sign = (1 if scale > 0 else -1) * prod(
         min(facts.signs(f)) ** abs(n) for f, n in factors if (f, n) not in open_ones
@@ -231,6 +234,30 @@ def isolate(constraint: Constraint, x: Expr, facts: Facts) -> list[Region]:
         (a, c), (b, _) = parts.items()
         return isolate(Constraint(c * sp.log(a.args[0] / b.args[0]) + rest, op), x, facts)
     return [(constraint,)]
+
+
+def straightened(term: Term, facts: Facts) -> list[Term]:
+    """The term with each curved constraint on a single unknown solved, so that signs follow from it."""
+    for constraint in term.region:
+        own = constraint.gap.free_symbols & facts.unknowns
+        if len(own) != 1 or constraint.op == "==" or as_bound(constraint, x := next(iter(own))):
+            continue
+        if x in facts.integers or constraint.gap.has(
+            sp.Piecewise, sp.Max, sp.Min, sp.Abs, Indicator
+        ):
+            continue
+        others = tuple(c for c in term.region if c != constraint)
+        known = facts.given(c for c in others if not mentions(c.gap, (x,)) or as_bound(c, x))
+        options = _each([(constraint,)], x, known)
+        if not any(
+            mentions(c.gap, (x,)) and not as_bound(c, x) for option in options for c in option
+        ):
+            return [
+                t
+                for option in options
+                for t in straightened(replace(term, region=others).on(option), facts)
+            ]
+    return [term]
 
 
 def as_bound(constraint: Constraint, x: Expr) -> tuple[int, Expr] | None:
@@ -328,6 +355,20 @@ def spans(term: Term, x: Expr, facts: Facts) -> list[Span]:
     for option in _each([tuple(hard)], x, facts.given(ready)):
         found += _spans(replace(term, region=(*ready, *option)), x, discrete, facts)
     return found
+
+
+def nested_limits(
+    term: Term, variables: Sequence[Expr], facts: Facts
+) -> list[tuple[Expr, Expr, Expr]]:
+    """The term's region as (variable, low, high), innermost first."""
+    limits = []
+    for x in reversed(variables):
+        options = spans(term, x, facts)
+        if len(options) != 1:
+            raise TooComplex(f"the range of {x} is in several pieces. Treat each on its own.")
+        term = options[0].term
+        limits.append((x, *options[0][1:]))
+    return limits
 
 
 def _opened(constraint: Constraint, x: Expr) -> Constraint:

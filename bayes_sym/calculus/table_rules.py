@@ -174,6 +174,22 @@ def special_integral(p: Integrand, close: Close) -> Step | None:
     return found and p.equals("table", found[0], found[1])
 
 
+def quadrant(p: Integrand, close: Close) -> Step | None:
+    """Half a normal kernel times a Phi with the same centre: the angle of a wedge in the plane."""
+    squares, others = p.kernel.of("square"), p.kernel.of("other")
+    if len(p.kernel.features) != 2 or len(squares) != 1 or len(others) != 1 or not p.converges:
+        return None
+    (centre,), w = squares[0][1:]
+    (phi,), side = others[0].shape, {(centre, sp.oo): 1, (-sp.oo, centre): -1}.get((p.low, p.high))
+    line = coefficients(phi.args[0], p.x) if isinstance(phi, special.Phi) else None
+    if not (
+        side and line and others[0].weight == 1 and tidy(line[0] + line[1] * centre, p.outer) == 0
+    ):
+        return None
+    share = S.One / 4 + side * sp.atan(line[1] / sp.sqrt(-2 * w)) / (2 * sp.pi)
+    return p.equals("table", "a quadrant of a bivariate normal", sp.sqrt(-sp.pi / w) * share)
+
+
 def power_sum(p: Integrand, close: Close) -> Step | None:
     """The sum of (x + c)^w: a harmonic number, or Hurwitz's zeta function."""
     features = p.kernel.features

@@ -159,7 +159,7 @@ class Distribution(Displayed):
     @exclusive
     def logpdf(self, x: Any) -> Expr:
         """The log of `pdf`, as a sum of logs."""
-        return log_of(self.pdf(x), self.marginal.facts)
+        return log_of(self.pdf(x), self.source.solution.joint.facts)
 
     @exclusive
     def cdf(self, x: Any) -> Expr:
@@ -249,6 +249,20 @@ class Distribution(Displayed):
                 )
             ]
         return [(self._result(low), self._result(high)) for low, high in found]
+
+    @exclusive
+    def sample(self, size: Any = None, rng: Any = None) -> Any:
+        """Exact draws, as a NumPy array. `rng` is a seed or a NumPy Generator."""
+        from bayes_sym.distribution.sampling import sample
+
+        return sample(self, size, rng)
+
+    @exclusive
+    def to_scipy(self) -> Any:
+        """The same distribution, frozen, from scipy.stats."""
+        from bayes_sym.distribution.sampling import to_scipy
+
+        return to_scipy(self)
 
     @exclusive
     def compile(self) -> "Evaluator":

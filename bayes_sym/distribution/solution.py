@@ -1,6 +1,6 @@
 """What the engine hands to a Distribution, and what a Distribution may ask of its model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -32,6 +32,8 @@ class Solution:
     provisos: Region = ()
     prefer: Family | None = None
     stated: Any = None
+    mode: Callable[[], Any] | None = None  # for a vector that is solved as a block
+    block: Any = None  # the record of that block
 
     def guarded(self, value: Expr) -> Expr:
         """A result that is nan wherever the posterior would be improper."""
@@ -57,6 +59,21 @@ class Source(Protocol):
         """What follows the target's ~, if the model says nothing else."""
 
     def with_values(self, values: Mapping[Any, Any]) -> "Source": ...
+
+    def asking(self, target: sp.Basic) -> "Source":
+        """The same question about another target."""
+
+    def value_of(self, expr: Expr) -> Expr:
+        """A formula of `in_symbols()` with this question's numbers and data put in."""
+
+    def draws(self, size: int, rng: Any) -> Any:
+        """Exact draws of a vector target, one to a row."""
+
+    def rank(self, key: Any) -> int:
+        """How many axes one value of this name has."""
+
+    def in_floats(self, values: Mapping[Any, Any]) -> Any:
+        """A regression's block on these arrays."""
 
     def about(self, place: int) -> "Source":
         """The question for one component of a vector target, counted from 0."""

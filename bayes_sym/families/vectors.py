@@ -38,6 +38,7 @@ class VectorFamily:
     mean: Formula
     covariance: Formula | None
     scipy: Formula
+    mode: Formula | None = None
     discrete: bool = False
     is_matrix: bool = False
     alternatives: Mapping[str, tuple[str, Formula]] = field(default_factory=dict)
@@ -213,6 +214,7 @@ VECTOR_FAMILIES = {
             lambda mean, cov: mean,
             lambda mean, cov: cov,
             lambda mean, cov: ("multivariate_normal", {"mean": mean, "cov": cov}),
+            mode=lambda mean, cov: mean,
             alternatives={"precision": ("cov", inverse)},
             aliases=("MVN", "MvNormal"),
         ),
@@ -223,6 +225,7 @@ VECTOR_FAMILIES = {
             lambda df, loc, shape: _moment(loc, df, 1, 1),
             lambda df, loc, shape: _moment(shape * (df / (df - 2)), df, 2, 2),
             lambda df, loc, shape: ("multivariate_t", {"df": df, "loc": loc, "shape": shape}),
+            mode=lambda df, loc, shape: loc,
         ),
         VectorFamily(
             "Dirichlet",
@@ -261,6 +264,9 @@ VECTOR_FAMILIES = {
             lambda df, scale: df * scale,
             None,
             lambda df, scale: ("wishart", {"df": df, "scale": scale}),
+            mode=lambda df, scale: _moment(
+                scale * (df - scale.shape[0] - 1), df, scale.shape[0] + 1, scale.shape[0] + 1
+            ),
             is_matrix=True,
         ),
         VectorFamily(
@@ -272,6 +278,7 @@ VECTOR_FAMILIES = {
             ),
             None,
             lambda df, scale: ("invwishart", {"df": df, "scale": scale}),
+            mode=lambda df, scale: scale / (df + scale.shape[0] + 1),
             is_matrix=True,
             aliases=("InvWishart",),
         ),

@@ -7,8 +7,9 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.matrices import Listed
+from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.inference import likelihood
@@ -41,12 +42,7 @@ def check_target(program: Program, target: sp.Basic) -> None:
 def distribution(question: Question) -> Distribution:
     """The question's answer. It is solved here, so that its errors are raised here."""
     check_target(question.program, question.target)
-    question.solution  # noqa: B018
-    return unsolved(question)
-
-
-def unsolved(question: Question) -> Distribution:
-    return Distribution(question)
+    return (JointDistribution if is_matrix(question.solution.target) else Distribution)(question)
 
 
 def _density_of_plate(program: Program, name: str, given: Given) -> Expr:
@@ -65,9 +61,20 @@ def _density_of_plate(program: Program, name: str, given: Given) -> Expr:
 
 def answer(program: Program, values: Given, query: Query, outward: Mapping[Expr, Expr]) -> Any:
     """`values` are those that the model was built with."""
-    kind, target, given = query.kind, query.target, values.plus(query.given)
+    question = Question(program, values.plus(query.given), query.target, outward, warn=True)
+    return answered(question, query)
+
+
+def answered(question: Question, query: Query) -> Any:
+    """The answer, from the question that has the query's target and given."""
+    program, given, target, outward, kind = (
+        question.program,
+        question.given,
+        question.target,
+        question.outward,
+        query.kind,
+    )
     check_target(program, target)
-    question = Question(program, given, target, outward, warn=True)
     if kind == "prob":
         return put(
             question.solution.guarded(question.proper_joint().prob(question.solution.target)),

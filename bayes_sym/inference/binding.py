@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, component, varies
-from bayes_sym.algebra.data import Column
+from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
@@ -68,10 +68,6 @@ def _changed(program: Program, change: Any) -> Program:
     }
     shapes = {name: tuple(map(change, shape)) for name, shape in program.shapes.items()}
     return Program(declarations, program.assumptions, shapes)
-
-
-def listed(value: Expr | Column) -> Expr:
-    return Listed(*map(listed, value)) if isinstance(value, Column) else value
 
 
 def _check_names(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> None:
@@ -213,7 +209,7 @@ def _written_out(instance: Instance, names: set[str]) -> dict[str, range]:
         found[name] = range(plate.first, plate.length + 1)
     if sum(map(len, found.values())) > MAX_UNROLLED:
         raise TooComplex(
-            f"this question needs more than {MAX_UNROLLED:,} elements of {min(names)} one by one. Use model.sample()."
+            f"this question needs more than {MAX_UNROLLED:,} elements of {min(names)} one by one. Ask about a summary of them, or use fewer."
         )
     return found
 

@@ -20,7 +20,7 @@ from bayes_sym.calculus.rules import eliminate
 from bayes_sym.errors import ModelError
 from bayes_sym.families import compound
 from bayes_sym.families.compound import Spec, expressions, transformed
-from bayes_sym.families.record import NONNEGATIVE, PROBABILITY, Domain, Law, Requirement
+from bayes_sym.families.record import NONNEGATIVE, POSITIVE, PROBABILITY, Domain, Law, Requirement
 from bayes_sym.families.vectors import ONE, VECTOR_FAMILIES
 from bayes_sym.numeric.substitution import put
 
@@ -82,7 +82,7 @@ class Builder:
 
     def require(self, subject: str, value: Expr, domain: Domain, where: Region) -> Region:
         self.requirements.append((Requirement(subject, value, domain), where))
-        return tuple(c for c in domain.region(value) if c.truth() is not True)
+        return tuple(c for c in domain.region(value) if not self.facts.given(where).entails(c))
 
     def terms(self, spec: Spec, where: Region = ()) -> list[Term]:
         if isinstance(spec, compound.Choice):
@@ -169,6 +169,15 @@ class Builder:
                 f"{law.family.name} takes numbers, but is given a list. Index it, as in x[i], inside a plate."
             )
         region = tuple(c for r in law.requirements() for c in self.require(*r, where))
+        for part in (
+            p
+            for _, value in law.spelling
+            if not value.is_Symbol
+            for p in value.atoms(sp.Pow, sp.log)
+        ):
+            if isinstance(part, sp.log) or (part.exp.is_Rational and not part.exp.is_Integer):
+                domain = NONNEGATIVE if part.is_Pow and part.exp > 0 else POSITIVE
+                region += self.require(f"the argument of {part}", part.args[0], domain, where)
         for c in law.ordering():
             words = f"in the order that {law.family.name}({', '.join(law.family.parameters)}) needs"
             self.require(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.powers import log_of
@@ -14,12 +15,14 @@ from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, maxima
 from bayes_sym.calculus.outcomes import lowest, shared_region
 from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError
+from bayes_sym.inference import linear
 from bayes_sym.inference.binding import bound
+from bayes_sym.inference.forms import family_of
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import information
 from bayes_sym.inference.question import network_of, observed_names
 from bayes_sym.notation.given import Given
-from bayes_sym.notation.program import Program
+from bayes_sym.notation.program import Declaration, Program, stem
 from bayes_sym.numeric.substitution import put
 
 
@@ -73,7 +76,9 @@ def _maximum(
 ) -> tuple[list[Optimum], Network, Facts, int]:
     if not observed_names(program, given):
         raise ModelError("a likelihood needs something observed. Name a variable in given.")
-    network = network_of(bound(program, given, [target]))
+    instance = bound(program, given, [target])
+    reduction = linear.reduced(instance, maximise=True)
+    network = network_of(instance, reduction=reduction)
     joint, parameters = likelihood_of(network, network.model.wanted[0].free_symbols)
     terms = lowest(joint.terms)
     facts = joint.facts.given(
@@ -95,10 +100,24 @@ def _maximum(
         any(x == p and value.free_symbols for t in terms for x, value in t.points)
         for p in parameters
     )
-    return found, network, facts, len(parameters) - tied
+    return (
+        found,
+        network,
+        facts,
+        len(parameters) - tied + (reduction.block.size if reduction and reduction.block else 0),
+    )
 
 
 def mle(program: Program, given: Given, target: Expr) -> Expr:
+    reduction = linear.reduced(bound(program, given, [target]), maximise=True)
+    if (
+        reduction
+        and reduction.block
+        and any(sp.Symbol(stem(s.name)) in reduction.block.unknowns for s in target.free_symbols)
+    ):
+        if reduction.vector:
+            return reduction.algebra.exact(reduction.vector.mean)
+        return put(reduction.instance.wanted[0], reduction.readings)
     found, network, facts, _ = _maximum(program, given, target)
     (wanted,) = network.model.wanted
     entries = list(wanted) if is_matrix(wanted) else [wanted]
@@ -113,27 +132,23 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
     return sp.ImmutableMatrix(best) if is_matrix(wanted) else best[0]
 
 
+def _count(d: Declaration, given: Given, network: Network) -> Expr:
+    """How many observations a variable stands for: a plate's or a normal vector's length, or 1."""
+    if d.plate:
+        return put(d.plate.length, network.model.instance.constants)
+    value = given.values.get(d.name)
+    return S(
+        len(value) if isinstance(value, Column) and family_of(d) == "MultivariateNormal" else 1
+    )
+
+
 def bic(program: Program, given: Given) -> Expr:
-    """k log n - 2 max log-likelihood. An observed scalar or vector counts once in n."""
+    """k log n - 2 max log-likelihood."""
     found, network, facts, k = _maximum(program, given, S.Zero)
     if not network.has_evidence:
         raise ModelError("the BIC needs the data themselves, not their summaries. Give the data.")
-    n = sp.Add(
-        *(
-            p.length
-            if p.length is not None
-            else max(
-                1,
-                len(p.variables)
-                * (
-                    p.name in program.declarations
-                    and "Normal" in str(getattr(p.source, "name", ""))
-                ),
-            )
-            for p in network.pieces
-            if p.role not in ("prior", "correction")
-        )
-    )
+    seen = [program.declarations.get(name) for name in observed_names(program, given)]
+    n = sp.Add(*(_count(d, given, network) for d in seen if d))
     return k * sp.log(n) - 2 * log_of(found[0].height, facts)
 
 

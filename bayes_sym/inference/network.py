@@ -43,7 +43,9 @@ def _as_points(term: Term, discrete: frozenset[Expr]) -> Term | None:
 class Network:
     """Builds the pieces, parents first. `priors` replaces the densities of objective priors."""
 
-    def __init__(self, model: Resolved, priors: Mapping[str, Terms]) -> None:
+    def __init__(
+        self, model: Resolved, priors: Mapping[str, Terms], block: Term | None = None
+    ) -> None:
         self.model, self.priors = model, priors
         self.pieces: list[Piece] = []
         self.constraints: list[Constraint] = []
@@ -55,6 +57,8 @@ class Network:
         self._assume()
         for node in model.nodes:
             self._node(node)
+        if block is not None:
+            self._block(block)
         self._equations()
         self._events()
         for length in dict.fromkeys(
@@ -83,7 +87,11 @@ class Network:
         return Facts(found, self.integers, unknowns)
 
     def _learn(self, region: Iterable[Constraint]) -> None:
-        self.constraints += [c for c in region if c not in self.constraints and c.truth() is None]
+        new = [c for c in dict.fromkeys(region) if c not in self.constraints and c.truth() is None]
+        self.constraints += new
+        for c in [c for c in self.constraints if c.gap.is_Mul or c.gap.is_Pow] if new else ():
+            others = [other for other in self.constraints if other != c]
+            self.constraints = list(dict.fromkeys([*others, *Facts(others).plainer(c)]))
 
     def _assume(self) -> None:
         for node in self.model.nodes:
@@ -242,6 +250,15 @@ class Network:
             for e in expr.atoms(Element)
         )
 
+    def _block(self, term: Term) -> None:
+        """Add what an eliminated block of vectors leaves."""
+        if any(c.truth() is False for c in term.region):
+            raise ModelError(
+                "a variance, a scale or the degrees of freedom is not positive enough. Check their values."
+            )
+        self._learn(c for c in term.region if not mentions(c.gap, self.supports))
+        self.pieces.append(Piece("likelihood", "", (), [term], None, None))
+
     def _equations(self) -> None:
         for name, expr, value, length in self.model.equations:
             facts = self.facts(expr.free_symbols)
@@ -348,7 +365,7 @@ class Network:
             ):
                 raise ImpossibleObservation(self._impossible(main, place))
         else:
-            terms = plates.symbolic_product(each, n, known)
+            terms = plates.product_of(each, n, known, symbolic=True)
         if seen:
             terms = self._summarised(terms, seen, tuple(own), n, known)
         atomic = frozenset(x for x in facts.unknowns if x in self.atomic or x in self.integers)

@@ -35,9 +35,9 @@ def _for_all(constraint: Constraint, n: Expr, facts: Facts) -> Region:
     return (Constraint(extremum(Smallest, gap, n, facts), op),)
 
 
-def _one_term(term: Term, n: Expr, facts: Facts) -> Term:
+def _one_term(term: Term, n: Expr, facts: Facts, symbolic: bool) -> Term:
     region = tuple(c for own in term.region for c in _for_all(own, n, facts))
-    powers = plate_product(term.powers, n, facts.given(term.region))
+    powers = plate_product(term.powers, n, facts.given(term.region), symbolic)
     return Term(powers, region, dimension=term.dimension * (int(n) if n.is_Integer else 1))
 
 
@@ -97,11 +97,14 @@ def _cases(terms: Terms, facts: Facts) -> Iterator[tuple[Region, Terms]]:
             yield from (((side, *region), rest) for region, rest in _cases(live, known))
 
 
-def symbolic_product(terms: Terms, n: Expr, facts: Facts) -> list[Term]:
+def product_of(terms: Terms, n: Expr, facts: Facts, symbolic: bool) -> list[Term]:
     """The product over n elements, in statistics of the data."""
     return [
         _one_term(
-            own[0] if len(own) == 1 else _joined(own, facts.given(region)), n, facts.given(region)
+            own[0] if len(own) == 1 else _joined(own, facts.given(region)),
+            n,
+            facts.given(region),
+            symbolic,
         ).on(region)
         for region, own in (_cases(terms, facts) if terms else ())
     ]
@@ -141,7 +144,7 @@ def data_product(terms: Terms, table: Table, facts: Facts) -> tuple[list[Term], 
         if not own:
             return [], rows.places[0]
         found = []
-        for term in symbolic_product(own, S(rows.n), facts):
+        for term in product_of(own, S(rows.n), facts, symbolic=False):
             region = tuple(Constraint(rows.value(c.gap), c.op) for c in term.region)
             powers = rows.evaluated(term.powers)
             if not any(c.truth() is False for c in region) and not any(

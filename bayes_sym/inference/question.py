@@ -12,9 +12,11 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import Element, Pick, mentions
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.data import Column
+from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import lowest, shared_region, total
+from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.distribution.solution import Solution
 from bayes_sym.errors import (
     ImpossibleObservation,
@@ -26,23 +28,38 @@ from bayes_sym.errors import (
 )
 from bayes_sym.families.compound import Spec, expressions
 from bayes_sym.families.record import Law
+from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, needed, unrolled
+from bayes_sym.inference.blocks import FloatBlock, as_vector
+from bayes_sym.inference.linear import Reduction
 from bayes_sym.inference.network import Insufficient, Network
 from bayes_sym.inference.objective import objective_priors
 from bayes_sym.inference.resolution import resolved
-from bayes_sym.notation.given import Given, from_mapping
+from bayes_sym.inference.summaries import solved_statistics, summarised
+from bayes_sym.inference.table import outermost
+from bayes_sym.notation.given import Given, from_mapping, key_name
 from bayes_sym.notation.program import Program, stem
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.nodes import Quadrature
+from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.substitution import put
 
 
-def network_of(instance: Instance, by_law: bool = False) -> Network:
+def network_of(
+    instance: Instance, by_law: bool = False, reduction: Reduction | None = None
+) -> Network:
     """Summaries enter by sufficiency if they can, then by their own law, then element by element."""
+    instance = reduction.instance if reduction else instance
     while True:
         model = resolved(instance, by_law)
         try:
-            return Network(model, objective_priors(model))
+            network = Network(model, objective_priors(model), reduction and reduction.term)
         except Insufficient as plate:
             instance = unrolled(model.instance, {stem(str(plate))}) if by_law else model.instance
             by_law = True
+        else:
+            network.improper += reduction.improper if reduction else ()
+            return network
 
 
 def observed_names(program: Program, given: Given) -> list[str]:
@@ -72,12 +89,41 @@ def _verdict(joint: Joint, network: Network, observed: list[str]) -> tuple[Regio
     finite, infinite = ([t for t in terms if t.is_infinite == kind] for kind in (False, True))
     if not finite or any(not term.region for term in infinite):
         return None
+    # An integral in several variables shows whether it is finite only when it is tried.
+    nested = (
+        [
+            q
+            for t in finite
+            for q in t.value.atoms(Quadrature)
+            if q.is_number and q.function.has(Quadrature)
+        ]
+        if network.improper
+        else []
+    )
+    if any(mp.isinf(evaluate(q, 1)) for q in nested if len(q.atoms(Quadrature)) <= 3):
+        return None
     possible = shared_region(terms)
     proper = [c for c in shared_region(finite) if c not in possible]
     for term in infinite:
         left = facts.given((*possible, *proper)).undecided(term.region)
         proper += [left[0].negated()] if left and len(left) == 1 else []
     return possible, facts.given(possible).essential(tuple(proper))
+
+
+def _refuse_improper(verdict: object, network: Network, observed: list[str]) -> None:
+    if verdict is None and observed:
+        raise ImproperPosterior(
+            f"the posterior is improper: the prior of {', '.join(network.improper) or 'an unknown'} "
+            "is improper, and these data do not make its integral finite. Add data or use a proper prior."
+        )
+
+
+def check_answerable(joint: Joint, network: Network, observed: list[str]) -> None:
+    """Raise unless a joint with numbers for constants has a distribution to draw from."""
+    if network.improper and not observed:
+        raise ImproperPrior(f"the prior of {network.improper[0]} is improper. Condition on data.")
+    if len(joint.unknowns) <= 3 and network.improper or not joint.unknowns:
+        _refuse_improper(_verdict(joint, network, observed), network, observed)
 
 
 def _warn_if_unused(program: Program, targets: Iterable[str], observed: list[str]) -> None:
@@ -117,14 +163,30 @@ class Question:
     target: sp.Basic
     outward: Mapping[Expr, Expr] = field(default_factory=dict)
     warn: bool = False
+    standardised: bool = False  # of a vector solved as a block, ask for the scalar behind it
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Only the question is pickled: its answer is derived again."""
+        return Question, (
+            self.program,
+            self.given,
+            self.target,
+            self.outward,
+            False,
+            self.standardised,
+        )
 
     @cached_property
     def instance(self) -> Instance:
         return bound(self.program, self.given, [self.target])
 
     @cached_property
+    def reduction(self) -> Reduction | None:
+        return linear.reduced(self.instance)
+
+    @cached_property
     def network(self) -> Network:
-        return network_of(self.instance)
+        return network_of(self.instance, reduction=self.reduction)
 
     @property
     def plates(self) -> Mapping[str, Expr]:
@@ -160,17 +222,21 @@ class Question:
         ]
         return (*found, *given.events)
 
-    def solve(self, network: Network, joint: Joint, may_be_improper: bool = False) -> Solution:
+    def solve(self, network: Network, joint: Joint) -> Solution:
         (target,) = network.model.wanted
         observed = observed_names(self.program, self.given)
-        joint = joint.eliminated(target.free_symbols & set(joint.unknowns), closed_only=True)
-        verdict = _verdict(joint, network, observed)
-        if verdict is None and observed and not may_be_improper:
-            raise ImproperPosterior(
-                f"the posterior is improper: the prior of {', '.join(network.improper) or 'an unknown'} "
-                "is improper, and these data do not make its integral finite. Add data or use a proper prior."
-            )
-        possible, proper = verdict or ((), ())
+        keep = target.free_symbols & set(joint.unknowns)
+        possible: Region = ()
+        proper: Region = ()
+        for _ in range(4):  # with the conditions for being proper assumed, more may close
+            reduced = joint.eliminated(keep, closed_only=True)
+            verdict = _verdict(reduced, network, observed)
+            possible, more = verdict or ((), ())
+            if not more:
+                break
+            proper += tuple(c for condition in more for c in joint.facts.plainer(condition))
+            joint = replace(joint, facts=joint.facts.given(proper))
+        _refuse_improper(verdict, network, observed)
         node = next((n for n in network.model.nodes if n.x == target and n.value is None), None)
         own = node.spec if node else None
         alone = node and all(
@@ -188,13 +254,13 @@ class Question:
         )
         prefer = own.family if isinstance(own, Law) and own.family.name != "Uniform" else None
         return Solution(
-            joint.assuming((*possible, *proper)),
+            reduced.assuming((*possible, *proper)),
             target,
             self.target,
             tuple(network.pieces),
             self.conditioning(),
             verdict is not None,
-            proper,
+            Facts((), joint.facts.integers).essential(proper),
             prefer,
             stated,
         )
@@ -208,7 +274,11 @@ class Question:
                 [s.name for s in self.target.free_symbols],
                 observed_names(self.program, self.given),
             )
-        return solution
+        return (
+            solution
+            if self.standardised or not self.reduction
+            else as_vector(solution, self.reduction)
+        )
 
     def proper_joint(self) -> Joint:
         if not self.solution.proper:
@@ -248,13 +318,61 @@ class Question:
         )
         return replace(self, given=given.plus(new), warn=False)
 
-    def about(self, place: int) -> "Question":
-        target = (
-            self.target.args[place]
-            if isinstance(self.target, Listed)
-            else Pick(self.target, S(place + 1))
-        )
+    def asking(self, target: sp.Basic) -> "Question":
         return replace(self, target=target, warn=False)
+
+    def about(self, place: int) -> "Question":
+        if isinstance(self.target, Listed) and len(self.target.args) == len(self.solution.target):
+            return self.asking(self.target.args[place])
+        row, column = divmod(place, int(self.solution.target.shape[1]))
+        at = (row + 1, column + 1) if self.solution.target.shape[1] > 1 else (row + 1,)
+        return self.asking(Pick(self.target, *map(S, at)))
+
+    def value_of(self, expr: Expr) -> Expr:
+        given, model = self.given, self.network.model
+        scalars = {sp.Symbol(n): v for n, v in given.values.items() if not isinstance(v, Column)}
+        summaries = {e: v for e, v in given.observed.items() if v is not None}
+        expr = put(expr, summaries | {sp.Symbol(str(e)): v for e, v in summaries.items()})
+        expr = put(expr, {**scalars, **self.instance.constants})
+        known = solved_statistics(model.summaries, Facts()) or {}
+        for table in model.tables.values():
+            expr = table.value(expr)
+        entries = {
+            s: model.resolve(s)
+            for s in expr.free_symbols
+            if stem(s.name) in model.columns and s.name != stem(s.name)
+        }
+        return put(
+            expr, entries | {s: summarised(s, known, Facts()) for s in outermost(expr) if known}
+        )
+
+    def draws(self, size: int, rng: Any) -> Any:
+        from bayes_sym.inference.draws import of_target
+
+        return of_target(self, size, rng)
+
+    def rank(self, key: Any) -> int:
+        return len(linear.Reader(self.instance).shapes.get(sp.Symbol(key_name(key)), ()))
+
+    def in_floats(self, values: Mapping[Any, Any]) -> FloatBlock:
+        import numpy as np
+
+        arrays = {key_name(key): np.asarray(value, dtype=float) for key, value in values.items()}
+        for name, array in arrays.items():
+            if array.ndim > self.rank(name):
+                raise ModelError(
+                    f"a compiled regression takes one set of data at a time, but {name} has the shape {array.shape}. Loop over them."
+                )
+        question = self.with_values(
+            {name: Column(name, a) if a.ndim else a for name, a in arrays.items()}
+        )
+        question = replace(question, standardised=True)
+        found = question.reduction
+        if found is None or found.algebra.symbolic:
+            raise ModelError(
+                f"the regression needs values for all of {', '.join(sorted(self.program.names - self.program.scope.declared))} and the data."
+            )
+        return FloatBlock(found.vector, found.mode, lambda: Distribution(question))
 
     def before_data(self) -> "Question":
         constants = {
@@ -284,7 +402,8 @@ def evidence(program: Program, given: Given) -> tuple[Expr, Joint, Network]:
     """The marginal likelihood: the mass or density of all that is observed."""
     if not observed_names(program, given):
         raise ModelError("the evidence needs something observed. Name a variable in given.")
-    network = network_of(bound(program, given, ()), by_law=True)
+    instance = bound(program, given, ())
+    network = network_of(instance, by_law=True, reduction=linear.reduced(instance))
     if network.improper:
         raise ImproperPrior(
             f"the prior of {', '.join(network.improper)} is improper, so the evidence has no scale. Use a proper prior."

@@ -8,14 +8,14 @@ from sympy import Expr, S
 
 from bayes_sym.algebra import atoms
 from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, component, mentions, varies
-from bayes_sym.algebra.data import Column
+from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import MatrixNode, is_matrix, shaped
 from bayes_sym.algebra.statistics import reduced
 from bayes_sym.errors import ModelError, TooComplex
 from bayes_sym.families.compound import Spec, VectorLaw, expressions, transformed
 from bayes_sym.families.vectors import VECTOR_FAMILIES
-from bayes_sym.inference.binding import Instance, listed, unrolled
+from bayes_sym.inference.binding import Instance, unrolled
 from bayes_sym.inference.summaries import law_of
 from bayes_sym.inference.table import Table, outermost
 from bayes_sym.notation.program import Declaration, stem

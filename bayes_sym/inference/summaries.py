@@ -50,6 +50,11 @@ def solved_statistics(summaries: Mapping[Expr, Expr], facts: Facts) -> dict[Expr
     return found
 
 
+def summarised(statistic: Expr, known: Mapping[Expr, Expr], facts: Facts) -> Expr:
+    """A statistic in terms of those that are known."""
+    return tidy(put(_raw(statistic, facts), known), facts)
+
+
 def through(
     terms: Terms, known: Mapping[Expr, Expr], names: set[Expr], facts: Facts
 ) -> list[Term] | None:
@@ -57,7 +62,7 @@ def through(
 
     def value(expr: Expr) -> Expr:
         own = (s for s in outermost(expr) if mentions(s, names))
-        values = {s: tidy(put(_raw(s, facts), known), facts) for s in own}
+        values = {s: summarised(s, known, facts) for s in own}
         return put(expr, {s: v for s, v in values.items() if not mentions(v, names)})
 
     found, dropped = [], set()

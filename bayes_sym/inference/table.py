@@ -14,7 +14,7 @@ from bayes_sym.algebra import atoms
 from bayes_sym.algebra.atoms import Element, Index, Statistic
 from bayes_sym.algebra.constraints import Constraint
 from bayes_sym.algebra.data import EXACT_LENGTH, Column, exact
-from bayes_sym.algebra.powers import Powers
+from bayes_sym.algebra.powers import Powers, powers_of
 from bayes_sym.algebra.ranges import POSITIVE
 from bayes_sym.errors import ModelError, TooComplex
 from bayes_sym.numeric.evaluate import Evaluated, evaluate
@@ -24,7 +24,7 @@ from bayes_sym.numeric.substitution import extreme, put, rebuilt
 
 MAX_IRREDUCIBLE = 3000  # distinct observations that no statistic summarises
 _CHUNK = 1 << 15  # rows at a time, so that the temporaries stay in the cache
-_FLOAT_FUNCTIONS = {"Indicator": lambda gap, strict: 1.0 * (gap > 0 if strict else gap >= 0)}
+
 _TESTS = {">": "greater", ">=": "greater_equal", "==": "equal", "!=": "not_equal"}
 
 
@@ -104,7 +104,7 @@ class Table:
         if len(counts) > MAX_IRREDUCIBLE and expr.free_symbols - set(elements):
             raise TooComplex(
                 f"these data have no sufficient statistic, and more than {MAX_IRREDUCIBLE:,} "
-                "distinct values. Use model.sample()."
+                "distinct values. Round them, or use fewer."
             )
         return [(put(expr, dict(zip(elements, row, strict=True))), k) for row, k in counts.items()]
 
@@ -153,8 +153,10 @@ class Table:
     def _chunks(self, expr: Expr) -> Iterator[Any]:
         import numpy as np
 
+        from bayes_sym.numeric.logarithms import float_function
+
         elements = list(expr.atoms(Element))
-        f = sp.lambdify(elements, expr, [_FLOAT_FUNCTIONS, "scipy"], dummify=True)
+        f = float_function(expr, elements)
         arrays = [
             np.asarray(self.places) + 1 if isinstance(e, Index) else self.columns[e.name].array()
             for e in elements
@@ -239,7 +241,9 @@ class Table:
                 and self.covers(base)
                 and base.body.free_symbols - base.atoms(Element)
             ):
-                found += [(value, k * exponent) for value, k in self._counted(base.body)]
+                found += [
+                    p for v, k in self._counted(base.body) for p in powers_of(v, k * exponent)
+                ]
             else:
                 found.append((self.value(base), exponent))
         return tuple(found)

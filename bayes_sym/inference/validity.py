@@ -1,6 +1,6 @@
 """Check a declaration's requirements: each holds always, is a fact about constants, or is an error."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -92,6 +92,11 @@ def implied(
             raise _fault(d, requirement, random)
         found += [failure[0].negated() for failure in failures if len(failure) == 1]
     return found, whole
+
+
+def check_numbers(d: Declaration, requirements: Iterable[Requirement]) -> None:
+    for requirement in requirements:
+        implied(d, requirement, (), {}, Facts())
 
 
 def _is_seen_to_fail(constraint: Constraint, facts: Facts) -> bool:

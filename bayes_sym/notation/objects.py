@@ -8,7 +8,6 @@ from sympy import Expr
 
 from bayes_sym.algebra import data
 from bayes_sym.algebra.atoms import Element, Index
-from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError
 from bayes_sym.families.compound import Spec, transformed
 from bayes_sym.notation.given import key_name
@@ -27,13 +26,7 @@ class IID(NamedTuple):
 
 def from_python(value: Any, name: str) -> Expr:
     """A number, label, SymPy expression or nested list as an expression."""
-    if isinstance(value, sp.MatrixBase) or data.is_column(value):
-        return _listed(data.read(value, name))
-    return data.exact(value, name)
-
-
-def _listed(value: Any) -> Expr:
-    return Listed(*map(_listed, value)) if isinstance(value, data.Column) else value
+    return data.listed(data.read(value, name))
 
 
 def own_symbols(value: Any) -> dict[Expr, Expr]:

@@ -37,7 +37,7 @@ def outline(shape: Survey, axis: Axis) -> Outline:
             heights[u] = shape.height(axis, u)
     points: Outline = []
     noise = mp.ldexp(1, 8 - shape.bits)
-    for u in sorted(heights):
+    for u in sorted(u for u in heights if mp.isfinite(heights[u])):
         if not points or abs(heights[u] - points[-1][1]) > noise * heights[u]:
             points.append((u, heights[u]))
     return points

@@ -9,7 +9,6 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of
 from bayes_sym.numeric.landmarks import divergence
 from bayes_sym.numeric.level_sets import Stretch, highest_region
@@ -79,11 +78,11 @@ class Quadrature(_WithLimits, sp.Integral):
         expr = Quadrature(self.function, *inner) if inner else self.function
         if not evaluate(high - low) > 0:
             return mp.zero
-        if expr.has(Quadrature):
-            raise TooComplex(
-                "two or more unknowns have no closed form here, and only one is integrated "
-                "numerically. Give one of them a value or a conjugate prior."
-            )
+        integrand, limits = _flattened(expr, [(x, low, high)])
+        if len(limits) > 1:
+            from bayes_sym.numeric.cubature import cubature
+
+            return cubature(integrand, limits, prec)
         if (infinite := _infinity(expr, x, low, high, [False, True])) is not None:
             return infinite
 
@@ -92,6 +91,18 @@ class Quadrature(_WithLimits, sp.Integral):
             return shape.total, shape.size
 
         return to_relative(compute, prec, f"the integral over {x.name}")
+
+
+def _flattened(expr: Expr, limits: list[Any]) -> tuple[Expr, list[Any]]:
+    """Integrals that are factors of an integrand, as one integral with more variables."""
+    factors = list(sp.Mul.make_args(expr))
+    for k, factor in enumerate(factors):
+        if isinstance(factor, Quadrature) and factor.free_symbols:
+            fresh = {x: sp.Dummy(x.name) for x in factor.variables}
+            factors[k] = put(factor.function, fresh)
+            own = [tuple(put(part, fresh) for part in limit) for limit in factor.limits]
+            return _flattened(sp.Mul(*factors), own + limits)
+    return expr, limits
 
 
 class Series(_WithLimits, sp.Sum):

@@ -1,0 +1,174 @@
+"""Model choice: the evidence of several models for the same observations."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.data import exact
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.errors import (
+    AmbiguousMode,
+    ImpossibleObservation,
+    ImproperPrior,
+    ModelError,
+    TooComplex,
+)
+from bayes_sym.inference.likelihood import bic
+from bayes_sym.inference.question import evidence, observed_names
+from bayes_sym.model import Model
+from bayes_sym.notation.given import Given, read_given
+from bayes_sym.notation.program import stem
+from bayes_sym.numeric.precision import exclusive
+
+
+class Row(NamedTuple):
+    """The Bayes factor is against the first model. The BIC is None if the maximum is not found."""
+
+    evidence: Expr
+    bayes_factor: Expr
+    prior: Expr
+    posterior: Expr
+    bic: Expr | None
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Mapping[str, Row]):
+    """A row for each model, by name."""
+
+    rows: Mapping[str, Row]
+
+    def __getitem__(self, name: str) -> Row:
+        return self.rows[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def bayes_factor(self, first: str, second: str) -> Expr:
+        """How many times better `first` predicts the observations than `second`."""
+        return tidy(self[first].evidence / self[second].evidence, Facts())
+
+    def table(self) -> Any:
+        from bayes_sym.render.tables import Table
+
+        heads = ("model", "evidence", "Bayes factor", "prior", "posterior", "BIC")
+        return Table(
+            heads,
+            [(name, *("" if cell is None else cell for cell in row)) for name, row in self.items()],
+        )
+
+    def __repr__(self) -> str:
+        return str(self.table())
+
+    def _repr_latex_(self) -> str:
+        return str(self.table()._repr_latex_())
+
+
+def _own(model: Model, given: Any, names: frozenset[str]) -> Given:
+    """The given, less the constants that only the other models have."""
+    found = model.values.plus(read_given(given, model.program.scope, names))
+    foreign = names - model.program.names
+    values = {name: value for name, value in found.values.items() if stem(name) not in foreign}
+    return replace(
+        found, values=values, symbolic=tuple(n for n in found.symbolic if stem(n) not in foreign)
+    )
+
+
+def _same_observations(models: Mapping[str, Model], givens: Mapping[str, Given]) -> None:
+    (first, mine), *others = (
+        (name, set(observed_names(m.program, givens[name]))) for name, m in models.items()
+    )
+    for name, theirs in others:
+        if mine != theirs:
+            raise ModelError(
+                f"{first} and {name} are models of different observations: only one of them has {min(mine ^ theirs)} as a random variable. Give both the same data."
+            )
+        shared = Given({n: v for n, v in givens[first].values.items() if stem(n) in mine})
+        shared.plus(Given({n: v for n, v in givens[name].values.items() if stem(n) in mine}))
+
+
+def _priors(names: list[str], prior: Any) -> list[Expr]:
+    if prior is None:
+        return [S.One / len(names)] * len(names)
+    weights = [prior.get(name) for name in names] if isinstance(prior, Mapping) else list(prior)
+    found = [
+        exact(weight, f"the prior of {name}") for name, weight in zip(names, weights, strict=False)
+    ]
+    off = sp.Add(*found) - 1
+    if (
+        len(prior) != len(names)
+        or any(p.is_negative for p in found)
+        or (off.is_number and abs(off) > 1e-12)
+    ):
+        raise ModelError(
+            f"prior needs a probability for each of {', '.join(names)}, and they must add up to 1."
+        )
+    return found
+
+
+@exclusive
+def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Comparison:
+    """Evidence, Bayes factors, posterior probabilities and BIC of models of the same observations.
+
+    >>> fair, any_coin = Model("k ~ Binomial(n, 1/2)"), Model("p ~ Uniform(0, 1); k ~ Binomial(n, p)")
+    >>> compare({"fair": fair, "biased": any_coin}, "k = 3, n = 3")["biased"].posterior
+    2/3
+    """
+    if (
+        not isinstance(models, Mapping)
+        or len(models) < 2
+        or not all(isinstance(m, Model) for m in models.values())
+    ):
+        raise ModelError(
+            'compare needs two or more models by name, as in {"fair": m0, "biased": m1}.'
+        )
+    names = frozenset().union(*(model.program.names for model in models.values()))
+    givens = {name: _own(model, given, names) for name, model in models.items()}
+    _same_observations(models, givens)
+    evidences, criteria, dimensions = [], [], {}
+    for name, model in models.items():
+        try:
+            value, joint, network = evidence(model.program, givens[name])
+            dimensions[name] = (
+                any(t.dimension for p in network.pieces for t in p.terms)
+                and min(t.dimension for t in joint.terms) > 0
+            )
+        except ImproperPrior as error:
+            raise ImproperPrior(f"in {name}, {error}") from None
+        except ImpossibleObservation:
+            value = S.Zero
+        try:
+            criteria.append(bic(model.program, givens[name]) if value != 0 else None)
+        except (AmbiguousMode, ModelError, TooComplex):
+            criteria.append(None)
+        evidences.append(value)
+    if len(set(dimensions.values())) > 1:
+        masses, densities = (
+            next(n for n, d in dimensions.items() if d == kind) for kind in (False, True)
+        )
+        raise ModelError(
+            f"{masses} gives the data a probability and {densities} a density, which cannot be compared. Observe the continuous variable rounded."
+        )
+    priors, facts = _priors(list(models), prior), Facts()
+    whole = sp.Add(*(p * e for p, e in zip(priors, evidences, strict=True)))
+    if whole == 0:
+        raise ImpossibleObservation(
+            "none of these models gives the data any probability. Check the data."
+        )
+    rows = (
+        Row(
+            e,
+            tidy(e / evidences[0], facts) if evidences[0] != 0 else sp.oo * sp.sign(e),
+            p,
+            tidy(p * e / whole, facts),
+            b,
+        )
+        for e, p, b in zip(evidences, priors, criteria, strict=True)
+    )
+    return Comparison(dict(zip(models, rows, strict=True)))

@@ -1,0 +1,324 @@
+"""The distribution of a list, a vector, a plate or a matrix."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.constraints import equal
+from bayes_sym.algebra.data import listed, read
+from bayes_sym.algebra.matrices import Listed, is_matrix, shaped
+from bayes_sym.algebra.terms import Term, put_all
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.joint import Joint
+from bayes_sym.calculus.optimum import maxima
+from bayes_sym.calculus.outcomes import lowest, ratio
+from bayes_sym.distribution.scalar import Distribution
+from bayes_sym.distribution.vector_laws import NamedVector, recognised
+from bayes_sym.errors import AmbiguousMode, ImproperPrior, ModelError, TooComplex, UndefinedMoment
+from bayes_sym.families.compound import Spec, VectorLaw
+from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.substitution import compare, joined
+
+if TYPE_CHECKING:
+    from bayes_sym.distribution.joint_compiled import JointEvaluator
+
+
+class JointDistribution(Distribution):
+    """Its mean and mode are matrices. `dist[k]` is the marginal of component k, counted from 0."""
+
+    @property
+    def targets(self) -> Any:
+        """The components, as formulas in the unknowns."""
+        return self.source.solution.target
+
+    @property
+    def marginal(self) -> NoReturn:  # type: ignore[override]
+        raise ModelError(
+            f"{self.source.solution.name} has several components, so this is not defined for it. Ask it of one, as dist[0]."
+        )
+
+    def __len__(self) -> int:
+        size = S(self.targets.shape[0] * self.targets.shape[1])
+        if not size.is_Integer:
+            raise TooComplex(
+                f"{self.source.solution.name} has {size} components. Give the data, or give {size} a value."
+            )
+        return int(size)
+
+    @exclusive
+    def __getitem__(self, place: int) -> Distribution:
+        return Distribution(
+            self.source.about(
+                range(len(self))[place] if S(self.targets.shape[0]).is_Integer else place
+            )
+        )
+
+    @cached_property
+    def components(self) -> tuple[Distribution, ...]:
+        return tuple(self[k] for k in range(len(self)))
+
+    @cached_property
+    def _variables(self) -> tuple[Expr, ...]:
+        unknowns = self.source.solution.joint.unknowns
+        entries = list(self.targets)
+        return tuple(
+            x if x in unknowns and entries.count(x) == 1 else sp.Dummy(f"z{k}")
+            for k, x in enumerate(entries, 1)
+        )
+
+    @cached_property
+    def _density(self) -> Joint:
+        """The joint of the components alone."""
+        joint, pairs = (
+            self.source.solution.joint,
+            list(zip(self._variables, self.targets, strict=True)),
+        )
+        if all(x == target for x, target in pairs):
+            return joint.eliminated(self._variables)
+        fresh = [sp.Dummy(x.name) if x == target else x for x, target in pairs]
+        self.__dict__["_variables"] = tuple(fresh)
+        facts = joint.facts.declaring(
+            [x for x, t in zip(fresh, self.targets, strict=True) if joint.facts.is_integer(t)],
+            fresh,
+        )
+        equations = tuple((target - x, 0) for x, target in zip(fresh, self.targets, strict=True))
+        return replace(joint, facts=facts).times([Term(equations=equations)]).eliminated()
+
+    @cached_property
+    def law(self) -> NamedVector | None:
+        solution = self.source.solution
+        if isinstance(solution.stated, NamedVector):
+            return solution.stated
+        if solution.mode is not None or not solution.proper:
+            return None
+        try:
+            density = self._density
+            terms = density.terms
+        except TooComplex:
+            return None
+        return recognised(terms[0], self._variables, density.facts) if len(terms) == 1 else None
+
+    def _matrix(self, value: Any, what: str) -> Any:
+        if not self.is_proper:
+            raise ImproperPrior(
+                f"the prior of {self.source.solution.name} is improper, so it has no {what}. Condition on data."
+            )
+        if not isinstance(value, sp.MatrixBase):
+            return value
+        if any(entry is S.NaN for entry in value):
+            raise UndefinedMoment(
+                f"the {what} of {self.source.solution.name} does not exist: its tails diverge on both sides. Use the mode."
+            )
+        facts = self.source.solution.joint.facts
+        return sp.ImmutableMatrix(value.applyfunc(lambda entry: self._result(tidy(entry, facts))))
+
+    def _each(self, method: str, *args: Any) -> Any:
+        return sp.ImmutableMatrix(
+            *self.targets.shape, [getattr(part, method)(*args) for part in self.components]
+        )
+
+    @property
+    @exclusive
+    def family(self) -> str | None:
+        return self.law.family.name if self.law else None
+
+    @property
+    @exclusive
+    def params(self) -> Mapping[Any, Any]:
+        return MappingProxyType(
+            {k: v.xreplace(self.source.outward) for k, v in self.law.params.items()}
+            if self.law
+            else {}
+        )
+
+    @property
+    @exclusive
+    def support(self) -> sp.Set:
+        """The product of the components' supports, which holds the joint's."""
+        if not isinstance(self.targets, sp.MatrixBase):
+            return sp.MatrixSet(*self.targets.shape, S.Reals)
+        return sp.ProductSet(*(part.support for part in self.components))
+
+    @property
+    @exclusive
+    def is_closed_form(self) -> bool:
+        if self.law or self.source.solution.mode is not None:
+            return bool(self.law)
+        return not any(
+            t.value.has(Opaque)
+            for t in (*self._density.terms, *self.source.solution.joint.normalised.terms)
+        )
+
+    @exclusive
+    def mean(self) -> Any:
+        return self._matrix(
+            self.law.family.mean(*self.law.args) if self.law else self._each("mean"), "mean"
+        )
+
+    @exclusive
+    def covariance(self) -> Any:
+        if self.law and self.law.family.covariance:
+            return self._matrix(self.law.family.covariance(*self.law.args), "covariance")
+        if self.targets.shape[1] > 1:
+            raise TooComplex(
+                "the covariance of a matrix's entries is not derived. Ask for variance() of a diagonal entry."
+            )
+        joint, means, entries = self.source.solution.joint, self.mean(), list(self.targets)
+
+        def entry(i: int, j: int) -> Expr:
+            a, b = sorted((entries[i], entries[j]), key=sp.default_sort_key)
+            return (
+                self[i].variance()
+                if i == j
+                else joint.expect(sp.expand_mul(a * b)) - means[i] * means[j]
+            )
+
+        upper = {(i, j): entry(i, j) for j in range(len(self)) for i in range(j + 1)}
+        return self._matrix(
+            sp.Matrix(len(self), len(self), lambda i, j: upper[min(i, j), max(i, j)]), "covariance"
+        )
+
+    @exclusive
+    def variance(self) -> Any:
+        """The variance of each component."""
+        return self._each("variance")
+
+    @exclusive
+    def std(self) -> Any:
+        return self._each("std")
+
+    @exclusive
+    def quantile(self, p: Any) -> Any:
+        """Each component's own quantile."""
+        return self._each("quantile", p)
+
+    @exclusive
+    def modes(self) -> list[Any]:
+        solution = self.source.solution
+        if solution.mode is not None:
+            return [self._matrix(solution.mode(), "mode")]
+        if self.law and self.law.family.mode:
+            return [self._matrix(self.law.family.mode(*self.law.args), "mode")]
+        density = self._density
+        found = maxima(lowest(density.terms), self._variables, density.facts)
+        return [
+            sp.ImmutableMatrix([self._result(optimum.place[x]) for x in self._variables])
+            for optimum in found
+        ]
+
+    @exclusive
+    def mode(self) -> Any:
+        """The joint mode, which need not be the marginal modes."""
+        first, *others = self.modes()
+        if others:
+            raise AmbiguousMode(
+                f"{self.source.solution.name} has {len(others) + 1} modes. Use modes()."
+            )
+        return first
+
+    def _point(self, x: Any) -> Any:
+        point = shaped(listed(read(x, "x")), {})
+        if not is_matrix(point) or point.shape != self.targets.shape:
+            raise ModelError(
+                f"a point of {self.source.solution.name} has the shape {self.targets.shape}. Give a list of that shape."
+            )
+        return point
+
+    @exclusive
+    def pdf(self, x: Any) -> Expr:
+        """The joint density or mass at a list of values."""
+        point, solution = self._point(x), self.source.solution
+        if self.law:
+            variables = sp.ImmutableMatrix(*point.shape, lambda *_: sp.Dummy())
+            terms, constant = [self.law.family.term(variables, *self.law.args)], [Term()]
+        else:
+            terms, variables = self._density.terms, self._variables
+            constant = solution.joint.normalised.terms if solution.proper else [Term()]
+        values = dict(zip(variables, point, strict=True))
+        terms = [
+            replace(t, points=()).on(equal(values[v], at) for v, at in t.points)
+            for t in put_all(terms, values)
+        ]
+        return self._result(ratio(terms, constant, solution.joint.facts))
+
+    pmf = pdf
+
+    @exclusive
+    def cdf(self, x: Any) -> Expr:
+        """The chance that every component is at most its value."""
+        event = joined(
+            sp.And,
+            [compare("<=", *pair) for pair in zip(self.targets, self._point(x), strict=True)],
+        )
+        return self._result(self.source.solution.joint.prob(event))
+
+    @exclusive
+    def to_scipy(self) -> Any:
+        import numpy as np
+        from scipy import stats
+
+        if not self.law or any(arg.free_symbols for arg in self.law.args):
+            raise ModelError(
+                "SciPy has only the named vector families, with numbers for parameters. Put values in with subs(), or use sample()."
+            )
+        name, arguments = self.law.family.scipy(*self.law.args)
+        arrays = {
+            key: np.array(value, dtype=int if key == "n" else float)
+            for key, value in arguments.items()
+        }
+        return getattr(stats, name)(
+            **{
+                key: a.ravel()
+                if a.shape[1:] == (1,) and key not in ("cov", "shape", "scale")
+                else a[()]
+                for key, a in arrays.items()
+            }
+        )
+
+    @exclusive
+    def sample(self, size: Any = None, rng: Any = None) -> Any:
+        """Exact draws, with the components along the last axis."""
+        import numpy as np
+
+        rng, shape = np.random.default_rng(rng), () if size is None else tuple(np.atleast_1d(size))
+        count = int(np.prod(shape))
+        if self.law and hasattr(frozen := self.to_scipy(), "rvs"):
+            found = frozen.rvs(count, random_state=rng)
+        else:
+            found = self.source.draws(count, rng)
+        return found.reshape(
+            *shape, *(n for k, n in enumerate(self.targets.shape) if not k or n > 1)
+        )
+
+    @exclusive
+    def as_spec(self) -> Spec:
+        if (declared := self.source.declared) is not None:
+            return declared
+        if not self.law or not isinstance(self.targets, sp.MatrixBase):
+            raise ModelError(
+                "only a joint with a named family and known size can be a prior. Put both sets of data in one model."
+            )
+
+        def written(value: Any) -> Expr:
+            rows = value.tolist() if is_matrix(value) else None
+            return (
+                value
+                if rows is None
+                else Listed(*(Listed(*row) if len(row) > 1 else row[0] for row in rows))
+            )
+
+        return VectorLaw(
+            self.law.family.name, tuple((k, written(v)) for k, v in self.law.params.items())
+        )
+
+    @exclusive
+    def compile(self) -> "JointEvaluator":  # type: ignore[override]
+        from bayes_sym.distribution.joint_compiled import JointEvaluator
+
+        return JointEvaluator(self)

@@ -1,0 +1,143 @@
+"""The logarithm of a product, as a NumPy function that neither overflows nor underflows."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+from scipy import special as sc
+from sympy import Expr
+
+from bayes_sym.numeric import special
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import mp
+
+Array: TypeAlias = Any
+_Signed: TypeAlias = Callable[[Array], tuple[Array, Array]]  # a point -> (log of size, sign)
+
+_OWN_FUNCTIONS = {
+    "Indicator": lambda gap, strict: 1.0 * (gap > 0 if strict else gap >= 0),
+    "Phi": sc.ndtr,
+    "BetaCDF": lambda x, a, b: sc.betainc(a, b, np.clip(x, 0, 1)),
+    "GammaCDF": lambda x, a: sc.gammainc(a, x),
+    "GammaSF": lambda x, a: sc.gammaincc(a, x),
+    "StudentCDF": lambda x, df: sc.stdtr(df, x),
+    "Between": np.subtract,
+    "LargePower": np.power,
+    "Held": lambda x: x,
+}
+
+
+def float_function(expr: Any, symbols: Sequence[Expr]) -> Callable[..., Array]:
+    """An expression, or a list of them, as a plain function of arrays. Names never reach the code."""
+    slots = {s: sp.Dummy("x") for s in symbols}
+    parts = [part.xreplace(slots) for part in (expr if isinstance(expr, list) else [expr])]
+    numbers = {
+        n: sp.Float(evaluate(n), 17)
+        for part in parts
+        for n in part.atoms(special.Special, sp.Integral, sp.Sum, sp.Rational)
+        if n.is_number and not (n.is_Rational and abs(n.p * n.q) < 2**60)
+    }
+    parts = [part.xreplace(numbers) for part in parts]
+    found: Callable[..., Array] = sp.lambdify(
+        list(slots.values()),
+        parts if isinstance(expr, list) else parts[0],
+        [_OWN_FUNCTIONS, "scipy"],
+        cse=isinstance(expr, list),
+    )
+    return found
+
+
+def _number(value: Any) -> Array:
+    return np.longdouble(mp.nstr(value, 25)) if mp.isfinite(value) else float(value)
+
+
+class _Builder:
+    def __init__(self, variables: Sequence[Expr]) -> None:
+        self.variables, self.extended = list(variables), True
+
+    def plain(self, expr: Expr) -> Callable[[Array], Array]:
+        if not expr.free_symbols:
+            number = _number(evaluate(expr, 80))
+            return lambda u: u.dtype.type(number)
+        if expr.is_Symbol:
+            k = self.variables.index(expr)
+            return lambda u: u[k]
+        if isinstance(expr, sp.log):
+            inner = self.signed(expr.args[0])
+            return lambda u: inner(u)[0]
+        operation = {
+            sp.Add: np.add,
+            sp.Mul: np.multiply,
+            sp.Pow: np.power,
+            sp.exp: np.exp,
+            sp.Abs: np.abs,
+        }.get(type(expr))
+        if operation is None:  # SciPy's functions stop at float64
+            self.extended = False
+            f = float_function(expr, self.variables)
+            return lambda u: f(*u.astype(float))
+        parts = [self.plain(arg) for arg in expr.args]
+        return lambda u: (
+            reduce(operation, (part(u) for part in parts))
+            if len(parts) > 1
+            else operation(parts[0](u))
+        )
+
+    def signed(self, expr: Expr) -> _Signed:
+        if not expr.free_symbols:
+            value = evaluate(expr, 80)
+            with mp.workprec(80):
+                log, sign = _number(mp.log(abs(value))), int(mp.sign(value))
+            return lambda u: (u.dtype.type(log), sign)
+        if isinstance(expr, sp.exp):
+            inner = self.plain(expr.args[0])
+            return lambda u: (inner(u), 1)
+        if expr.is_Pow or isinstance(expr, special.LargePower):
+            base, exponent = self.signed(expr.args[0]), self.plain(expr.args[1])
+            odd = bool(expr.args[1].is_odd)
+            return lambda u: ((b := base(u))[0] * exponent(u), b[1] if odd else 1)
+        if expr.is_Mul or (expr.is_Add and expr.has(sp.exp)):
+            parts = [self.signed(arg) for arg in expr.args]
+            return lambda u: reduce(_times if expr.is_Mul else _plus, (part(u) for part in parts))
+        if isinstance(expr, sp.beta | sp.binomial | sp.factorial):
+            return self.signed(expr.rewrite(sp.gamma, deep=False))
+        if isinstance(expr, sp.gamma | special.Phi):
+            self.extended = False
+            inner, function = (
+                self.plain(expr.args[0]),
+                sc.gammaln if isinstance(expr, sp.gamma) else sc.log_ndtr,
+            )
+            return lambda u: (function(inner(u).astype(float)), 1)
+        whole = self.plain(expr)
+        return lambda u: (np.log(np.abs(value := whole(u))), np.sign(value))
+
+
+def _times(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+    return a[0] + b[0], a[1] * b[1]
+
+
+def _plus(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+    gap, alike = -np.abs(a[0] - b[0]), a[1] * b[1] > 0
+    rest = (
+        np.log1p(np.exp(gap))
+        if np.all(alike)
+        else np.where(alike, np.log1p(np.exp(gap)), np.log(-np.expm1(gap)))
+    )
+    return np.maximum(a[0], b[0]) + rest, a[1] if np.all(alike) else np.where(
+        a[0] >= b[0], a[1], b[1]
+    )
+
+
+def log_function(expr: Expr, variables: Sequence[Expr]) -> tuple[_Signed, bool]:
+    """log|expr| and its sign at points given as rows, and whether it keeps a long double's digits."""
+    builder = _Builder(variables)
+    signed = builder.signed(expr)
+
+    def function(u: Array) -> tuple[Array, Array]:
+        with np.errstate(all="ignore"):
+            log, sign = signed(u)
+        return np.broadcast_to(log, u.shape[1:]), sign
+
+    return function, builder.extended
