@@ -1,0 +1,1 @@
+"""Derivations, written from the pieces of the joint and the steps that the rules recorded."""
