@@ -1,88 +1,98 @@
-"""Points that satisfy the facts: simple ones first, then corners and extremes."""
+"""Points that satisfy the facts: plain ones, corners, and very large and very small values."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from math import inf
+from typing import NamedTuple, TypeAlias
 
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.constraints import Constraint
 from bayes_sym.algebra.facts import Facts
 
-_MILD = [Fraction(text) for text in ("1", "2", "3", "1/2", "5", "3/2", "1/3", "7", "4", "7/10")]
-_WILD = [Fraction(text) for text in ("0", "1/10", "1/1000", "13", "60", "977", "20011", "1000003")]
+Values: TypeAlias = dict[Expr, Expr]
 
 
-def _options(x: Expr, facts: Facts, steps: list[Fraction]) -> list[Expr]:
+class Spread(NamedTuple):
+    """How far from an end of its range, or from 0, a value is put."""
+
+    steps: tuple[Fraction, ...]
+
+    @staticmethod
+    def of(text: str) -> "Spread":
+        return Spread(tuple(map(Fraction, text.split())))
+
+
+MILD = Spread.of("1 2 3 1/2 5 3/2 1/3 7 4 7/10")
+GENERIC = Spread.of("2 3 5 6 9 11 3/7 9/11 13/10 17/7 23/6")  # where coincidences are rare
+CORNERS = Spread.of("0 0 0 1 1 2 1/2 1/10")
+EXTREMES = Spread.of("0 1 1/1000003 1/1009 1/13 13 61 977 20011 1000003")
+
+
+def _options(x: Expr, facts: Facts, spread: Spread) -> list[Expr]:
+    for constraint in facts.constraints:
+        if (fixed := constraint.assignment()) and fixed[0] == x:
+            return [fixed[1]] if fixed[1].is_Integer or not facts.is_integer(x) else []
     span, whole = facts.range(x), facts.is_integer(x)
-    low, high = span.low, span.high
+    low, high = (end if abs(end) == inf else Fraction(end) for end in (span.low, span.high))
+    values: list[Fraction | float]
     if low == -inf and high == inf:
-        values = [sign * step for step in steps for sign in (1, -1)]
+        values = [sign * step for step in spread.steps for sign in (1, -1)]
     elif low == -inf or high == inf:
-        values = [Fraction(high) - s if low == -inf else Fraction(low) + s for s in steps]
+        values = [high - step if low == -inf else low + step for step in spread.steps]
     elif whole:
-        values = [v for s in steps for v in (Fraction(low) + s, Fraction(high) - s)] + [
-            Fraction(low),
-            Fraction(high),
-        ]
+        values = [v for step in spread.steps for v in (low + step, high - step)] + [low, high]
     else:
-        a, b = Fraction(low), Fraction(high)
-        values = [v for s in steps for v in (a + (b - a) / (1 + s), b - (b - a) / (1 + s))]
-    numbers = (sp.Rational(v.numerator, v.denominator) for v in dict.fromkeys(values))
-    return [v for v in numbers if (v.is_Integer or not whole) and low <= Fraction(v.p, v.q) <= high]
+        inward = [(high - low) * step / (1 + step) for step in spread.steps]
+        values = [v for step in inward for v in (low + step, high - step)]
+    numbers = (sp.Rational(*v.as_integer_ratio()) for v in values if low <= v <= high)
+    return [v for v in numbers if v.is_Integer or not whole]
 
 
-def _one(
-    symbols: list[Expr],
-    facts: Facts,
-    steps: list[Fraction],
-    rng: random.Random,
-    reach: int,
-    hints: Iterable[Constraint],
-) -> dict[Expr, Expr] | None:
-    point: dict[Expr, Expr] = {}
-    known = facts.given(hints)
-    for x in symbols:
-        options = _options(x, known, steps)[:reach]
-        rng.shuffle(options)
-        for value in options:
-            left = [c.put({x: value}) for c in known.constraints]
-            if not any(c.truth() is False for c in left):
+def narrowed(facts: Facts, values: Mapping[Expr, Expr]) -> Facts | None:
+    """What is left of the facts with these values put in; None if they break one."""
+    left = [(c := constraint.put(values), c.truth()) for constraint in facts.constraints]
+    if any(truth is False for _, truth in left):
+        return None
+    return Facts((c for c, truth in left if truth is None), facts.integers)
+
+
+def witness(
+    symbols: Sequence[Expr], facts: Facts, spread: Spread, rng: random.Random
+) -> Values | None:
+    """One try at a point. The symbols take values in a random order, each in the range left."""
+    point: Values = {}
+    for x in rng.sample(symbols, len(symbols)):
+        options = _options(x, facts, spread)
+        for value in rng.sample(options, len(options)):
+            if (rest := narrowed(facts, {x: value})) is not None:
                 break
         else:
             return None
-        point[x] = value
-        known = Facts((c for c in left if c.truth() is None), known.integers)
+        point[x], facts = value, rest
     return point
 
 
-def stream(
-    symbols: Iterable[Expr], facts: Facts, mild: bool, hints: Iterable[Constraint] = ()
-) -> Iterator[dict[Expr, Expr] | None]:
-    """Endless tries at a point, the same on every run. None is a try that failed."""
+def tied_to(symbols: Iterable[Expr], facts: Facts) -> tuple[list[Expr], Facts]:
+    """These symbols and all that constraints tie to them, with the facts about those."""
     wanted = set(symbols)
-    for _ in range(3):
-        wanted |= {
-            s for c in facts.constraints if c.gap.free_symbols & wanted for s in c.gap.free_symbols
-        }
-    order, rng, hints = sorted(wanted, key=sp.default_sort_key), random.Random(0), tuple(hints)
-    related = Facts((c for c in facts.constraints if c.gap.free_symbols <= wanted), facts.integers)
-    tries = 0
-    while True:
-        tries += 1
-        steps = _MILD if mild else [Fraction(0), *_MILD] if tries < 20 else _WILD + _MILD[:4]
-        yield _one(order, related, steps, rng, 100 if mild or tries > 12 else 1 + tries // 2, hints)
-        rng.shuffle(order)
+    groups = [c.gap.free_symbols for c in facts.constraints]
+    while more := {s for group in groups if group & wanted for s in group} - wanted:
+        wanted |= more
+    own = (c for c in facts.constraints if c.gap.free_symbols <= wanted)
+    return sorted(wanted, key=lambda s: (str(s), type(s).__name__)), Facts(own, facts.integers)
 
 
 def witnesses(
     symbols: Iterable[Expr], facts: Facts, count: int, mild: bool = False
-) -> list[dict[Expr, Expr]]:
-    """Up to `count` different points. Mild ones stay off the edges, and near 1 in size."""
-    found: list[dict[Expr, Expr]] = []
-    for _, point in zip(range(4 * count), stream(symbols, facts, mild), strict=False):
+) -> list[Values]:
+    """Up to `count` different points, the same on every run. Mild ones are near 1 in size."""
+    (order, facts), rng = tied_to(symbols, facts), random.Random(0)
+    spreads = [MILD] if mild else [MILD, CORNERS, EXTREMES]
+    found: list[Values] = []
+    for turn in range(4 * count):
+        point = witness(order, facts, spreads[turn % len(spreads)], rng)
         if point is not None and point not in found:
             found.append(point)
         if len(found) == count:

@@ -1,0 +1,182 @@
+"""Compare two expressions numerically, over all that the facts allow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra.atoms import Index, Label
+from bayes_sym.algebra.constraints import Region
+from bayes_sym.algebra.deadline import Deadline
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.samples import Sample, Sampler, Undefined
+from bayes_sym.algebra.witnesses import CORNERS, EXTREMES, GENERIC, MILD, Spread
+from bayes_sym.errors import BayesSymError
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.special import LargePower
+
+DIGITS = 30
+_BITS = 104  # a little over DIGITS
+_GUARD = 12
+_POINT_SHARE = 0.2  # of the time limit, for one point
+_NUDGE = sp.Rational(1, 10**9)
+_SIMPLEST = [sp.Rational(text) for text in "1 2 0 3 1/2 -1 4 5 1/3 1/4 3/4 3/2 -2 10 1/10".split()]
+
+ROUND = (GENERIC, CORNERS, MILD, EXTREMES, CORNERS, EXTREMES)  # of points, over the whole range
+
+
+def _close(a: Real, b: Real, bits: int) -> bool:
+    if not (mp.isfinite(a) and mp.isfinite(b)):
+        return bool(a == b)
+    return bool(abs(mp.fsub(a, b, prec=60)) <= mp.ldexp(max(abs(a), abs(b)), -bits))
+
+
+def _number(value: Expr, bits: int) -> Real:
+    number = evaluate(value, bits + _GUARD)
+    # An infinity that was not written, or found by an integral, is a pole.
+    if mp.isnan(number) or (mp.isinf(number) and not value.has(sp.oo, -sp.oo, Opaque)):
+        raise Undefined
+    return number
+
+
+def same_number(a: Expr, b: Expr, bits: int = _BITS) -> bool:
+    """Are two exact values equal? A difference counts only if it stays at a higher precision."""
+    if a.has(Label) or b.has(Label):
+        return bool(a == b)
+    if a.is_Rational and b.is_Rational:
+        return bool(a == b)
+    first = _number(a, bits), _number(b, bits)
+    if _close(*first, bits):
+        gap = a - b  # what is alike cancels exactly, however small the rest
+        return bool(a == b or gap.is_Add or gap.has(Opaque) or not evaluate(gap, 10))
+    second = _number(a, bits + 64), _number(b, bits + 64)
+    if not all(_close(x, y, bits) for x, y in zip(first, second, strict=True)):
+        raise Undefined
+    return False
+
+
+@dataclass(frozen=True)
+class Equation:
+    """left = right, wherever the facts hold and both are defined.
+
+    In the symbols of `dense` it need only hold almost everywhere, as between densities.
+    """
+
+    left: Expr
+    right: Expr
+    facts: Facts
+    dense: frozenset[Expr] = frozenset()
+
+    @cached_property
+    def is_slow(self) -> bool:
+        """Does each point cost a quadrature or a derivation?"""
+        nodes = (node for side in (self.left, self.right) for node in sp.preorder_traversal(side))
+        return any(isinstance(node, Opaque) or hasattr(node, "is_opaque") for node in nodes)
+
+    @cached_property
+    def bits(self) -> int:
+        """Enough to feel the smallest constant that is written in it."""
+        both = sp.Tuple(self.left, self.right)
+        sizes = [(r.p * r.q).bit_length() for r in both.atoms(sp.Rational)]
+        powers = (e for e in both.atoms(sp.exp, LargePower) if e.is_number and not e.has(Opaque))
+        sizes += [abs(mp.mag(x)) for e in powers if mp.isnormal(x := evaluate(e, 10))]
+        longest = int(max(sizes, default=0))
+        return _BITS + (min(longest, 200) if self.is_slow else 100 + min(longest, 2000))
+
+    def sampler(self, region: Region = ()) -> Sampler:
+        return Sampler([self.left, self.right, *(c.gap for c in region)], self.facts.given(region))
+
+    def _same_at(self, sample: Sample) -> bool | None:
+        try:
+            return same_number(sample.at(self.left), sample.at(self.right), self.bits)
+        except (Undefined, BayesSymError, ArithmeticError):
+            return None
+
+    def holds_at(self, sample: Sample) -> bool | None:
+        """None if a side has no value there, or none that can be computed."""
+        same = self._same_at(sample)
+        if same is False and (moved := self.dense & sample.values.keys()):
+            for sign in (1, -1):
+                steps = {x: sign * _NUDGE * (abs(sample.values[x]) or 1) for x in moved}
+                near = sample.values | {x: sample.values[x] + step for x, step in steps.items()}
+                if self._same_at(replace(sample, values=near)) is not False:
+                    return None
+        return same
+
+
+@dataclass
+class Search:
+    """A hunt for a counterexample. `confirms` may turn one down."""
+
+    equation: Equation
+    deadline: Deadline
+    confirms: Callable[[Sample], bool] = lambda sample: True
+    agreed: int = 0
+    skipped: int = 0  # points that took too long
+    counterexample: Sample | None = None
+    _seen: list[Sample] = field(default_factory=list)
+
+    @property
+    def tested(self) -> int:
+        return len(self._seen)
+
+    def _fails(self, sample: Sample) -> bool:
+        return self.equation.holds_at(sample) is False and self.confirms(sample)
+
+    def _test(self, sample: Sample) -> bool:
+        holds = self.equation.holds_at(sample)
+        if holds is False and self.confirms(sample):
+            self.counterexample = sample
+        return bool(holds)
+
+    def explore(self, region: Region, spreads: Sequence[Spread], tries: int = 4) -> int | None:
+        """Test a point of the region for each spread. How many agreed; None if none was found."""
+        sampler, reached, before = self.equation.sampler(region), False, self.agreed
+        for spread in spreads:
+            for _ in range(tries):
+                if self.counterexample or self.deadline.left <= 0:
+                    break
+                sample = self.deadline.attempt(partial(sampler.draw, spread), _POINT_SHARE)
+                reached |= sample is not None
+                if sample is None or sample in self._seen:
+                    continue
+                self._seen.append(sample)
+                # With no symbols there is one point, which may take all the time.
+                share = _POINT_SHARE if sample.values else 1
+                holds = self.deadline.attempt(partial(self._test, sample), share)
+                self.agreed += bool(holds)
+                self.skipped += holds is None
+                break
+        return self.agreed - before if reached else None
+
+    def simplify(self) -> None:
+        """Make the counterexample's values as plain as they can be while it stays one."""
+        sampler, changed = self.equation.sampler(), True
+        while changed and self.counterexample:
+            changed = False
+            for place in _places(self.counterexample):
+                for sample in _simpler(self.counterexample, *place):
+                    if sampler.allows(sample) and self._fails(sample):
+                        self.counterexample, changed = sample, True
+                        break
+
+
+def _places(sample: Sample) -> list[tuple[Expr, int | None]]:
+    scalars = [x for x in sample.values if x not in sample.lengths and not isinstance(x, Index)]
+    entries = [(x, k) for k, row in enumerate(sample.rows) for x in row]
+    return [*((x, None) for x in sorted(scalars, key=str)), *entries]
+
+
+def _simpler(sample: Sample, x: Expr, row: int | None) -> Iterator[Sample]:
+    old = sample.values[x] if row is None else sample.rows[row][x]
+    if not old.is_Rational:
+        return
+    rounded = [sp.Rational(round(old * 10**k), 10**k) for k in range(4)]
+    shorter = [v for v in rounded if v.q < old.q]
+    for value in _SIMPLEST[: _SIMPLEST.index(old)] if old in _SIMPLEST else _SIMPLEST + shorter:
+        rows = tuple(own | {x: value} if k == row else own for k, own in enumerate(sample.rows))
+        yield replace(sample, values=sample.values | ({} if row else {x: value}), rows=rows)

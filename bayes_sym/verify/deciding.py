@@ -1,0 +1,75 @@
+"""Settle one equation: prove it, find a counterexample, or search and find none."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
+from bayes_sym.algebra.deadline import Deadline
+from bayes_sym.algebra.samples import Sample
+from bayes_sym.algebra.verdict import Status
+from bayes_sym.algebra.witnesses import GENERIC, MILD
+from bayes_sym.verify.proof import Case, cases, edges
+
+_PROOF_SHARE = 0.4  # of the time limit
+_ROUNDS = 12
+_SLOW_ROUNDS = 3
+_ENOUGH = 8  # points that must agree, unless the range has fewer
+
+
+class Outcome(NamedTuple):
+    """`why` explains a status other than "proved" or "refuted"."""
+
+    status: Status
+    why: str = ""
+    cases: tuple[Case, ...] = ()
+    counterexample: Sample | None = None
+
+
+def out_of_time(deadline: Deadline) -> str:
+    return f"it was not settled within the time limit of {deadline.seconds:g} s."
+
+
+def _search(search: Search, found: list[Case]) -> str:
+    """Test every case that is not proved. The reason why that was not enough, if it was not."""
+    open_cases = [case.region for case in found if not case.proved]
+    rounds = _SLOW_ROUNDS if search.equation.is_slow else _ROUNDS
+    unreached = False
+    for region in open_cases:
+        agreed = search.explore(region, ROUND * max(1, rounds // len(open_cases)), tries=6)
+        unreached |= agreed is None
+        for edge in edges(region):
+            search.explore(edge, ROUND[:2])
+    if search.deadline.left <= 0 or search.skipped > search.agreed:
+        return out_of_time(search.deadline)
+    if unreached:
+        return "one of its cases could be neither tested nor shown to be impossible."
+    if not search.agreed:
+        return "no values were found at which both sides are defined."
+    if search.agreed < min(_ENOUGH, search.tested):
+        return f"both sides could be computed at only {search.agreed} points."
+    return ""
+
+
+def decide(equation: Equation, deadline: Deadline, confirms: Callable[[Sample], bool]) -> Outcome:
+    search = Search(equation, deadline, confirms)
+    found = deadline.attempt(lambda: cases(equation), _PROOF_SHARE)
+    complete = found is not None
+    found = found if complete and found else [Case((), False)]
+    is_proved = all(case.proved for case in found)
+    if is_proved:  # one look guards against a proof about nothing
+        for case in found[:4]:
+            if not search.agreed:
+                search.explore(case.region, [GENERIC, MILD][: 1 if equation.is_slow else 2], 12)
+        if not search.agreed and not search.counterexample:
+            search.explore((), ROUND)
+        why = "" if search.agreed else "no values were found at which both sides are defined."
+    else:
+        why = _search(search, found) or ("" if complete else out_of_time(deadline))
+    if search.counterexample:
+        deadline.attempt(search.simplify, 0.1)
+        return Outcome("refuted", "", tuple(found), search.counterexample)
+    if why:
+        return Outcome("undecided", why)
+    points = f" at {search.agreed} points" * (search.agreed > 1)
+    why = f"the sides agree to {DIGITS} digits{points}, but no proof was found."
+    return Outcome("proved") if is_proved else Outcome("agrees", why)

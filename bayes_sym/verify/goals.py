@@ -1,0 +1,142 @@
+"""What each kind of claim amounts to: equations that must hold wherever the facts allow."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Literal
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.comparison import Equation
+from bayes_sym.algebra.constraints import Region, boolean
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.matrices import is_matrix
+from bayes_sym.calculus.cases import alternatives
+from bayes_sym.errors import TooComplex
+from bayes_sym.notation.expressions import Scope, expression
+from bayes_sym.notation.grammar import Tree
+from bayes_sym.numeric.special import Indicator
+from bayes_sym.numeric.substitution import compare, conditional, joined, put
+from bayes_sym.verify.queries import joined_facts, renamed_facts
+
+Kind = Literal["equal", "rounded", "proportional", "order", "law"]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`equation` is what must hold. `truth` and `claimed` are what a counterexample shows.
+
+    `variables` are those of a density.
+    """
+
+    kind: Kind
+    equation: Equation
+    truth: Expr
+    claimed: Expr
+    variables: tuple[Expr, ...] = ()
+
+
+def only_where(value: Expr, condition: sp.Basic) -> Expr:
+    """`value`, left undefined where the condition fails."""
+    return conditional([(value, condition), (S.NaN, sp.true)])
+
+
+def states_support(side: Expr, x: Expr) -> bool:
+    """Does a formula say where in x it is zero?"""
+    for switch in side.atoms(sp.Piecewise, Indicator):
+        if isinstance(switch, Indicator):
+            if mentions(switch, (x,)):
+                return True
+        elif any(v == 0 for v, _ in switch.args) and any(mentions(w, (x,)) for _, w in switch.args):
+            return True
+    return False
+
+
+def support(density: Expr, facts: Facts) -> list[Region]:
+    """The regions outside which a density is zero or undefined."""
+    if not isinstance(density, sp.Piecewise):
+        return [()]
+    found = []
+    for value, region in alternatives(density):
+        if value != 0 and value is not S.NaN and (new := facts.undecided(region)) is not None:
+            found += [(*new, *inner) for inner in support(value, facts.given(new))]
+    return found
+
+
+def within_regions(equation: Equation, regions: Sequence[Region]) -> Equation:
+    """The equation on a union of regions only. The edges of a density's range do not count."""
+    if len(regions) != 1:
+        inside = joined(sp.Or, [boolean(region) for region in regions])
+        return replace(equation, left=only_where(equation.left, inside))
+    region = (
+        c._replace(op=">") if c.op == ">=" and mentions(c.gap, equation.dense) else c
+        for c in regions[0]
+    )
+    return replace(equation, facts=equation.facts.given(region))
+
+
+def entries(truth: Any, claimed: Any, tree: Tree) -> list[tuple[Expr, Expr]]:
+    """Two scalars, or two vectors or matrices entry by entry."""
+    sides = (truth, claimed)
+    if any(is_matrix(side) and not isinstance(side, sp.MatrixBase) for side in sides):
+        raise TooComplex(
+            "this claim is about a matrix of unknown size. Give the sizes or the data."
+        )
+    shapes = [side.shape if is_matrix(side) else (1, 1) for side in sides]
+    if sorted(shapes[0]) != sorted(shapes[1]) or (shapes[0] != shapes[1] and 1 not in shapes[0]):
+        raise tree.error(
+            f"the two sides have the shapes {shapes[0]} and {shapes[1]}. Make them equal."
+        )
+    return list(zip(*(side if is_matrix(side) else [side] for side in sides), strict=True))
+
+
+def equal(base: Equation) -> Goal:
+    return Goal("equal", base, base.left, base.right, tuple(sorted(base.dense, key=str)))
+
+
+def ordered(base: Equation, op: str) -> Goal:
+    holds = conditional([(S.One, compare(op, base.left, base.right)), (S.Zero, sp.true)])
+    return Goal("order", replace(base, left=holds, right=S.One), base.left, base.right)
+
+
+def figures(tree: Tree) -> list[Tree]:
+    """The entries of a list of rounded figures, or the one figure."""
+    return [f for part in tree.parts for f in figures(part)] if tree.kind == "list" else [tree]
+
+
+def last_place(tree: Tree) -> Expr | None:
+    """What the last digit of a figure such as 0.571 or -1.2*10^-5 is worth."""
+    if tree.kind == "number":
+        text = tree.token.text
+        return None if "/" in text else S(10) ** int(Decimal(text).as_tuple().exponent)
+    if tree.kind == "negate":
+        return last_place(tree.parts[0])
+    if tree.kind == "*" and len(tree.parts) == 2 and tree.parts[1].kind == "^":
+        unit, ten = last_place(tree.parts[0]), tree.parts[1]
+        if unit is not None and ten.parts[0].token.text == "10" and last_place(ten.parts[1]):
+            return unit * expression(ten, Scope())
+    return None
+
+
+def rounded(base: Equation, figure: Tree) -> Goal:
+    """Right to the digits given: within half a unit of the last place."""
+    unit = last_place(figure)
+    if unit is None:
+        raise figure.error("≈ needs a decimal figure, such as 0.571. For a formula, write =.")
+    truth, claimed = base.left, base.right
+    ends = [compare(">=", truth, claimed - unit / 2), compare("<=", truth, claimed + unit / 2)]
+    shown = conditional([(claimed, joined(sp.And, ends)), (truth, sp.true)])
+    return Goal("rounded", replace(base, left=shown), truth, claimed)
+
+
+def proportional(base: Equation, variables: Iterable[Expr]) -> Goal:
+    """f(x) ∝ g(x) says that f(x) g(x') = f(x') g(x)."""
+    copies = {x: sp.Symbol(f"{x.name}'") for x in variables}
+    f, g = base.left, base.right
+    other_f, other_g = put(f, copies), put(g, copies)
+    facts = joined_facts([base.facts, renamed_facts(base.facts, copies)])
+    dense = base.dense | {copies[x] for x in base.dense if x in copies}
+    equation = Equation(f * other_g, other_f * g, facts, dense)
+    return Goal("proportional", equation, f / other_f, g / other_g, tuple(copies))

@@ -1,0 +1,148 @@
+"""Integrals, sums and derivatives that a claim writes out, and their closed forms."""
+
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import Element, Index, Product, Total, mentions
+from bayes_sym.algebra.constraints import above, at_least, boolean, within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.outcomes import total
+from bayes_sym.calculus.rules import eliminate
+from bayes_sym.notation.expressions import Scope, expression
+from bayes_sym.notation.grammar import Tree
+from bayes_sym.numeric.nodes import Opaque, Quadrature, Series, bind
+from bayes_sym.numeric.substitution import conditional, put, rebuilt
+
+_SHORT = 200  # factors of a product that is written out
+
+
+class WrittenIntegral(Quadrature):
+    """An integral that the rules have not yet been tried on."""
+
+
+class WrittenSum(Series):
+    """The same for a sum."""
+
+
+def _variable(tree: Tree) -> str:
+    if tree.kind != "name":
+        raise tree.error("expected the name of a variable here.")
+    return tree.token.text
+
+
+def _along_plate(tree: Tree, scope: Scope, low: Expr, high: Expr) -> Expr | None:
+    """sum(y[i], i, 1, n), where n is the length of y."""
+    body, index = tree.parts[0], tree.parts[1].token.text
+    lengths = {
+        scope.lengths[part.token.text]
+        for part in body.walk()
+        if part.kind == "index"
+        and part.token.text in scope.lengths
+        and [p.token.text for p in part.parts[1:] if p.kind == "name"] == [index]
+    }
+    if not lengths or (low.is_Integer and high.is_Integer and lengths != {high}):
+        return None
+    if low != 1 or lengths != {high}:
+        raise tree.error(
+            f"a {tree.token.text} along a plate runs from 1 to {min(lengths, key=str)}."
+        )
+    each = expression(body, replace(scope, index=index))
+    each = put(each, {i: Index("i") for i in each.atoms(Index)})
+    return (Total if tree.token.text == "sum" else Product)(each, high)
+
+
+def _term_by_term(tree: Tree, scope: Scope, low: Expr, high: Expr) -> Expr:
+    if not (low.is_Integer and high.is_Integer and high - low < _SHORT):
+        raise tree.error(f"this needs whole numbers as limits, at most {_SHORT} apart, or a plate.")
+    name = tree.parts[1].token.text
+    terms = (
+        expression(tree.parts[0], replace(scope, local={**scope.local, name: S(k)}))
+        for k in range(low, high + 1)
+    )
+    return (sp.Add if tree.token.text == "sum" else sp.Mul)(*terms)
+
+
+def _derivative(tree: Tree, scope: Scope) -> Expr:
+    if len(tree.parts) != 2:
+        raise tree.error("write diff(formula, variable).")
+    slope = expression(tree.parts[0], scope).diff(sp.Symbol(_variable(tree.parts[1])))
+    if slope.has(sp.Derivative, sp.Subs, sp.re):
+        raise tree.error("this derivative has no formula. State it for a simpler expression.")
+    return slope
+
+
+def operator(tree: Tree, scope: Scope) -> Expr | None:
+    """integral, sum or prod of (formula, variable, low, high), or diff(formula, variable)."""
+    word = tree.token.text
+    if word == "diff":
+        return _derivative(tree, scope)
+    if word not in ("integral", "sum", "prod") or (word != "integral" and len(tree.parts) == 1):
+        return None
+    if len(tree.parts) != 4:
+        raise tree.error(f"write {word}(formula, variable, low, high).")
+    x = sp.Symbol(_variable(tree.parts[1]))
+    low, high = (expression(end, scope) for end in tree.parts[2:])
+    if word != "integral":
+        if (found := _along_plate(tree, scope, low, high)) is not None:
+            return found
+        if (
+            word == "prod"
+            or any(
+                part.kind == "index" and part.token.text in scope.lengths
+                for part in tree.parts[0].walk()
+            )
+            and high.is_Integer
+        ):
+            return _term_by_term(tree, scope, low, high)
+    inner = replace(scope, local={**scope.local, x.name: x})
+    body, bound = bind(expression(tree.parts[0], inner), x)
+    if body.atoms(Element) and mentions(body, {Element(x.name)}):
+        raise tree.error(f"{x} is a plate, so it cannot be the variable here. Use another name.")
+    return (WrittenIntegral if word == "integral" else WrittenSum)(body, (bound, low, high))
+
+
+def _closed_form(node: Expr, low: Expr, high: Expr, facts: Facts) -> Expr:
+    (bound, *_), is_sum = node.limits[0], isinstance(node, Series)
+    x = sp.Dummy(bound.name)
+    facts = facts.declaring([x] * is_sum, [x])
+    inside = within(x, low, high)
+    body = closed(put(node.function, {bound: x}), facts.given(inside))
+    plain = Series if is_sum else Quadrature
+    unclosed = plain(put(body, {x: bound}), (bound, low, high))
+    terms: list[Term] = []
+    for part in [body] if not is_sum or not body.is_Add else body.args:
+        found = eliminate(Term.of(part, inside), x, facts) if part != 0 else ([], [])
+        terms += found[0] if found else []
+    value = total(terms, facts)
+    # A node that the rules rewrote would keep their faults; the one that was written has none.
+    return unclosed if value.has(Opaque) and not value.has(sp.oo, -sp.oo) else value
+
+
+def closed(expr: Expr, facts: Facts) -> Expr:
+    """`expr` with each written integral and sum in closed form, where the rules find one."""
+    if not isinstance(expr, sp.Basic) or not expr.has(WrittenIntegral, WrittenSum):
+        return expr
+    if not isinstance(expr, WrittenIntegral | WrittenSum):
+        return rebuilt(expr, [closed(arg, facts) for arg in expr.args])
+    low, high = (closed(end, facts) for end in expr.limits[0][1:])
+    if low == high and low.is_infinite:
+        return S.Zero
+    if isinstance(expr, WrittenSum):
+        return _closed_form(expr, low, high, facts)
+    if low is sp.oo or high is -sp.oo:
+        return -_closed_form(expr, high, low, facts)
+    if low.is_infinite or high.is_infinite:
+        return _closed_form(expr, low, high, facts)
+    branches = []  # an integral from a larger to a smaller limit changes sign
+    for order, sign, ends in (
+        (at_least(high, low), 1, (low, high)),
+        (above(low, high), -1, (high, low)),
+    ):
+        if (region := facts.undecided([order])) is not None:
+            branches.append(
+                (sign * _closed_form(expr, *ends, facts.given(region)), boolean(region))
+            )
+    return conditional(branches)

@@ -1,0 +1,216 @@
+"""The queries inside a claim: their answers, and the facts under which those were derived."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra.atoms import Element, component
+from bayes_sym.algebra.data import Column, listed, read
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.matrices import Listed, is_matrix
+from bayes_sym.errors import BayesSymError
+from bayes_sym.inference.answers import answered
+from bayes_sym.inference.binding import bound, needed
+from bayes_sym.inference.question import Question, network_of
+from bayes_sym.notation.given import Given
+from bayes_sym.notation.program import Program, stem
+from bayes_sym.notation.queries import Query
+from bayes_sym.numeric.substitution import put
+from bayes_sym.render.nodes import Quantity
+
+
+def components(item: Expr) -> tuple[Expr, ...]:
+    return tuple(item.args) if isinstance(item, Listed) else (item,)
+
+
+def joined_facts(parts: Iterable[Facts]) -> Facts:
+    parts = list(parts)
+    return Facts((c for f in parts for c in f.constraints), (x for f in parts for x in f.integers))
+
+
+def renamed_facts(facts: Facts, names: Mapping[Expr, Expr]) -> Facts:
+    return Facts((c.put(names) for c in facts.constraints), (put(x, names) for x in facts.integers))
+
+
+def model_facts(program: Program, given: Given, variables: Iterable[str]) -> Facts:
+    """What the model requires of its constants, and the ranges of these variables."""
+    above = needed(program, variables).scope.declared
+    constants = {n: v for n, v in given.values.items() if stem(n) not in program.scope.declared}
+    plates = tuple(n for n, d in program.declarations.items() if d.plate and d.is_random)
+    instance = bound(program, Given(constants, plates), (), program.declarations)
+    try:
+        facts = network_of(instance).joint().known()
+    except BayesSymError:
+        if variables:
+            raise
+        return Facts()  # the queries' own facts remain, and they are all that their answers use
+    others = program.scope.declared - above
+    return Facts(
+        (
+            c
+            for c in facts.constraints
+            if others.isdisjoint(stem(s.name) for s in c.gap.free_symbols)
+        ),
+        facts.integers,
+    )
+
+
+def _as_expression(answer: Any) -> Any:
+    if isinstance(answer, sp.MatrixBase):
+        return listed(read(answer, "")) if not answer.has(sp.nan, sp.oo) else Listed(*answer)
+    if isinstance(answer, list | tuple):
+        parts = [_as_expression(part) for part in answer]
+        return parts[0] if len(parts) == 1 else Listed(*parts)  # a region of one piece is a pair
+    return answer
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """A query, put to the model with what the whole claim is given."""
+
+    program: Program
+    outer: Given
+    query: Query
+
+    @cached_property
+    def _values(self) -> dict[Expr, Expr]:
+        """The x of X = x. The query is answered in X, and then renamed."""
+        declared, names = self.program.scope.declared, self.program.names
+        return {
+            sp.Symbol(name): value
+            for name, value in self.query.given.values.items()
+            if name in declared and getattr(value, "is_Symbol", False) and value.name not in names
+        }
+
+    @cached_property
+    def _renaming(self) -> dict[Expr, Expr]:
+        parts = (self.query.target, *self.query.given.events, *self._values.values())
+        primed = {s for part in parts for s in part.free_symbols if s.name.endswith("'")}
+        return {s: sp.Symbol(s.name.rstrip("'")) for s in primed} | self._values
+
+    @cached_property
+    def question(self) -> Question:
+        own, outer = self.query.given, self.outer
+        renamed = [x.name for x in self._values]
+        values = {name: v for name, v in own.values.items() if name not in renamed}
+        own = replace(own, values=values, symbolic=(*own.symbolic, *renamed))
+        if self.query.kind == "pdf":  # in p(k), a given value of k is the point, not a condition
+            points = {s.name for s in self.query.target.free_symbols}
+            outer = replace(
+                outer,
+                values={name: v for name, v in outer.values.items() if name not in points},
+                symbolic=tuple(name for name in outer.symbolic if name not in points),
+            )
+        return Question(self.program, outer.plus(own), self.query.target, warn=True)
+
+    def _answer(self, question: Question) -> Any:
+        query = self.query
+        if query.kind == "pdf" and not self._is_plate and query.args[0] == query.target:
+            whole = question.solution.target  # the density of a vector, at its own components
+            if is_matrix(whole) and query.target.is_Symbol:
+                places = range(1, len(whole) + 1)
+                point = Listed(*(component(query.target.name, k) for k in places))
+                query = query._replace(args=(point,))
+        found = _as_expression(answered(question, query))
+        return put(found, self._renaming) if isinstance(found, sp.Basic) else found
+
+    @cached_property
+    def answer(self) -> Any:
+        return self._answer(self.question)
+
+    @property
+    def _is_plate(self) -> bool:
+        d = self.program.declarations.get(str(self.query.target))
+        return bool(d and d.plate)
+
+    @cached_property
+    def _raw_facts(self) -> Facts:
+        self.answer  # noqa: B018 - the query's own errors come first
+        if self.query.kind == "pdf" and self._is_plate:
+            given = self.question.given.plus(Given(symbolic=(str(self.query.target),)))
+            return network_of(bound(self.program, given, ())).joint().facts
+        if self.query.kind in ("mle", "fisher_information"):
+            given = self.question.given
+            return network_of(bound(self.program, given, [self.query.target])).joint().facts
+        return self.question.solution.joint.facts
+
+    @cached_property
+    def points(self) -> dict[Expr, bool]:
+        """The symbols at which a density is taken, each with whether it is continuous."""
+        if self.query.kind not in ("pdf", "distribution") or self._is_plate:
+            return {}
+        solution, facts = self.question.solution, self._raw_facts
+        targets = list(solution.target) if is_matrix(solution.target) else [solution.target]
+        at = components(self.query.args[0] if self.query.args else self.query.target)
+        if len(at) != len(targets):
+            at = tuple(targets)
+        fixed = {x for factor in solution.joint.factors for x in factor.fixed}
+        return {
+            put(x, self._renaming): not facts.is_integer(t) and fixed.isdisjoint(t.free_symbols)
+            for x, t in zip(at, targets, strict=True)
+            if x.is_Symbol
+        }
+
+    @cached_property
+    def facts(self) -> Facts:
+        facts = renamed_facts(self._raw_facts, self._renaming)
+        if not self.points:
+            return facts
+        target = self.question.solution.target
+        whole = all(map(self._raw_facts.is_integer, target if is_matrix(target) else [target]))
+        return facts.declaring(self.points if whole else ())
+
+    @cached_property
+    def observed(self) -> frozenset[str]:
+        """The names of the variables that it is given as symbols."""
+        given = self.question.given
+        inside = (s.name for e in given.observed for s in e.free_symbols)
+        plate = [str(self.query.target)] * self._is_plate
+        return frozenset(map(stem, (*given.symbolic, *inside, *plate)))
+
+    @property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        """What stands right of the bar, as it was understood."""
+        given = self.query.given
+        values = {sp.Symbol(name): listed(value) for name, value in given.values.items()}
+        pairs = [*((sp.Symbol(name), None) for name in given.symbolic), *values.items()]
+        pairs += given.observed.items()
+        equations = (e if v is None else sp.Eq(e, v, evaluate=False) for e, v in pairs)
+        return (*equations, *given.events)
+
+    @property
+    def quantity(self) -> Quantity:
+        """Its name in print."""
+        kind, target, _, args = self.query
+        at = args[0] if args and args[0] != target else None
+        if kind == "pdf":
+            kind = "density" if all(self.points.values()) and self.points else "mass"
+        targets = components(target) if at is None else (target,)
+        return Quantity(kind, targets, self.conditions, at)
+
+    def at(self, values: Mapping[str, Any]) -> Any:
+        """The answer derived afresh with numbers, in place of its constants and observed names."""
+        given, program = self.question.given, self.program
+        elements = {e.name for x in given.events for e in x.atoms(Element)}
+        found: dict[str, Expr | Column] = {}
+        for name in program.names - given.values.keys():
+            shown = str(self._values.get(sp.Symbol(name), name))
+            free = name in given.symbolic or stem(name) not in program.scope.declared
+            if free and shown in values and name not in elements:
+                found[name] = read(values[shown], name)
+        return self._answer(replace(self.question, given=given.plus(Given(found)), warn=False))
+
+
+def as_density(program: Program, outer: Given, query: Query) -> Query:
+    """P(k = j) for a whole-numbered k is its mass at j, where j too is whole."""
+    event = query.target
+    if query.kind == "prob" and isinstance(event, sp.Eq) and event.rhs.is_Symbol:
+        declared = program.scope.declared
+        if event.rhs.name not in program.names and str(event.lhs) in declared:
+            mass = Query("pdf", event.lhs, query.given, (event.rhs,))
+            return query if any(Asked(program, outer, mass).points.values()) else mass
+    return query

@@ -1,0 +1,312 @@
+"""From a claim's syntax to expressions, with its queries answered and its names resolved."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import Element, Index, Mean, Statistic, component
+from bayes_sym.algebra.data import Column, listed
+from bayes_sym.algebra.matrices import Listed, MatrixNode, shaped
+from bayes_sym.errors import near_match
+from bayes_sym.families.compound import Spec
+from bayes_sym.inference.binding import bound
+from bayes_sym.inference.table import Table, outermost
+from bayes_sym.notation.claims import Claim
+from bayes_sym.notation.expressions import Scope, condition, expression
+from bayes_sym.notation.given import Given, from_trees, in_question
+from bayes_sym.notation.grammar import Tree
+from bayes_sym.notation.latex_names import other_case
+from bayes_sym.notation.program import Program, stem
+from bayes_sym.notation.queries import HEADS, Query, one_or_list, query_of
+from bayes_sym.notation.specs import spec
+from bayes_sym.numeric import special
+from bayes_sym.numeric.substitution import put
+from bayes_sym.render.text import text
+from bayes_sym.verify import integrals
+from bayes_sym.verify.queries import Asked, as_density
+
+_ESTIMATES = {"MAP": "mode", "LMS": "mean", "MLE": "mle", "ML": "mle"}
+# Functions that the printer writes and that only claims need.
+_FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
+    "lowergamma": (2, lambda a, x: special.gamma(a) * special.GammaCDF(x, a)),
+    "uppergamma": (2, lambda a, x: special.gamma(a) * special.GammaSF(x, a)),
+    "polygamma": (2, lambda r, x: sp.polygamma(r, x, evaluate=False)),
+    "harmonic": (1, lambda n: sp.harmonic(n, evaluate=False)),
+    "loggamma": (1, lambda x: sp.log(special.gamma(x))),
+    "zeta": (1, lambda s: sp.zeta(s, evaluate=False)),
+    "expint": (2, lambda n, x: sp.expint(n, x, evaluate=False)),
+    "hyper": (
+        3,
+        lambda top, bottom, x: sp.hyper(
+            *(getattr(p, "args", ()) if isinstance(p, Listed) else [p] for p in (top, bottom)), x
+        ),
+    ),
+    "Tricomi": (3, special.Tricomi),
+    **{f.__name__: (1, f) for f in (sp.sinh, sp.cosh, sp.tanh, sp.asin, sp.acos, sp.asinh, sp.Ei)},
+}
+
+
+def _definition(tree: Tree) -> tuple[Tree, Tree] | None:
+    """The name and formula of `c = ...`, or of `tau^2 = ...` or `1/tau^2 = ...` solved for tau."""
+    if tree.kind != "compare" or tree.token.text not in ("=", "=="):
+        return None
+    left, right = tree.parts
+    while left.kind != "name":
+        first, *others = left.parts or (left,)
+        if left.kind == "*" and first[:2] == ("number", first.token._replace(text="1")):
+            if len(others) != 1 or others[0].kind != "invert":
+                return None
+            left, right = others[0].parts[0], Tree("invert", left.token, (right,))
+        elif left.kind == "^" and others[0].kind == "number":
+            exponent = Tree("invert", left.token, (others[0],))
+            left, right = first, Tree("^", left.token, (right, exponent))
+        else:
+            return None
+    return left, right
+
+
+class Reader:
+    """Reads the parts of one claim. `asked` gathers its queries as they are met."""
+
+    def __init__(self, program: Program, given: Given, claim: Claim) -> None:
+        self.program, self.claim = program, claim
+        self.definitions: dict[str, Tree] = {}
+        self.conditions: list[Tree] = []
+        self.asked: dict[Tree, Asked] = {}
+        self._open: list[str] = []
+        self.givens: list[Tree] = []
+        for proviso in claim.provisos:
+            name, formula = _definition(proviso) or (None, proviso)
+            if name and name.token.text not in program.names:
+                if self.definitions.setdefault(name.token.text, formula) is not formula:
+                    raise name.error(f"{name.token.text} is defined twice. Keep one.")
+            elif name and all(part.kind != "name" for part in formula.walk()):
+                self.givens.append(proviso)
+            elif proviso.kind in ("compare", "or", "not"):
+                self.conditions.append(proviso)
+            else:
+                raise proviso.error("expected a definition such as c = n/2, or a condition.")
+        self.scope = replace(program.scope, extra=self._valued)
+        self.shown_scope = replace(program.scope, extra=self._named)
+        self.given = given.plus(from_trees(self.givens, program.scope))
+
+    def _query(self, tree: Tree, scope: Scope) -> Query | None:
+        name, names = tree.token.text, self.program.names
+        inner = replace(scope, extra=self._valued)
+        if tree.kind == "subject":
+            given = tree.parts[-1].parts if tree.parts[-1].kind == "given" else ()
+            targets = [expression(part, inner) for part in tree.parts if part.kind != "given"]
+            return Query("distribution", one_or_list(targets), from_trees(given, inner))
+        if tree.kind == "name" and name not in names and name not in self.definitions:
+            return self._estimate(tree)
+        if name not in HEADS or self._is_product(tree):
+            return None
+        return query_of(tree, inner, names)
+
+    def _is_product(self, tree: Tree) -> bool:
+        """Is p(1 - p) a product, because p is a name and the bracket holds no variable alone?"""
+        if tree.token.text not in self.program.names | self.definitions.keys():
+            return False
+        if tree.kind == "index":
+            return tree.token.text in self.program.lengths and tree.parts[-1].kind != "given"
+        kinds = [part.kind for part in tree.parts]
+        return (
+            tree.kind == "call"
+            and len(kinds) == 1
+            and kinds[0] not in ("name", "named", "compare", "and", "or")
+        )
+
+    def _estimate(self, tree: Tree) -> Query | None:
+        """thetahat_MAP, given what the model ends in, unless the claim says what is given."""
+        head, _, rule = tree.token.text.rpartition("_")
+        declared = self.program.scope.declared
+        name = head.removesuffix("hat").rstrip("_")
+        name = name if name in declared else other_case(name)
+        if rule.upper() not in _ESTIMATES or name not in declared:
+            return None
+        used = {
+            stem(n)
+            for d in self.program.declarations.values()
+            for n in d.uses
+            if stem(n) != stem(d.name)
+        }
+        ends = declared - used
+        seen = not declared.isdisjoint((*self.given.values, *self.given.symbolic))
+        if not seen and (len(ends) != 1 or name in ends):
+            raise tree.error(f"say what is observed, as in {rule.upper()}[{name} | y].")
+        given = Given() if seen else Given(symbolic=tuple(ends))
+        return Query(_ESTIMATES[rule.upper()], sp.Symbol(name), given)
+
+    def ask(self, tree: Tree, scope: Scope) -> Asked | None:
+        """The query that a tree is, if it is one."""
+        if tree.kind not in ("subject", "name", "call", "index"):
+            return None
+        if tree in self.asked and not scope.local:
+            return self.asked[tree]
+        query = self._query(tree, scope)
+        if query is None:
+            return None
+        if tree not in self.asked or self.asked[tree].query[:2] != query[:2] or scope.local:
+            query = as_density(self.program, self.given, query)
+            self.asked[tree] = Asked(self.program, self.given, query)
+        return self.asked[tree]
+
+    def _defined(self, tree: Tree, scope: Scope) -> Expr:
+        name = tree.token.text
+        if name in self._open:
+            raise tree.error(f"{name} is defined through itself. Rename one of the two.")
+        self._open.append(name)
+        try:
+            return expression(self.definitions[name], scope)
+        finally:
+            self._open.pop()
+
+    def _name(self, tree: Tree, scope: Scope) -> Expr | None:
+        name, lengths = tree.token.text, self.program.lengths
+        if name in self.program.names or name in scope.local or name in self.definitions:
+            return None
+        plate = name.removesuffix("bar").rstrip("_")
+        plate = plate if plate in lengths else other_case(plate)
+        if name.endswith("bar") and plate in lengths:
+            return Mean(Element(plate), lengths[plate])
+        return {"e": S.Exp1, "nan": S.NaN, "EulerGamma": S.EulerGamma}.get(name)
+
+    def _call(self, tree: Tree, scope: Scope) -> Expr | None:
+        name, declared = tree.token.text, self.program.scope.declared
+        if name in _FUNCTIONS and name not in self.program.names:
+            count, function = _FUNCTIONS[name]
+            if len(tree.parts) != count:
+                raise tree.error(f"{name} takes {count} argument{'s' * (count > 1)}.")
+            return function(*(expression(part, scope) for part in tree.parts))
+        if tree.parts and tree.parts[-1].kind == "given" and name not in declared:
+            raise tree.error(f"{name} is not a query. Use one of {', '.join(HEADS)}.")
+        return integrals.operator(tree, scope) if tree.kind == "call" else None
+
+    def _special(self, tree: Tree, scope: Scope) -> Expr | None:
+        if tree.kind == "if" and tree.parts[2].token.text == "nan":  # `... else nan`
+            value, when = expression(tree.parts[0], scope), condition(tree.parts[1], scope)
+            return sp.Piecewise((value, when), (S.NaN, True), evaluate=False)
+        if tree.kind == "name":
+            return self._name(tree, scope)
+        return self._call(tree, scope) if tree.kind in ("call", "index") else None
+
+    def _valued(self, tree: Tree, scope: Scope) -> Expr | None:
+        name = tree.token.text
+        if tree.kind == "name" and name in self.definitions and name not in scope.local:
+            return self._defined(tree, scope)
+        if asked := self.ask(tree, scope):
+            return asked.answer
+        return self._special(tree, scope)
+
+    def _named(self, tree: Tree, scope: Scope) -> Expr | None:
+        if asked := self.asked.get(tree):
+            return sp.Symbol(text(asked.quantity))
+        if tree.kind == "call" and tree.token.text == "diff":
+            return sp.Function("diff")(*(expression(part, scope) for part in tree.parts))
+        return self._special(tree, scope)
+
+    def shown(self, tree: Tree) -> str:
+        """A part of the claim as it was understood, with the queries by name."""
+        if tree.kind in ("compare", "or", "not"):
+            if (found := _definition(tree)) and found[0].token.text in self.definitions:
+                return " = ".join(map(self.shown, found))
+            return text(condition(tree, in_question(tree, self.shown_scope)))
+        return text(expression(tree, self.shown_scope))
+
+    def law(self, tree: Tree, shown: bool = False) -> Spec:
+        return spec(tree, self.shown_scope if shown else self.scope, {})
+
+    def _known_names(self) -> set[str]:
+        known = {*self.program.names, *self.definitions, "pi", "oo", "inf"}
+        for tree in self.asked:
+            known |= {part.token.text.rstrip("'") for part in tree.walk()}
+        return known
+
+    def check_names(self, tree: Tree, value: Expr) -> None:
+        """Refuse a name that neither the model nor a query has: it is a slip of the pen."""
+        free = {stem(s.name) for s in value.free_symbols if not isinstance(s, Index)}
+        unknown = free - self._known_names() if self.asked else set()
+        plates = {
+            s.name for s in value.free_symbols if type(s) is sp.Symbol
+        } & self.program.lengths.keys()
+        if not unknown and not plates:
+            return
+        name = min(unknown or plates)
+        trees = [part for own in (tree, *self.definitions.values()) for part in own.walk()]
+        place = next((part for part in trees if part.token.text == name), tree)
+        if not unknown:
+            raise place.error(
+                f"{name} has many values. Write sum({name}), mean({name}) or {name}[1]."
+            )
+        hint = near_match(name, self.program.names) or f" Define it with `where {name} = ...`."
+        raise place.error(f"{name} is not a name in this model.{hint}")
+
+    @cached_property
+    def _used(self) -> set[Expr]:
+        """The symbols that are still open in some query."""
+        answers = [asked.answer for asked in self.asked.values()]
+        found = {s for a in answers if isinstance(a, sp.Basic) for s in a.free_symbols}
+        found |= {x for asked in self.asked.values() for x in asked.points}
+        return found | {sp.Symbol(name) for a in self.asked.values() for name in a.observed}
+
+    @cached_property
+    def _everywhere(self) -> Given:
+        """What the claim is given, and the values on which all of its queries agree."""
+        givens = [asked.query.given for asked in self.asked.values()]
+        found, used = self.given, {stem(s.name) for s in self._used}
+        for name in {name for given in givens for name in given.values} - used:
+            own = [given.values[name] for given in givens if name in given.values]
+            if len({listed(value) for value in own}) == 1:
+                found = found.plus(Given({name: own[0]}))
+        for expr in {expr for given in givens for expr in given.observed}:
+            values = {given.observed[expr] for given in givens if expr in given.observed}
+            if len(values) == 1 and expr.free_symbols.isdisjoint(self._used & expr.atoms(Element)):
+                found = found.plus(Given(observed={expr: values.pop()}))
+        return found
+
+    def _derived(self, exprs: list[Expr]) -> Iterator[tuple[Expr, Expr]]:
+        """The derived quantities to write out: all but those that a query takes as they stand."""
+        elements = {e for expr in exprs for e in expr.atoms(Element)}
+        for name, d in reversed(self.program.declarations.items()):
+            if not d.is_random and name not in self._everywhere.values and isinstance(d.rule, Expr):
+                if sp.Symbol(name) not in self._used or d.rule.atoms(Element) & elements:
+                    yield d.symbol, d.rule
+
+    def resolver(self, exprs: list[Expr]) -> Callable[[Any], Any]:
+        """A function that puts in what is given, once all of the claim's `exprs` have been read."""
+        program, given = self.program, self._everywhere
+        derived = list(self._derived(exprs))
+        columns = {n: v for n, v in given.values.items() if isinstance(v, Column)}
+        values = {sp.Symbol(n): v for n, v in given.values.items() if n not in columns}
+        known = {n: v for n, v in given.values.items() if n in program.names}
+        values |= bound(program, Given(known), ()).constants
+        wholes = {sp.Symbol(n): c for n, c in columns.items() if not c.is_long}
+        summaries = {e: v for e, v in given.observed.items() if v is not None}
+
+        def resolved(expr: Any) -> Any:
+            for symbol, rule in derived:
+                expr = put(expr, {symbol: rule})
+            expr = put(put(expr, summaries), values)
+            for n in {len(column) for column in columns.values()} if expr.has(Statistic) else ():
+                table = Table({k: c for k, c in columns.items() if len(c) == n}, range(n))
+                expr = put(expr, {s: table.value(s) for s in outermost(expr)})
+            used = {stem(s.name) for s in expr.free_symbols if type(s) is sp.Symbol}
+            own = {x: shaped(listed(c), {}) for x, c in wholes.items() if x.name in used}
+            entries = {
+                component(x.name, *place): matrix[(*(k - 1 for k in place), 0)[:2]]
+                for x, matrix in own.items()
+                for place in _places(matrix.shape)
+            }
+            expr = put(expr, entries)
+            return shaped(expr, own) if own or expr.has(MatrixNode) else expr
+
+        return resolved
+
+
+def _places(shape: tuple[int, int]) -> list[tuple[int, ...]]:
+    rows, columns = (range(1, size + 1) for size in shape)
+    return [(i,) for i in rows] if shape[1] == 1 else [(i, j) for i in rows for j in columns]
