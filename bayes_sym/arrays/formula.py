@@ -1,0 +1,203 @@
+"""Exact expressions over arrays: in floats where the error bound allows, and exactly elsewhere."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra import atoms
+from bayes_sym.algebra.constraints import Constraint
+from bayes_sym.algebra.data import EXACT_LENGTH, exact
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.arrays.functions import Array, everywhere, kept
+from bayes_sym.arrays.lines import Lines, Program, Unsupported
+from bayes_sym.arrays.rows import Rows, Values, as_float, each
+from bayes_sym.arrays.writer import Writer
+from bayes_sym.errors import ModelError
+from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.substitution import extreme, put
+
+# Limits on a bound for the relative error, in roundings. Errors are mostly a tenth of the bound.
+STRICT = 2.0**14  # 2e-12
+LOOSE = 2.0**21  # 2e-10
+CHUNK = 24_000
+_ORDINARY = 1e30  # products of a few numbers within this range neither overflow nor underflow
+
+
+def names_of(expressions: Iterable[sp.Basic]) -> set[str]:
+    symbols = {s for expr in expressions for s in expr.free_symbols}
+    return {s.name for s in symbols if not isinstance(s, atoms.Index)}
+
+
+def require(names: Iterable[str], rows: Rows) -> None:
+    if missing := [name for name in names if name not in rows.shared and name not in rows.varying]:
+        raise ModelError(f"this needs a value for {', '.join(sorted(missing))}. Give it by name.")
+
+
+def _statistic(node: atoms.Statistic, row: Mapping[str, Any], facts: Facts) -> Expr:
+    length = at_row(node.length, row, facts)
+    if length > EXACT_LENGTH and not isinstance(node, atoms.Product):
+        return exact(Formula([node], facts).floats(dict(row), np.inf)[0], str(node))
+    body = at_row(node.body, row, facts)
+    items = [
+        put(
+            body,
+            {
+                e: S(k + 1) if isinstance(e, atoms.Index) else exact(row[e.name][k], e.name)
+                for e in body.atoms(atoms.Element)
+            },
+        )
+        for k in range(length)
+    ]
+    if isinstance(node, atoms.Largest | atoms.Smallest):
+        return extreme(sp.Max if isinstance(node, atoms.Largest) else sp.Min, *items)
+    if isinstance(node, atoms.Product):
+        return sp.Mul(*items)
+    return sp.Add(*items) / (length if isinstance(node, atoms.Mean) else 1)
+
+
+@exclusive
+def at_row(expr: sp.Basic, row: Mapping[str, Any], facts: Facts) -> sp.Basic:
+    """An expression with one row's values and data put in exactly."""
+    scalars = [s for s in expr.free_symbols if not isinstance(s, atoms.Element)]
+    values = {s: exact(row[s.name], s.name) for s in scalars if s.name in row}
+    for node in expr.atoms(atoms.Statistic):
+        if all(s.name in row for s in node.free_symbols if not isinstance(s, atoms.Index)):
+            values[node] = _statistic(node, row, facts)
+    return put(expr, values)
+
+
+class _Watch:
+    """Notes whether NumPy met an overflow or an underflow."""
+
+    tripped = False
+
+    def __call__(self, kind: str, flag: int) -> None:
+        self.tripped = True
+
+
+class Formula:
+    """Some expressions, compiled together. With `log`, it gives their logs."""
+
+    @exclusive
+    def __init__(
+        self, expressions: Sequence[Expr], facts: Facts, name: str = "formula", log: bool = False
+    ) -> None:
+        self.facts, self.is_log, self.names = facts, log, names_of(expressions)
+        self.expressions = [sp.log(e, evaluate=False) if log else e for e in expressions]
+        lines, results = Lines(), []
+        writer, self.is_complete = Writer(lines, facts), True
+        for expr in self.expressions:
+            try:
+                value = writer.value(expr)
+                results.append(f"({value.code}, {value.slack}), ")
+            except Unsupported:
+                self.is_complete = False
+                results.append("(nan, None), ")
+        self.program: Program = lines.program(name, f"[{''.join(results)[:-2]}]")
+
+    def floats(self, values: Values, limit: float = STRICT) -> list[Array]:
+        """Each result, with nan where its error may be above the limit."""
+        watch, found = _Watch(), []
+        with np.errstate(all="ignore", over="call", under="call", call=watch):
+            for value, slack in self.program(values):
+                if slack is not None:
+                    value = self._vouched(value, slack, limit)
+                found.append(value)
+        if watch.tripped:
+            ordinary = self._is_ordinary(values)
+            return [kept(ordinary, value) for value in found]
+        return found
+
+    def _vouched(self, value: Array, slack: Array, limit: float) -> Array:
+        if self.is_log and everywhere(slack <= limit):
+            return value
+        size = np.maximum(abs(value), 1.0) if self.is_log else abs(value)
+        holds = slack - limit * size <= 0  # not so if both are infinite
+        return kept(holds | (value == -np.inf) if self.is_log else holds, value)
+
+    def _is_ordinary(self, values: Values) -> Array:
+        found, plates = True, {e.name for x in self.expressions for e in x.atoms(atoms.Element)}
+        for name in self.program.inputs:
+            size = np.abs(values[name])
+            own = (size < _ORDINARY) & ((size > 1 / _ORDINARY) | (size == 0))
+            found = found & (own.all(-1) if name in plates else own)
+        return found
+
+    @exclusive
+    def exactly(self, place: int, row: Mapping[str, Any]) -> float:
+        return as_float(at_row(self.expressions[place], row, self.facts))
+
+    def over(self, rows: Rows, limit: float = STRICT) -> list[Array]:
+        """Each result for every row, flat. It is nan only where the expression has no value."""
+        require(self.names, rows)
+        results = [np.empty(rows.size) for _ in self.expressions]
+
+        def work(index: slice) -> None:
+            for result, value in zip(results, self.floats(rows.take(index), limit), strict=True):
+                result[index] = value
+
+        each(work, rows.chunks(CHUNK), threaded=False)
+        for place, result in enumerate(results):
+            for group in rows.distinct(np.flatnonzero(np.isnan(result))):
+                result[group] = self.exactly(place, rows.exactly(group[0]))
+        return results
+
+
+class Conditions:
+    """The facts that a row must satisfy, as far as they concern the given names."""
+
+    @exclusive
+    def __init__(self, facts: Facts, names: Iterable[str], plates: Iterable[str]) -> None:
+        given, along, lines = set(names), set(plates), Lines()
+        self.facts = Facts((), facts.integers)
+        self.constraints = [c for c in facts.constraints if names_of([c.gap]) <= given]
+        self.integers = [s for s in facts.integers if s.name in given]
+        writer, whole = Writer(lines, self.facts), {s.name for s in self.integers}
+        tests = []
+        for name in sorted(given):
+            code = lines.input(name)
+            test = f"{code} - floor({code}) == 0" if name in whole else f"isfinite({code})"
+            tests.append(f"({test}).all(-1)" if name in along else test)
+        for gap, op in self.constraints:
+            try:
+                if atoms.varies(gap):
+                    tests.append(f"{writer.within(sp.Dummy()).sign_test(gap, op)[0]}.all(-1)")
+                else:
+                    tests.append(writer.sign_test(gap, op)[0])
+            except Unsupported:
+                tests.append("False")
+        self.program = lines.program("conditions", f"[{', '.join(tests)}]")
+
+    def doubtful(self, rows: Rows) -> Array:
+        """The rows that break a condition, or come too close for floats to tell."""
+
+        def work(index: slice) -> Array:
+            failed = [test for test in self.program(rows.take(index)) if not everywhere(test)]
+            if not failed:
+                return None
+            numbers = rows.numbered(index)
+            return numbers[~np.all(np.broadcast_arrays(numbers >= 0, *failed), axis=0)]
+
+        found = [part for part in each(work, rows.chunks(CHUNK), False) if part is not None]
+        return np.concatenate(found) if found else ()
+
+    @exclusive
+    def broken(self, row: Mapping[str, Any]) -> str | None:
+        """Words for the first condition that one row breaks, decided exactly."""
+        for name, value in row.items():
+            for item in np.ravel(value):
+                if not isinstance(item, str) and not np.isfinite(item):
+                    return f"{name} must be a finite number, but is {item}"
+                if any(s.name == name for s in self.integers) and not exact(item, name).is_Integer:
+                    return f"{name} must be a whole number, but is {item}"
+        for constraint in self.constraints:
+            gap = at_row(constraint.gap, row, self.facts)
+            elements = [e for e in gap.atoms(atoms.Element) if e.name in row]
+            for items in set(zip(*(row[e.name] for e in elements), strict=True)) or [()]:
+                values = {e: exact(item, e.name) for e, item in zip(elements, items, strict=True)}
+                if Constraint(put(gap, values), constraint.op).truth() is False:
+                    return f"{constraint.relation()} must hold"
+        return None

@@ -1,0 +1,137 @@
+"""A distribution's atoms and stretches, compiled, and the tables that they make of rows."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.constraints import Region, boolean
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import Powers, collected, product
+from bayes_sym.arrays.formula import LOOSE, Formula
+from bayes_sym.arrays.functions import EPS, Array, kept
+from bayes_sym.arrays.listing import Listing
+from bayes_sym.arrays.lump import Lump, Reach
+from bayes_sym.arrays.measure import Measure
+from bayes_sym.arrays.peaks import Terrain
+from bayes_sym.arrays.rows import Values
+from bayes_sym.arrays.shapes import Shape, Stretch, logs_of
+from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.substitution import conditional
+
+_MOST_LISTED = 2**22  # values in all rows together
+_SHORT_RANGE = 400  # up to this many values are listed whole, with no search for their peak
+
+
+class Part(NamedTuple):
+    """A stretch, or an atom with its weight, and where among the parameters it is present."""
+
+    what: Stretch | tuple[Expr, Powers]
+    region: Region
+    dimension: int
+
+
+class _Window(NamedTuple):
+    values: Array
+    logs: Array
+    errors: Array
+    is_cut: bool
+
+
+def _vouched(logs: Array, errors: Array) -> Array:
+    """Log weights, one a line; nan if their errors could change their ratios."""
+    matter = logs + errors * EPS > logs.max(0) - 750
+    return kept((matter.sum(0) < 2) | ~(matter & ~(errors <= LOOSE)).any(0), logs)
+
+
+class Tables:
+    """Turns rows of parameters into a Measure, or for a discrete distribution a Listing."""
+
+    @exclusive
+    def __init__(self, parts: Sequence[Part], facts: Facts, discrete: bool) -> None:
+        parts = sorted(parts, key=lambda part: not isinstance(part.what, Stretch))
+        self.discrete, self.is_unit = discrete, len(parts) == 1
+        self.dimensions = np.array([[part.dimension] for part in parts])
+        # What multiplies every part cancels, and with it most of the rounding error.
+        weights = [collected(part.what[-1], facts) for part in parts]
+        shared = [pair for pair in weights[0] if all(pair in other for other in weights)]
+        weights = [tuple(pair for pair in own if pair not in shared) for own in weights]
+        self.shapes, values, masses, presence = [], [], [], []
+        for (what, region, _), weight in zip(parts, weights, strict=True):
+            presence.append(conditional([(S.One, boolean(region)), (S.Zero, sp.true)]))
+            if isinstance(what, Stretch):
+                stretch = what._replace(constant=weight)
+                self.shapes.append(Shape(stretch, facts.given(region), discrete))
+            else:
+                values.append(what[0])
+                masses.append(product(weight))
+        self.masses = logs_of(masses, facts)
+        self.formulas = [Formula(presence, facts, "presence"), Formula(values, facts, "atoms")]
+        self.formulas += [shape.constants for shape in self.shapes]
+        programs = [p for s in self.shapes for p in (s.change, s.height, s.turn, s.landmarks)]
+        self.names = {n for p in (self.masses, *programs) for n in p.inputs if n[0] != "@"}
+        self.names |= {name for formula in self.formulas for name in formula.names}
+
+    def build(
+        self, values: Values, results: Sequence[Sequence[Array]], size: int, reach: Reach
+    ) -> Measure | Listing:
+        """`results` are those of `formulas` on these values, which hold `size` rows."""
+
+        def stacked(items: Iterable[Array]) -> Array:
+            return np.reshape([np.broadcast_to(item, size) for item in items], (-1, size))
+
+        terrains = [
+            Terrain(shape, values | dict(zip(shape.keys, own, strict=True)), size)
+            for shape, own in zip(self.shapes, results[2:], strict=True)
+        ]
+        presence, atoms, masses = *map(stacked, results[:2]), self.masses(values)
+        logs, errors = (stacked(pair[k] for pair in masses) for k in (0, 1))
+        present, count = presence == 1, len(terrains)
+        present[:count] &= stacked(t.low >= t.high for t in terrains) == 0
+        present[count:] &= logs != -np.inf
+        # Any mass outweighs a density.
+        present &= self.dimensions == np.where(present, self.dimensions, np.inf).min(0)
+        doubt, weights = 0 * presence.sum(0), [(np.where(present[count:], logs, -np.inf), errors)]
+        if self.discrete or not terrains:
+            windows = [self._window(*pair, reach) for pair in zip(terrains, present, strict=False)]
+            places = np.concatenate([atoms, *(window.values for window in windows)])
+            weights += [(window.logs, window.errors) for window in windows]
+            logs, errors = map(np.concatenate, zip(*weights, strict=True))
+            floor = reach.floor * any(window.is_cut for window in windows)
+            return Listing(places, _vouched(logs, errors) + doubt, floor)
+        lumps = [Lump(terrain, own, reach) for terrain, own in zip(terrains, present, strict=False)]
+        if self.is_unit:
+            return Measure(lumps, atoms, kept(present, (doubt + 0 * lumps[0].total)[None]))
+        logs, errors = map(stacked, zip(*map(Lump.log_weight, lumps), strict=True))
+        weights.insert(0, (np.where(present[:count], logs, -np.inf), errors))
+        logs = _vouched(*map(np.concatenate, zip(*weights, strict=True))) + doubt
+        logs -= logs.max(0)
+        return Measure(lumps, atoms, logs - np.log(np.exp(logs).sum(0)))
+
+    def _window(self, terrain: Terrain, alive: Array, reach: Reach) -> _Window:
+        """The integers that hold the mass of one stretch."""
+        shape, zeros = terrain.shape, np.zeros(terrain.size)
+        low, high = terrain.low + 0.5 + zeros, terrain.high - 0.5 + zeros
+        is_cut = bool(np.any(alive & (high - low > _SHORT_RANGE)))
+        if is_cut:  # between the integers the same formula is a density with much the same tails
+            lump = Lump(terrain, alive, reach._replace(floor=reach.floor * 1e-3))
+            first, last = lump.extent()
+            low = np.maximum(low, np.floor(first) - 1) + 0 * lump.total
+            high = np.minimum(high, np.ceil(last) + 1)
+            anchor = np.clip(np.rint(lump.chart.anchor), low, high)
+        fits = alive & (high - low < _MOST_LISTED // (terrain.size * terrain.width))
+        steps = np.arange(1 + np.where(fits, high - low, 0).max())[:, None]
+        k = np.where(fits, low, 0.0) + steps
+        at = {"@x": np.minimum(k, high)}
+        if is_cut:
+            log, error = (
+                shape.change(terrain.values | at | {"@anchor": anchor, "@step": at["@x"] - anchor}),
+                0.0,
+            )
+        if not (is_cut and self.is_unit):
+            ((base, error),) = shape.height(terrain.values | ({"@x": anchor} if is_cut else at))
+            log = log + base if is_cut else base
+        log = np.where(alive, kept(fits, np.where(k <= high, log, -np.inf)), -np.inf)
+        return _Window(k, log, error + 0 * k, is_cut)

@@ -1,0 +1,100 @@
+"""A distribution's compiled form: called like `subs` with arrays, it answers in float64."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from bayes_sym.arrays.formula import Conditions
+from bayes_sym.arrays.function import Arguments
+from bayes_sym.distribution.batch import Batch, Setting
+from bayes_sym.distribution.plan import Plan
+from bayes_sym.distribution.scalar import Distribution
+from bayes_sym.errors import BayesSymError
+from bayes_sym.numeric.precision import exclusive
+
+
+class _Reading(NamedTuple):
+    """How one set of keys is read. `whole` are put in exactly, since they cannot be rows."""
+
+    names: tuple[str, ...]
+    whole: tuple[Any, ...]
+    setting: Setting | None
+
+
+class Evaluator:
+    """Called like `subs`, with arrays that broadcast. A plate's data run along the last axis.
+
+    >>> import bayes_sym as bs
+    >>> coin = bs.Model("theta ~ Beta(a, b); k ~ Binomial(n, theta)")
+    >>> evaluator = coin.posterior("theta", given="k").compile()
+    >>> evaluator(a=1, b=1, n=[2, 8], k=[1, 7]).mean()
+    array([0.5, 0.8])
+    """
+
+    def __init__(self, distribution: Distribution) -> None:
+        self.distribution, self.plan = distribution, Plan(distribution.marginal)
+        self._readings: dict[tuple[Any, ...], _Reading] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Distribution]]:
+        return Evaluator, (self.distribution,)
+
+    def __repr__(self) -> str:
+        names = ", ".join(sorted(self.plan.names))
+        return f"<compiled distribution of {self.distribution.source.solution.name}, a function of ({names})>"
+
+    def source(self, *summaries: str) -> str:
+        """The Python that is generated for these summaries, or for the usual ones.
+
+        >>> import bayes_sym as bs
+        >>> print(bs.Model("x ~ Gamma(a, rate=b)").prior("x").compile().source("mean"))
+        def mean(b_, a_):
+            return [((a_/b_), None)]
+        """
+        found = []
+        for summary in summaries or ("mean", "variance", "mode", "logpdf", "cdf", "interval"):
+            route = next(self.plan.routes(summary), None)
+            found += [program.source for program in route.programs] if route else []
+        return "\n".join(dict.fromkeys(found)).strip()
+
+    @exclusive
+    def _reading(self, keys: tuple[Any, ...]) -> _Reading:
+        distribution, plan, source = self.distribution, self.plan, self.distribution.source
+        stems = {name.partition("[")[0] for name in plan.names}
+        names = {key: str(getattr(key, "name", key)) for key in keys}
+        own = {key for key, name in names.items() if name in plan.names | stems}
+        others = [
+            key for key, name in names.items() if key not in own and name not in source.plates
+        ]
+        whole = [key for key in keys if source.rank(key) > (key not in others)]
+        # A summary, or another spelling of a name, is put in as a symbol, and the result compiled.
+        symbols = {key: sp.Symbol(f"{names[key]}'") for key in others}
+        if symbols and not whole:
+            try:
+                distribution = distribution.subs(symbols)
+            except BayesSymError:
+                whole = others
+        if whole:
+            return _Reading((), tuple(whole), None)
+        plan = Plan(distribution.marginal) if symbols else plan
+        names |= {key: symbol.name for key, symbol in symbols.items()}
+        arguments = Arguments(names.values(), plan.names, source.plates)
+        conditions = Conditions(plan.facts, arguments.names, arguments.lengths)
+        setting = Setting(self.distribution, names, plan, arguments, conditions)
+        return _Reading(tuple(names.values()), (), setting)
+
+    def __call__(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Batch:
+        if mapping is not None:
+            values = {**mapping, **values}
+        keys = tuple(values)
+        if keys not in self._readings:
+            self._readings[keys] = self._reading(keys)
+        names, whole, setting = self._readings[keys]
+        whole = whole or [key for key, v in values.items() if type(v) is float and abs(v) == np.inf]
+        if whole or setting is None:
+            evaluator = self.distribution.subs({key: values[key] for key in whole}).compile()
+            return evaluator({key: value for key, value in values.items() if key not in whole})
+        return Batch(
+            setting, setting.arguments.rows(dict(zip(names, values.values(), strict=True)))
+        )
