@@ -22,8 +22,10 @@ class Displayed:
         return cast("Distribution", self)
 
     @exclusive
-    def derivation(self, of: str | None = None, *args: Any) -> "Derivation":
+    def derivation(self, of: str | None = None, *args: Any, alone: bool = False) -> "Derivation":
         """How it was derived, and then its "mean", "variance", "mode", "median" or "interval".
+
+        `alone` leaves the posterior's own steps out, for notes that already have them.
 
         >>> import bayes_sym as bs
         >>> coin = bs.Model("theta ~ Beta(a, b); k ~ Binomial(n, theta)")
@@ -32,7 +34,7 @@ class Displayed:
         """
         from bayes_sym.distribution.derivations.assembly import derivation
 
-        return derivation(self._self, of, *args)
+        return derivation(self._self, of, *args, alone=alone)
 
     @exclusive
     def latex(

@@ -14,7 +14,8 @@ from bayes_sym.algebra.powers import Power
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import exclusive, mp
-from bayes_sym.render.nodes import Over, Plus, Quantity, Raised, Times
+from bayes_sym.numeric.substitution import joined
+from bayes_sym.render.nodes import Over, Plus, Quantity, Raised, Times, times
 
 _MAX_PLACES = 16  # of an exact decimal
 
@@ -59,11 +60,9 @@ def rounded(number: Expr, digits: int) -> tuple[str, int]:
 
 def unsigned(term: Expr) -> tuple[bool, Expr]:
     """Whether a term is written with a minus, and what follows the sign."""
-    if isinstance(term, Times | Over) and (first := unsigned(term.args[0]))[0]:
-        rest = term.args[1:] if first[1] == 1 and isinstance(term, Times) else None
-        if rest:
-            return True, Times(*rest) if len(rest) > 1 else rest[0]
-        return True, term.func(first[1], *term.args[1:])
+    if isinstance(term, Times | Over) and term.args[0].is_Number and term.args[0] < 0:
+        rest = [-term.args[0], *term.args[1:]]
+        return True, times(*rest) if isinstance(term, Times) else Over(*rest)
     if term.is_Matrix:
         negative = isinstance(term, sp.MatMul) and unsigned(term.as_coeff_matrices()[0])[0]
         return negative, -term if negative else term
@@ -83,7 +82,7 @@ def _spelling(expr: Expr) -> tuple[tuple[str, ...], str]:
     return tuple(names), " ".join(rest)
 
 
-def summands(expr: Expr, facts: Facts) -> list[tuple[bool, Expr]]:
+def summands(expr: Expr) -> list[tuple[bool, Expr]]:
     """Signed terms with no leading minus where one can be avoided: b + n - k - 1, and 1 - x."""
     terms = [unsigned(term) for term in expr.args]
     if isinstance(expr, Plus):
@@ -96,15 +95,14 @@ def summands(expr: Expr, facts: Facts) -> list[tuple[bool, Expr]]:
         rest = term.as_coeff_Mul()[1]
         base, degree = rest.as_base_exp()
         degree = degree if base.is_Symbol and degree.is_Integer and degree > 0 else 1
-        unknown = mentions(term, facts.unknowns)
         return (
-            (term.is_Number, negative, term.has(Statistic, Element), not unknown),
+            (term.is_Number, negative, term.has(Statistic, Element)),
             (-degree, size(rest) if degree == 1 else 0, _spelling(rest)),
         )
 
     terms.sort(key=key)
     first = next((pair for pair in terms if not pair[0]), terms[0])
-    if len(terms) == 2 and terms[1] == (False, 1) and terms[0][1].as_coeff_Mul()[1].args:
+    if len(terms) == 2 and terms[1] == (False, 1) and terms[0][1].has(sp.Pow, sp.exp):
         first = terms[1]  # 1 + x^2, but n + 1
     terms.remove(first)
     return [first, *terms]
@@ -156,15 +154,8 @@ def _rank(pair: Power, facts: Facts) -> tuple[object, ...]:
         kind = 2
     else:
         kind = 3 if base.is_Atom or isinstance(base, Mean) else 5 if base.is_Function else 4
-    return (
-        kind > 7 and kind,
-        varying,
-        kind > 5 and kind,
-        not exponent.is_number,
-        kind,
-        base.has(Statistic, Element),
-        _spelling(base),
-    )
+    symbolic = not exponent.is_number
+    return kind > 6 and kind, varying, symbolic, kind, base.has(Statistic, Element), _spelling(base)
 
 
 def _merged(powers: list[Power]) -> list[Power]:
@@ -187,9 +178,12 @@ def _looking_positive(powers: list[Power], negative: bool, facts: Facts, free: b
     sums = [(k, b) for k, b in odd if b.is_Add and size(b, 12) < 12]
     mixed = [(k, b) for k, b in sums if any(unsigned(term)[0] for term in b.args)]
     wrong = [(k, b) for k, b in logs + mixed if facts.constraints and facts.signs(b) <= {-1, 0}]
-    if len(wrong) % 2 and not negative:
+    if free and len(wrong) % 2 and not negative:
         wrong = []
-    wrong += [p for p in mixed if p not in wrong and all(unsigned(t)[0] for t in p[1].args)]
+    for k, base in mixed:
+        signs = [unsigned(t)[0] for t in base.args if free or not t.is_Number]
+        mostly = all(signs) if free else 2 * sum(signs) > len(signs) > 1
+        wrong += [(k, base)] * (mostly and (k, base) not in wrong and not facts.nonnegative(base))
     if free and negative and not wrong:
         wrong = [pair for pair in logs + mixed if not facts.nonnegative(pair[1])][:1]
     for k, base in wrong:
@@ -273,7 +267,8 @@ def chains(condition: sp.Basic) -> list[list[object]]:
         if not isinstance(part, Relational):
             found.append([part])
             continue
-        own = [part.lhs, part.rel_op, part.rhs]
+        shift, rest = part.lhs.as_coeff_Add() if part.rhs == 0 else (S.Zero, part.lhs)
+        own = [rest, part.rel_op, -shift] if shift else [part.lhs, part.rel_op, part.rhs]
         for k, other in enumerate(found):
             if len(other) == 3 and (joined := _chained(_rising(own), _rising(other))):
                 found[k] = joined
@@ -294,6 +289,16 @@ def _chained(a: list[object], b: list[object]) -> list[object] | None:
         if "<" in str(a[1]) and "<" in str(b[1]) and middle == high[0] and not S(middle).is_number:
             return [*low, *high[1:]]
     return None
+
+
+def flattened(expr: Expr) -> list[tuple[Expr, sp.Basic]]:
+    """Cases within cases as one list, in which the first that holds counts."""
+    found = []
+    for value, when in expr.args:
+        nested = isinstance(value, sp.Piecewise) and value.args[-1][1] is sp.true
+        inner = flattened(value) if nested else [(value, sp.true)]
+        found += [(own, joined(sp.And, [when, also])) for own, also in inner]
+    return found
 
 
 def main_branch(expr: Expr) -> tuple[Expr, sp.Basic] | None:

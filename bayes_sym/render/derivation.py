@@ -68,11 +68,15 @@ class Prose:
 
 @dataclass(frozen=True)
 class Statement:
-    """A displayed law or definition that is no step of a calculation, with a note beside it."""
+    """A displayed law or definition that is no step of a calculation, with a note beside it.
+
+    `parameters` names a law's arguments, for LaTeX that writes them by position.
+    """
 
     item: Any
     note: str = ""
     slots: tuple[Any, ...] = ()
+    parameters: str = ""
     minor: bool = False
 
 

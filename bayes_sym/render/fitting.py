@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import size, varies
+from bayes_sym.algebra.matrices import Listed
 from bayes_sym.families import compound
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import exclusive
@@ -31,7 +32,7 @@ def mapped(item: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(item, Distributed):
         return replace(item, law=mapped(item.law, change))
     if isinstance(item, Valued):
-        return Valued(mapped(item.value, change))
+        return replace(item, value=mapped(item.value, change))
     return compound.transformed(item, change)
 
 
@@ -100,7 +101,9 @@ class Fitter:
         parts |= {
             expr for expr in tops if isinstance(expr, Expr) and expr.args and expr is not item
         }
-        parts = {p for p in parts if size(p) > 1 and not p.has(Quantity) and not p.is_Matrix}
+        parts = {
+            p for p in parts if size(p) > 1 and not p.has(Quantity, Listed) and not p.is_Matrix
+        }
         ranked = sorted(
             parts, key=lambda p: (-size(p) * (2 if p.is_Add else 1), sp.default_sort_key(p))
         )

@@ -14,7 +14,7 @@ from bayes_sym.numeric import special
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.latex_statements import Statements
 from bayes_sym.render.names import name_latex, recased, script, words
-from bayes_sym.render.nodes import Times
+from bayes_sym.render.nodes import Quantity, Times
 from bayes_sym.render.printer import context_of
 from bayes_sym.render.style import Style, style_of
 
@@ -44,11 +44,14 @@ _OPERATORS |= {"Max": r"\max", "Min": r"\min", "zeta": r"\zeta", "sinh": r"\sinh
 class BookLatex(Statements, LatexPrinter):
     relations = {"<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne"}
     printmethod = "_latex"  # how SymPy's constants know their code
+    stacked = False  # above or below a bar, where limits would be tiny
     about, dots = r"\approx", r"\cdots"
 
     def bracket(self, code: str, pair: Sequence[str] = "()") -> str:
         if _TALL.search(code):
             return rf"\left{pair[0]}{code}\right{pair[1]}"
+        if pair[0] in "([" and (code.startswith("(") or code.endswith(")")):
+            return rf"\bigl{pair[0]}{code}\bigr{pair[1]}"
         return f"{pair[0]}{code}{pair[1]}"
 
     def listed(self, items: Sequence[Any], **changes: Any) -> str:
@@ -104,12 +107,12 @@ class BookLatex(Statements, LatexPrinter):
     def digits(self, mantissa: str, power: int) -> str:
         return rf"{mantissa} \times 10^{{{power}}}" if power else mantissa
 
-    def _print_NaN(self, expr: Expr) -> str:
-        return r"\text{undefined}"
+    def _print(self, expr: Any, **options: Any) -> str:
+        return r"\text{undefined}" if expr is S.NaN else str(super()._print(expr, **options))
 
     def base(self, expr: Expr) -> str:
         seen, code = self.seen(expr), super().base(expr)
-        if code.startswith(("(", r"\left(")) and not isinstance(seen, sp.Function):
+        if code.startswith(("(", r"\left(", r"\bigl(")) and not isinstance(seen, sp.Function):
             return code
         raised = seen.is_Symbol and ("^" in code or "'" in code)
         loose = arrange.is_operator(seen) or isinstance(seen, sp.log | special.GammaCDF)
@@ -153,7 +156,8 @@ class BookLatex(Statements, LatexPrinter):
             return f"{self.juxtaposed(parts.top + parts.beside) or 1}/{below}"
         before = [pair for pair in parts.beside if isinstance(pair[0], sp.binomial)]
         after = [pair for pair in parts.beside if pair not in before]
-        top, bottom = (self.juxtaposed(side, alone=True) for side in (parts.top, parts.bottom))
+        with self.setting(stacked=True):
+            top, bottom = (self.juxtaposed(side, alone=True) for side in (parts.top, parts.bottom))
         codes = [
             self.juxtaposed(before),
             rf"\frac{{{top or 1}}}{{{bottom}}}",
@@ -183,13 +187,22 @@ class BookLatex(Statements, LatexPrinter):
         """The parts of an ordered product, each with the sign of multiplication before it."""
         parts, found = expr.args if isinstance(expr, Times) else [expr], []
         for k, part in enumerate(parts):
-            code = self.factor(part)
+            code = self.factor(part) if k else self._leading(part)
             if k < len(parts) - 1 and arrange.is_operator(part):
                 code = self.bracket(code)
-            tight = k and (not part.args or not parts[k - 1].args or arrange.is_operator(part))
+            simple = [not arrange.as_power(p)[0].args for p in (part, parts[k - 1])]
+            tight = k and (any(simple) or arrange.is_operator(part))
+            tight = tight and not (part.is_Pow and part.exp.could_extract_minus_sign())
+            tight = tight and not any(
+                p.is_Pow and not p.exp.is_Number for p in (part, parts[k - 1])
+            )
             tight = tight or (k and code.startswith((r"\left(", r"\left[")))
             found.append((r"\," if tight and not _DIGITS.match(code) else r" \cdot ") + code)
         return found
+
+    def _leading(self, expr: Expr) -> str:
+        """A first factor, whose minus needs no brackets."""
+        return self.show(expr) if expr.is_Mul or expr.is_Number else self.factor(expr)
 
     def gamma(self, argument: Expr) -> str:
         return self.call(r"\Gamma", argument)
@@ -220,7 +233,8 @@ class BookLatex(Statements, LatexPrinter):
     def _print_log(self, expr: Expr, exp: Any = None) -> str:
         argument = expr.args[0]
         code = self.show(argument, inline=self.inline or size(argument, 3) < 2)
-        bare = self.seen(argument).is_Symbol or self.is_plain_number(self.seen(argument))
+        seen = self.seen(argument)
+        bare = seen.is_Symbol or isinstance(seen, Quantity) or self.is_plain_number(seen)
         return f"{self.style.log} {code}" if bare else self.style.log + self.bracket(code)
 
     def _print_binomial(self, expr: Expr, exp: Any = None) -> str:
@@ -239,7 +253,11 @@ class BookLatex(Statements, LatexPrinter):
             return rf"\{'bar' if short else 'overline'}{{{self.show(body, elementwise=True)}}}"
         if isinstance(expr, Largest | Smallest):
             return rf"\{expr.word}_{self.index} {self.factor(body)}"
-        ends = self.index if self.inline else f"{{{self.index}=1}}^{self.small(expr.length)}"
+        ends = (
+            self.index
+            if self.inline or self.stacked
+            else f"{{{self.index}=1}}^{self.small(expr.length)}"
+        )
         with self.setting(elementwise=False):
             return rf"\{'sum' if isinstance(expr, Total) else 'prod'}_{ends} {self.factor(body)}"
 
@@ -264,6 +282,8 @@ class BookLatex(Statements, LatexPrinter):
                 code = rf"\sum_{{{self.show(x)}}} {code}"
         return code
 
+    _print_Series = _print_Sum  # SymPy has another class of this name
+
     def _print_Derivative(self, expr: Expr) -> str:
         ((x, order),) = expr.variable_count
         power = "" if order == 1 else f"^{order}"
@@ -287,7 +307,7 @@ class BookLatex(Statements, LatexPrinter):
         if (main := arrange.main_branch(expr)) and expr.args[-1][0] == 0:
             flag = self.indicator(main[1])
             return flag if main[0] == 1 else rf"{self.factor(main[0])} \cdot {flag}"
-        return self.cases([(self.show(value), when) for value, when in expr.args])
+        return self.cases([(self.show(value), when) for value, when in arrange.flattened(expr)])
 
     def whole(self, item: Any) -> str:
         if (main := arrange.main_branch(item)) and main[0] != 1:

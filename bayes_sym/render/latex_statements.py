@@ -10,6 +10,7 @@ from bayes_sym.algebra.atoms import Statistic
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.families import compound
 from bayes_sym.families.record import Law
+from bayes_sym.render.arrangement import flattened
 from bayes_sym.render.names import script
 from bayes_sym.render.nodes import Distributed, Quantity
 from bayes_sym.render.printer import BookPrinter
@@ -88,7 +89,9 @@ class Statements(BookPrinter):
         targets = [
             self._observation(target)
             if isinstance(target, sp.Eq) and target.rhs.is_Atom and not target.rhs.free_symbols
-            else self.show(target, random=True, inline=True)
+            else self.show(
+                target, random=item.kind != "mean" or not target.has(Quantity), inline=True
+            )
             for target in item.targets
         ]
         inside = self._barred(targets, [self._observation(part) for part in item.given])
@@ -96,7 +99,7 @@ class Statements(BookPrinter):
             return self.style.expectation + self.bracket(inside, "[]")
         if item.kind == "prob":
             return self.style.probability + self.bracket(inside)
-        level = "" if item.at is None else f"_{{{self.show(item.at, inline=True)}}}"
+        level = "" if item.at is None else f"_{{{self.level(item.at)}}}"
         name = _OPERATORS.get(item.kind, item.kind)
         return rf"\operatorname{{{name}}}{level}{self.bracket(inside)}"
 
@@ -116,6 +119,13 @@ class Statements(BookPrinter):
         return head + (self.bracket((r",\, " if spaced else ", ").join(codes)) if codes else "")
 
     def _print_Law(self, law: Law) -> str:
+        switches = {part for arg in law.args for part in arg.atoms(sp.Piecewise)}
+        switches -= {part for s in switches for arg in s.args for part in arg.atoms(sp.Piecewise)}
+        if len(switches) == 1:  # one law for each case reads better than cases in an argument
+            (switch,) = switches
+            return self.cases(
+                [(self.show(law.put({switch: v})), when) for v, when in flattened(switch)]
+            )
         if law.family.name == "Normal":  # books give the variance, however the model gave it
             return self._positional("Normal", *law.args)
         return super()._print_Law(law)

@@ -30,6 +30,7 @@ _GLYPHS = _table(
         r"\log \exp \sin \cos \tan \ln": 1.6,
         r"\max \min \arctan": 2.2,
         r"\mathbf \mathbb \mathcal \boldsymbol": 0.1,
+        r"\bigl \bigr": 0.05,
         r"\hat \bar \tilde \widehat \overline \displaystyle": 0.0,
     }
 ) | {"\\ ": 0.34, " ": 0.0}
@@ -147,7 +148,7 @@ def chunks(code: str) -> list[tuple[str, str, float]]:
         elif (
             last
             and not (after_sign or reaching)
-            and re.match(r"\(|\\(exp|frac|biggl|int|prod|Gam)", word)
+            and re.match(r"\(|\\(exp|frac|bigg?l|int|prod|Gam)", word)
         ):
             found.append((word, r"\times ", 2 * depth + 1.5))
         elif found:

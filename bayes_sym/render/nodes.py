@@ -145,9 +145,14 @@ class Rounded:
 
 @dataclass(frozen=True)
 class Valued:
-    """A table's entry: a formula, or a number with its rounded value where that says more."""
+    """A table's entry: exact if that is short, and else rounded. `both` adds a fraction's digits."""
 
     value: Any
+    both: bool = False
+
+
+class Dots(sp.Symbol):
+    """What stands for the terms or factors that are left out."""
 
 
 def meaning(expr: sp.Basic) -> sp.Basic:

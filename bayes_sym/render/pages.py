@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from bayes_sym.render import measure
+from bayes_sym.render.arrangement import needs_rounding
 from bayes_sym.render.derivation import ABOUT, EQUAL, Derivation, Line, Prose, Statement, Table
 from bayes_sym.render.fitting import Fitter, shortened
 from bayes_sym.render.latex import BookLatex
 from bayes_sym.render.names import words
 from bayes_sym.render.nodes import Distributed, Rounded
-from bayes_sym.render.printer import context_of
+from bayes_sym.render.printer import context_of, expressions_in
 from bayes_sym.render.style import Context, Style
 
 # Widths in ems.
@@ -35,7 +36,8 @@ def filled(text: str, slots: Sequence[Any]) -> Iterator[tuple[bool, Any]]:
 def printed(line: Line) -> tuple[Any, str]:
     """What stands right of the line's sign, and that sign."""
     if line.relation == ABOUT:
-        return Rounded(line.expr), ABOUT
+        exact = not any(needs_rounding(part, True) for part in expressions_in(line.expr))
+        return Rounded(line.expr), EQUAL if exact else ABOUT
     item, is_rounded = shortened(line.expr)
     return item, ABOUT if is_rounded and line.relation == EQUAL else line.relation
 
@@ -125,6 +127,7 @@ class Page:
         self.fitter = Fitter(self.printer)
         self.title = Paragraph(self._pieces(derivation.title))
         self.blocks: list[Block] = []
+        self.closed = 0  # blocks that take no more rows
         for kind, parts in groupby(derivation.shown(detail), type):
             if kind is Line:
                 self._lines(list(parts))
@@ -134,6 +137,7 @@ class Page:
                 for part in parts:
                     self._prose(part) if isinstance(part, Prose) else self._table(part)
             self._definitions()
+            self.closed = len(self.blocks)
 
     def _pieces(self, prose: Prose) -> list[tuple[bool, str]]:
         parts = filled(prose.words, prose.slots)
@@ -153,7 +157,7 @@ class Page:
     def _add(self, rows: list[Row]) -> None:
         """Rows join the display before them, unless that would crowd either."""
         last, own = self.blocks[-1] if self.blocks else None, Display(rows)
-        if isinstance(last, Display):
+        if isinstance(last, Display) and len(self.blocks) > self.closed:
             both = Display(last.rows + rows)
             hanging = [
                 any(r.right.startswith(r"\quad") and not r.continues for r in d.rows)
@@ -205,22 +209,20 @@ class Page:
                 steps.append((relation, item, line.where, self._reason(line.reason, line.slots)))
             self._chain(shortened(lines[first].left)[0], steps)
 
-    def _statements(self, statements: list[Any]) -> None:
+    def _statements(self, statements: list[Any], random: bool = True) -> None:
         for statement in statements:
-            item, note = shortened(statement.item)[0], self._reason(statement.note, statement.slots)
+            text = "; ".join(filter(None, [statement.note, statement.parameters]))
+            item, note = shortened(statement.item)[0], self._reason(text, statement.slots)
             if isinstance(item, Distributed):
                 self._chain(self.printer.subject(item), [("~", item.law, sp.true, note)])
             elif isinstance(item, sp.Eq):
-                with self.printer.setting(random=item.lhs.atoms(sp.Symbol) <= self._random(item)):
+                with self.printer.setting(random=random):
                     self._chain(item.lhs, [(EQUAL, item.rhs, sp.true, note)])
             else:
                 codes = self.fitter.rows(item, self.room - 1)
                 self._add(
                     [Row("", c, note * (c is codes[-1]), bool(k)) for k, c in enumerate(codes)]
                 )
-
-    def _random(self, item: sp.Basic) -> set[sp.Symbol]:
-        return {s for s in item.atoms(sp.Symbol) if s.name in self.printer.context.random}
 
     def _prose(self, prose: Prose) -> None:
         """A formula too wide for a paragraph is displayed."""
@@ -235,7 +237,7 @@ class Page:
                 pieces.append((True, code))
                 continue
             self.blocks += [Paragraph(pieces)] * any(code for _, code in pieces)
-            self._statements([Statement(part)])
+            self._statements([Statement(part)], random=False)
             self._definitions()
             pieces = []
         self.blocks += [Paragraph(pieces)] * any(code for _, code in pieces)

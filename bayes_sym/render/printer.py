@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 from sympy.printing.printer import Printer
 
-from bayes_sym.algebra.atoms import Label, Statistic
+from bayes_sym.algebra.atoms import Label, Statistic, size
 from bayes_sym.algebra.constraints import Constraint
 from bayes_sym.algebra.matrices import Listed, MatrixNode, Scalar
 from bayes_sym.algebra.powers import Power
@@ -19,6 +19,7 @@ from bayes_sym.numeric import special
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.nodes import (
     Distributed,
+    Dots,
     Over,
     Plus,
     Quantity,
@@ -31,7 +32,7 @@ from bayes_sym.render.nodes import (
 )
 from bayes_sym.render.style import Context, Style
 
-_MAX_TERMS = 12
+_MAX_TERMS, _MAX_FACTORS, _MAX_SIZE = 12, 5, 90  # of what is printed in full in a derivation
 _SUMS = (sp.Add, Plus, special.Between, sp.MatAdd)
 _PRODUCTS = (sp.Mul, sp.Pow, sp.exp, Times, Over, Raised, special.LargePower, sp.MatMul)
 
@@ -59,6 +60,15 @@ def context_of(item: Any, context: Context | None = None) -> Context:
     if decimals is None:
         decimals = any(arrange.is_decimal(r) for part in parts for r in part.atoms(sp.Rational))
     return replace(context, names=context.names | names, decimals=decimals)
+
+
+def _abridged(terms: list[tuple[bool, Expr]]) -> list[tuple[bool, Expr]]:
+    """A sum that would fill a page, without its middle."""
+    sizes = [size(term, _MAX_SIZE) for _, term in terms]
+    if len(terms) < 4 or (len(terms) <= _MAX_TERMS and sum(sizes) <= _MAX_SIZE):
+        return terms
+    kept = max(1, sum(sum(sizes[: k + 1]) < _MAX_SIZE / 3 for k in range(3)))
+    return [*terms[:kept], (False, Dots("...")), *terms[-1:] * (sizes[-1] < _MAX_SIZE / 3)]
 
 
 class BookPrinter(Printer):
@@ -93,6 +103,9 @@ class BookPrinter(Printer):
         with self.setting(**changes):
             if self.values and isinstance(item, Expr) and item in self.values:
                 return self.show(self.values[item], values={})
+            if isinstance(item, special.Inverse) and not self.context.decimals:
+                if item.args[0].is_Rational and arrange.is_decimal(item.args[0]):
+                    return self.show(item, context=replace(self.context, decimals=True))
             return str(self._print(item))
 
     def whole(self, item: Any) -> str:
@@ -149,12 +162,12 @@ class BookPrinter(Printer):
     def signed_terms(self, expr: Expr) -> list[tuple[bool, str]]:
         if isinstance(expr, special.Between):
             return [(False, self.show(expr.args[0])), (True, self.factor(expr.args[1]))]
-        found, terms = [], arrange.summands(expr, self.facts)
-        if self.abridged and len(terms) > _MAX_TERMS:
-            terms[3:-1] = [(False, None)]
-        for negative, term in terms:
-            if term is None:
-                found.append((False, self.dots))
+        found, terms = [], arrange.summands(expr)
+        for negative, term in _abridged(terms) if self.abridged else terms:
+            if term is S.Half and not expr.is_number:  # n/2 + 1/2, even among decimals
+                found.append(
+                    (negative, self.show(term, context=replace(self.context, decimals=False)))
+                )
             elif term.is_Mul and not term.is_Matrix:
                 parts = self.arranged(term, free=False)
                 found.append((negative != parts.negative, self.quotient(parts)))
@@ -168,9 +181,22 @@ class BookPrinter(Printer):
         return found
 
     def arranged(self, expr: Expr, free: bool = True) -> arrange.Fraction:
-        return arrange.fraction(expr, self.facts, bool(self.context.decimals), free)
+        parts = arrange.fraction(expr, self.facts, bool(self.context.decimals), free)
+        for side in (parts.top, parts.bottom) if self.abridged else ():
+            if sum(base.is_Add for base, _ in side) > _MAX_FACTORS:
+                first = next(k for k, (base, _) in enumerate(side) if base.is_Add)
+                side[first + 2 : -1] = [(Dots("..."), S.One)]
+        return parts
+
+    def _print_Dots(self, expr: Expr) -> str:
+        return self.dots
 
     def _print_Add(self, expr: Expr, order: Any = None) -> str:
+        if expr.is_Add and all(
+            term.as_coeff_Mul()[0].as_numer_denom()[1] == 2 for term in expr.args
+        ):
+            if not expr.is_Matrix and (halved := arrange.gathered(expr)) is not expr:
+                return self.show(halved)
         (negative, first), *others = self.signed_terms(expr)
         return "-" * negative + first + "".join(f" {'+-'[n]} {code}" for n, code in others)
 
@@ -219,8 +245,10 @@ class BookPrinter(Printer):
         ):
             return self.show(value)
         digits = self.show(Rounded(value))
-        short = value.is_Rational and value.q < 1000
-        return f"{self.show(value, inline=True)} {self.about} {digits}" if short else digits
+        if not (value.is_Rational and value.q < 1000):
+            return digits
+        sign = self.about if arrange.needs_rounding(value, True) else "="
+        return self.show(value, inline=True) + f" {sign} {digits}" * item.both
 
     def _print_Rounded(self, item: Rounded) -> str:
         value = item.value
@@ -248,6 +276,10 @@ class BookPrinter(Printer):
 
     def _print_MatrixBase(self, matrix: Any) -> str:
         return self.matrix(matrix.tolist())
+
+    def level(self, share: Expr) -> str:
+        """A probability such as 0.95, which nobody writes as 19/20."""
+        return self.show(share, context=replace(self.context, decimals=True), inline=True)
 
     def _print_Random(self, item: Any) -> str:
         return self.show(item.expr, random=True)

@@ -9,12 +9,13 @@ from bayes_sym.algebra.atoms import Element
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.families import compound
 from bayes_sym.families.record import Law
+from bayes_sym.numeric.substitution import joined
 from bayes_sym.render.arrangement import is_decimal
 from bayes_sym.render.derivation import Statement
 from bayes_sym.render.nodes import Distributed
 from bayes_sym.render.style import Context
 
-_SPELLED = {"var": "variance", "cov": "covariance", "loc": "location", "df": "degrees of freedom"}
+SPELLED = {"var": "variance", "cov": "covariance", "loc": "location", "df": "degrees of freedom"}
 _CONFUSABLE = {"rate", "scale", "var", "cov", "sigma"}
 
 
@@ -44,29 +45,26 @@ def _parameterisation(spec: Any) -> str:
         return _parameterisation(spec.inner)
     if isinstance(spec, compound.VectorLaw):
         names = [name for name, _ in spec.written]
-    elif isinstance(spec, Law):
+    elif isinstance(spec, Law) and not spec.family.discrete:
         normal = spec.family.name == "Normal"
         names = list(spec.params) if normal else [name for name, _ in spec.spelling]
         if not normal and (spec.family.must_name or not set(names) <= set(spec.params)):
             return ""
     else:
         return ""
-    return ", ".join(_SPELLED.get(n, n) for n in names) if _CONFUSABLE & set(names) else ""
+    return ", ".join(SPELLED.get(n, n) for n in names) if _CONFUSABLE & set(names) else ""
 
 
 def statements(program: Any, declarations: Iterable[Any]) -> Iterator[Statement]:
     """Each declaration, with the random variables that it is conditional on."""
     for d in declarations:
-        notes, slots = [_parameterisation(d.rule)], []
+        note, slots = "", tuple[Any, ...]()
         if d.plate:
-            ends = sp.And(
-                sp.Le(d.plate.first, d.plate.index, evaluate=False),
-                sp.Le(d.plate.index, d.plate.length, evaluate=False),
-            )
-            notes, slots = ["independent, " * d.is_random + "{0}", *notes], [ends]
-        note = "; ".join(filter(None, notes))
+            index, length, first = d.plate
+            ends = [sp.Le(*pair, evaluate=False) for pair in ((first, index), (index, length))]
+            note, slots = "independent, " * d.is_random + "{0}", (joined(sp.And, ends),)
         if not d.is_random:
-            yield Statement(sp.Eq(d.symbol, d.rule, evaluate=False), note, tuple(slots))
+            yield Statement(sp.Eq(d.symbol, d.rule, evaluate=False), note, slots)
             continue
         used = {s for part in compound.expressions(d.rule) for s in part.free_symbols}
         parents = [s for s in used if _stem(s.name) in program.scope.declared and s.name != d.name]
@@ -74,7 +72,9 @@ def statements(program: Any, declarations: Iterable[Any]) -> Iterator[Statement]
             s if d.plate or not isinstance(s, Element) else sp.Symbol(s.name) for s in parents
         ]
         given = tuple(sorted(set(parents), key=lambda s: s.name))
-        yield Statement(Distributed((d.symbol,), given, d.rule), note, tuple(slots))
+        yield Statement(
+            Distributed((d.symbol,), given, d.rule), note, slots, _parameterisation(d.rule)
+        )
 
 
 def context_in(

@@ -49,7 +49,7 @@ class TextPrinter(BookPrinter, StrPrinter):
         return f"{code}/{below if single else self.bracket(below) if others else self.base(base)}"
 
     def family(self, name: str, arguments: Sequence[tuple[str, Any]]) -> str:
-        codes = (f"{key}=" * bool(key) + self.show(value) for key, value in arguments)
+        codes = (f"{key}=" * bool(key) + self.whole(value) for key, value in arguments)
         return f"{name}({', '.join(codes)})"
 
     def _print_Symbol(self, expr: Expr) -> str:
@@ -109,7 +109,13 @@ class TextPrinter(BookPrinter, StrPrinter):
         return "".join(f"d/d{self.show(x)} " for x in expr.variables) + self.factor(expr.expr)
 
     def _print_Piecewise(self, expr: Expr) -> str:
+        main = arrange.main_branch(expr)
+        if self.abridged and main and main[0] == 1 and expr.args[-1][0] == 0:
+            return self.indicator(main[1])
         return self.bracket(self.cases(expr))
+
+    def indicator(self, condition: sp.Basic) -> str:
+        return f"1{{{self.show(condition)}}}" if self.abridged else super().indicator(condition)
 
     def cases(self, expr: Expr) -> str:
         return " else ".join(
@@ -148,7 +154,10 @@ class TextPrinter(BookPrinter, StrPrinter):
             head = self.style.density if item.kind == "density" else self.style.mass
             at = item.at is not None and sp.Eq(item.targets[0], item.at, evaluate=False)
             return f"{head}({self._conditioned(item.targets if at is False else [at], item.given)})"
-        inside = self._conditioned([*item.targets, *[item.at] * (item.at is not None)], item.given)
+        targets = self.listed(item.targets) + (
+            "" if item.at is None else f", {self.level(item.at)}"
+        )
+        inside = " | ".join(filter(None, [targets, self.listed(item.given)]))
         head = _HEADS.get(item.kind, item.kind.capitalize())
         return f"{head}({inside})" if head in "PL" else f"{head}[{inside}]"
 

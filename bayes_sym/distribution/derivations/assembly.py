@@ -10,11 +10,12 @@ from sympy import Expr, S
 from bayes_sym.algebra.constraints import boolean, regions
 from bayes_sym.algebra.data import Column, exact
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.terms import Term
 from bayes_sym.distribution.derivations import joints, summaries, worked
 from bayes_sym.distribution.derivations.factors import unknowns_of
 from bayes_sym.distribution.derivations.integrals import asides
-from bayes_sym.distribution.derivations.posterior import derive, only_unknown
+from bayes_sym.distribution.derivations.posterior import derive, only_unknown, own_prior
 from bayes_sym.distribution.derivations.script import Posterior, Script, slots_for
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
@@ -41,6 +42,7 @@ _TITLES = {
     "pdf": "The density of {0}",
 }
 _OTHER_NAMES = {"map": "mode", "lms": "mean", "var": "variance", "sd": "std", "pmf": "pdf"}
+_SHOWN_DATA = 12
 _LEVELS = {"interval": sp.Rational(19, 20), "hpd": sp.Rational(19, 20)}
 
 
@@ -61,6 +63,11 @@ class Writer:
         self.script = Script(self.context.names, facts, tag, bool(self.context.decimals))
         self.script.say("The model:")
         self.script.parts += statements(program, ancestors(program, [*observed, *wanted]))
+        self.data = {
+            sp.Symbol(name): value
+            for name, value in values.items()
+            if isinstance(value, Column) and len(value.shape) == 1 and len(value) <= _SHOWN_DATA
+        }
         self.constants = {
             sp.Symbol(name): value
             for name, value in values.items()
@@ -72,9 +79,12 @@ class Writer:
         own = [c for c in facts.constraints if c.gap.free_symbols]
         shown = boolean(Facts((), facts.integers).essential(tuple(own)))
         items = [sp.Eq(*pair, evaluate=False) for pair in self.constants.items()] * numbers
-        items += _chains(shown)[:8]
+        items = self.listed_data() * numbers + items + _chains(shown)[:8]
         if items:
             self.script.say(f"Here {slots_for(items)}.", *items)
+
+    def listed_data(self) -> list[sp.Basic]:
+        return [sp.Eq(name, Listed(*column), evaluate=False) for name, column in self.data.items()]
 
     def close(self, result: Any, title: str, *slots: Any) -> Derivation:
         script = self.script
@@ -112,6 +122,8 @@ class Scalar:
         self.posterior = self.numeric = derive(script, self.question, self.general)
         self.is_worked = found is not None
         if found:
+            if data := writer.listed_data():
+                script.say(f"The data are {slots_for(data)}.", *data)
             self.numeric = worked.with_numbers(script, source, m, self.general, self.posterior)
 
 
@@ -213,6 +225,7 @@ def probability(source: Source, value: Expr) -> Derivation:
     if len(own) == 1 and solution.block is None and own[0] in unknowns_of(solution.pieces):
         inner = source.asking(own[0])
         scalar = Scalar(writer, inner, Marginal(inner.solution))
+        writer.script.say("The probability of the event:")
         summaries.probability(writer.script, scalar.numeric, solution.target, left, value)
     else:
         by_steps(writer, source, [Term(region=r) for r in regions(solution.target)], left, value)
@@ -251,7 +264,9 @@ def _vector(
         script.result(value, how, Quantity(kind.replace("pdf", "density"), targets, given))
 
 
-def derivation(dist: "Distribution", of: str | None = None, *args: Any) -> Derivation:
+def derivation(
+    dist: "Distribution", of: str | None = None, *args: Any, alone: bool = False
+) -> Derivation:
     """How a distribution was derived, and then its summary `of`."""
     kind = None if of is None else _OTHER_NAMES.get(str(of).lower(), str(of).lower())
     if kind is not None and kind not in _TITLES:
@@ -279,6 +294,10 @@ def derivation(dist: "Distribution", of: str | None = None, *args: Any) -> Deriv
             inner = source.asking(x)
             m = Marginal(inner.solution)
         scalar = Scalar(writer, inner, m)
+        if alone and kind:
+            script.parts.clear()
+        if kind is not None and (kind != "pdf" or args[0] != name):
+            script.say(_TITLES[kind] + ":", Random(name))
         g = solution.target if inner is not source else scalar.posterior.x
         if kind in ("mean", "mode"):
             _summary(script, scalar, dist, kind, g, value)
@@ -289,4 +308,12 @@ def derivation(dist: "Distribution", of: str | None = None, *args: Any) -> Deriv
         elif kind is not None:
             _in_numbers(script, scalar.numeric, dist, kind, args, value)
     what = "The posterior of {0}" if given else "The distribution of {0}"
+    if (
+        given
+        and solution.block is None
+        and not solution.target.is_Matrix
+        and dist.marginal.is_variable
+    ):
+        own = own_prior(dist.marginal)
+        what = "The predictive distribution of {0}" if own and own[1] else what
     return writer.close(result, _TITLES.get(kind or "", what), Random(name))

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Mean, Product, Statistic, Total, mentions, varies
-from bayes_sym.algebra.constraints import Region
+from bayes_sym.algebra.constraints import Region, at_least, equal
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.statistics import total
@@ -45,11 +45,22 @@ def unknowns_of(pieces: Iterable[Piece]) -> list[Expr]:
     return [x for piece in pieces if piece.role == "prior" for x in piece.variables]
 
 
+def _on_surface(piece: Piece) -> Piece:
+    """Where a vector's last entry is fixed by the others, a book still writes that entry."""
+    if len(piece.variables) < 2 or len(piece.terms) != 1 or not piece.terms[0].points:
+        return piece
+    (term,) = piece.terms
+    entry = {value: x for x, value in term.points}
+    powers = tuple((entry.get(base, base), exponent) for base, exponent in term.powers)
+    region = [c for x, value in term.points for c in (at_least(x), equal(x, value))]
+    return replace(piece, terms=[replace(term, powers=powers, points=()).on(region)])
+
+
 def _named(script: Script, piece: Piece, conditioning: Sequence[sp.Basic]) -> Named:
     own = sp.Symbol(piece.name)
     targets = next(((c,) for c in conditioning if isinstance(c, sp.Eq) and c.lhs == own), (own,))
     if piece.role == "prior":
-        targets = piece.variables
+        targets, piece = piece.variables, _on_surface(piece)
         discrete = all(x in script.outer.integers | Factor(piece.terms).fixed for x in targets)
     elif piece.role == "equation":
         discrete = script.outer.is_integer(piece.source)
@@ -68,19 +79,18 @@ def supports(factors: Iterable[Named]) -> Region:
 def _centred(script: Script, each: Term, n: Expr) -> None:
     """Why a sum of squares about the unknown splits at the mean of the data."""
     unknowns = script.outer.unknowns
-    for base, exponent in each.powers:
-        for _, square in summands(exponent, unknowns) if base is S.Exp1 else ():
-            if not (square.is_Pow and square.exp == 2 and square.base.is_Add and varies(square)):
-                continue
-            datum = sp.Add(*(part for part in square.base.args if varies(part)))
-            if mentions(datum, unknowns) or datum.could_extract_minus_sign():
-                continue
-            mean, rest = Mean(datum, n), square.base - datum
-            split = Raised(Plus(Grouped(datum - mean), Grouped(mean + rest)), S(2))
-            script.line(
-                Total(split, n), "add and subtract {0}", mean, left=Total(square, n), minor=True
-            )
-            script.line(total(square, n, script.facts), "the cross terms sum to 0", minor=True)
+    for square in dict(each.powers).get(S.Exp1, S.Zero).atoms(sp.Pow):
+        if not (square.exp == 2 and square.base.is_Add and mentions(square, unknowns)):
+            continue
+        datum = sp.Add(*(part for part in square.base.args if varies(part)))
+        if datum == 0 or mentions(datum, unknowns) or datum.could_extract_minus_sign():
+            continue
+        mean, rest = Mean(datum, n), square.base - datum
+        split = Raised(Plus(Grouped(datum - mean), Grouped(mean + rest)), S(2))
+        script.say("First split the sum of squares at the mean of the data:", minor=True)
+        whole = Total(square, n)
+        script.line(Total(split, n), "add and subtract {0}", mean, left=whole, minor=True)
+        script.line(total(square, n, script.facts), "the cross terms sum to 0", minor=True)
 
 
 def _plate(script: Script, factor: Named, unknowns: Sequence[Expr], seen: bool) -> None:
@@ -92,9 +102,9 @@ def _plate(script: Script, factor: Named, unknowns: Sequence[Expr], seen: bool) 
         script.say(f"For one observation, eliminate {slots_for(hidden)}:", *hidden)
         asides(script, piece.steps)
     symbolic = any(term.value.has(Statistic) for term in piece.terms) or not n.is_number or not seen
-    script.say("The observations are independent, so their likelihood is a product.")
     if symbolic and len(piece.each) == 1:
         _centred(script, piece.each[0], n)
+    script.say("The observations are independent, so their likelihood is a product:")
     own = [c for t in piece.each for c in t.region if not mentions(c.gap, unknowns)]
     known = script.facts.given(c for c in own if all(c in t.region for t in piece.each))
     before, script.inside = script.inside, known.constraints

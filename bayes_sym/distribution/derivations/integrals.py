@@ -46,6 +46,8 @@ def _after(script: Script, terms: Terms, where: Region) -> Expr:
 
 def _reason(steps: Sequence[Step]) -> tuple[str, tuple[Expr, ...]]:
     """One step's own reason. For several, those of the rules that finished them."""
+    if len(steps) == 1 and steps[0].over and steps[0].before[0].value == 1:
+        return "the size of the range", ()
     if len(steps) == 1:
         return steps[0].reason, steps[0].slots
 
@@ -123,6 +125,14 @@ def integrate(
 def simplified(script: Script, after: Terms) -> Expr:
     """The value that `integrate` reached, where it converges."""
     return total(_finite(after), script.facts)
+
+
+def eliminating(script: Script, others: Sequence[Expr]) -> None:
+    """Say which unknowns the next steps remove."""
+    if others:
+        verb = "Sum" if script.outer.integers.issuperset(others) else "Integrate"
+        shown = others[:_MAX_ASIDES]
+        script.say(f"{verb} out {slots_for(shown)}{' and the rest' * (shown != others)}:", *shown)
 
 
 def asides(script: Script, steps: Sequence[Step]) -> None:

@@ -6,9 +6,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.matrices import Listed, Scalar
+from bayes_sym.algebra.powers import collected
 from bayes_sym.calculus.gaussian import Block
 from bayes_sym.distribution.derivations.factors import prepared, product_lines, unknowns_of
-from bayes_sym.distribution.derivations.integrals import asides
+from bayes_sym.distribution.derivations.integrals import asides, eliminating
 from bayes_sym.distribution.derivations.posterior import dropped
 from bayes_sym.distribution.derivations.script import Script, density, slots_for
 from bayes_sym.distribution.solution import Solution, Source
@@ -41,11 +42,13 @@ def joint_lines(script: Script, solution: Solution, keep: set[Expr]) -> None:
     )
     tight = product_lines(script, factors, left, PROPORTIONAL if given else EQUAL)
     product = dropped(script, factors, unknowns, tight) if given else None
-    if product is not None and not tight:
-        script.line(script.factors(product.powers), "collect the factors")
-    others = [u for u in unknowns if u not in solution.joint.unknowns][:6]
+    if product and len(product) == 1 and not tight:
+        powers = product[0].powers
+        if len(collected(powers, script.facts)) < len(powers):
+            script.line(script.factors(powers), "collect factors")
+    others = [u for u in unknowns if u not in solution.joint.unknowns]
     if others:
-        script.say(f"Eliminate {slots_for(others)}.", *others)
+        eliminating(script, others)
         asides(script, steps)
 
 
@@ -65,7 +68,8 @@ def _symbolic(source: Source) -> Any:
 def _misfit(block: Block, form: Any, design: Any, rest: Any, v: Any) -> Expr:
     """(y - X v)' C^-1 (y - X v), in whichever sign has no leading minus."""
     error = design * v - rest
-    if all(unsigned(part)[0] for part in sp.MatAdd.make_args(error)):
+    is_datum = sp.Symbol(form.name) not in block.unknowns
+    if is_datum or all(unsigned(part)[0] for part in sp.MatAdd.make_args(error)):
         error = -error
     weighed = block.weighed(form, sp.Identity(error.shape[0]))
     middle = [] if isinstance(weighed, sp.Identity) else [weighed]
@@ -87,7 +91,7 @@ def regression(script: Script, source: Source) -> bool:
         (s for s in block.scale.free_symbols if s.name in source.program.scope.declared), key=str
     )
     left = density(x, [*noise, *data], False)
-    script.variables, script.inside = (x,), ()
+    script.variables, script.inside, script.tag = (x,), (), "n"
 
     def write(inner: Expr, reason: str, *slots: Any, **options: Any) -> None:
         exponent = Times(S(-1), Over(S.One, 2 * block.scale), inner)

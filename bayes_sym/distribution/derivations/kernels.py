@@ -12,16 +12,19 @@ from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.powers import Powers, collected, inverted
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.squares import summands
+from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.kernel import kernel_of
 from bayes_sym.distribution.derivations.integrals import integrate, simplified
 from bayes_sym.distribution.derivations.script import SHORT, Posterior, Script
 from bayes_sym.distribution.marginal import Marginal
-from bayes_sym.families.compound import Mixture
+from bayes_sym.families.compound import Mixture, Truncated
 from bayes_sym.families.record import Law
 from bayes_sym.numeric.nodes import Opaque
-from bayes_sym.render.derivation import EQUAL, PROPORTIONAL
+from bayes_sym.numeric.special import Cumulative
+from bayes_sym.render.derivation import EQUAL, PROPORTIONAL, Line
 from bayes_sym.render.nodes import Distributed, Over, Plus, Raised, Times, plus, times
+from bayes_sym.render.text import text
 
 
 def varying(script: Script, powers: Powers, variables: Iterable[Expr]) -> tuple[Powers, bool]:
@@ -63,7 +66,7 @@ def _complete_square(
         script.line(times(rest, Raised(S.Exp1, exponent)), reason, *slots, **options)  # type: ignore[arg-type]
 
     inner = plus(times(square, x**2), Times(S(-2), linear, x) if linear.is_Add else -2 * linear * x)
-    write(Times(-S.Half, inner), "collect powers of {0}", x, relation=PROPORTIONAL)
+    write(Times(S(-1), Over(S.One, S(2)), inner), "collect powers of {0}", x, relation=PROPORTIONAL)
     script.say("Name the coefficients, then complete the square:")
     sd = script.name(1 / sp.sqrt(square), "tau", "sigma", tagged=True)
     centre = script.name(linear / square, "mu", "m", tagged=True)
@@ -111,9 +114,11 @@ def collect(
     else:
         powers = kernel.powers
     found = f"{article(m.law)} kernel" if m.law else ""
-    if value != script.last:
-        reason = "collect the factors in {0}" + f": {found}" * bool(found)
-        script.line(value, reason, x, relation=PROPORTIONAL if kernel.constant else EQUAL)
+    if text(value) != text(script.last):
+        reason = "collect factors" + f": {found}" * bool(found)
+        script.line(value, reason, relation=PROPORTIONAL if kernel.constant else EQUAL)
+    elif found and isinstance(last := script.parts[-1], Line):
+        script.parts[-1] = replace(last, reason=f"{last.reason}: {found}")
     return powers, None
 
 
@@ -130,22 +135,27 @@ def recognised(
     term = replace(term, powers=collected(term.powers, script.facts))
     where = boolean(within(x, *named.support))
     script.line(term.value, reason, left=posterior.quantity(exact.value), where=where)
-    script.say("So {0}.", Distributed((x,), posterior.given, named))
+    if named is not law or posterior.given:
+        script.say("So {0}.", Distributed((x,), posterior.given, named))
     return replace(posterior, terms=[term], ends=named.support, law=named)
 
 
 def normalised(script: Script, m: Marginal, posterior: Posterior, terms: Terms) -> Posterior:
     """A kernel that is no family's: integrate it, and divide."""
     x, verb = posterior.x, "sum" if m.discrete else "integral"
-    script.say(f"This is the kernel of no single family, so its {verb} is needed:")
+    script.say(f"No single family has this kernel, so normalise by its {verb}:")
     z = script.fresh("Z", "C")
     start = len(script.parts)
     after, steps = integrate(script, terms, x, "the normalising constant", z)
     value = simplified(script, after)
     script.names[z] = script.written_out(value)
-    script.parts[start:] = [replace(p, names=dict(script.names)) for p in script.parts[start:]]  # type: ignore[call-arg]
+    written = (part for part in script.parts[start:] if isinstance(part, Line))
+    script.parts[start:] = [replace(line, names=dict(script.names)) for line in written]
     is_open = value.has(Opaque)
-    script.result(script.last if is_open or size(value, 60) >= 60 else value)
+    if not is_open and size(value, 60) < 60:
+        script.result(value)
+    elif not any(node.args[0].has(Opaque, sp.hyper, Cumulative) for node in value.atoms(Opaque)):
+        script.result(script.last)  # its digits, unless they are slow to find
     if is_open:
         script.say(f"No rule gives this {verb} in closed form, so it is evaluated numerically.")
     script.outer = script.outer.given([above(z)])
@@ -160,21 +170,25 @@ def normalised(script: Script, m: Marginal, posterior: Posterior, terms: Terms) 
         shown, "normalise" + "; 0 elsewhere" * (where is not sp.true), left=left, where=where
     )
     _as_mixture(script, posterior, after, steps, z)
+    if len(steps) == 1 and steps[0].rule == "truncate" and not m.atoms:
+        cut = Truncated(steps[0].law, *m.ends)
+        script.say("So {0}.", Distributed((x,), posterior.given, cut))
     return replace(posterior, terms=scaled)
 
 
 def _as_mixture(
-    script: Script, posterior: Posterior, after: Terms, steps: Sequence, z: Expr
-) -> None:  # type: ignore[type-arg]
+    script: Script, posterior: Posterior, after: Terms, steps: Sequence[Step], z: Expr
+) -> None:
     """Where each term is a whole kernel, its share of the integral is its weight."""
     if not (1 < len(after) == len(steps) <= 6 and all(s.rule == "recognise" for s in steps)):
         return
     if any(term.region for term in after):
         return
-    weights = [script.name(term.value / z, *(f"w_{k}",)) for k, term in enumerate(after, 1)]
+    weights = [script.name(term.value / z, f"w_{k}") for k, term in enumerate(after, 1)]
     mixture = Mixture(Listed(*weights), tuple(step.law for step in steps))
     script.say("So {0}, with these weights:", Distributed((posterior.x,), posterior.given, mixture))
     for weight, term in zip(weights, after, strict=True):
-        script.line(Over(script.factors(term.powers), z), left=weight)
-        if script.names[weight].is_number:
-            script.result(script.names[weight], "")
+        exact = script.names[weight]
+        script.result(
+            exact if exact.is_number else Over(script.factors(term.powers), z), "", weight
+        )

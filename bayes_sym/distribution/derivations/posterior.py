@@ -11,9 +11,18 @@ from bayes_sym.algebra.steps import Piece, Step
 from bayes_sym.algebra.terms import Term, Terms, multiplied, put_all
 from bayes_sym.calculus.equations import solved
 from bayes_sym.calculus.joint import Factor
+from bayes_sym.calculus.kernel import kernel_of
+from bayes_sym.calculus.outcomes import shared_region
+from bayes_sym.calculus.recognition import recognise
 from bayes_sym.distribution.derivations import kernels, tables
 from bayes_sym.distribution.derivations.factors import Named, prepared, product_lines, unknowns_of
-from bayes_sym.distribution.derivations.integrals import asides, integrate, over, simplified
+from bayes_sym.distribution.derivations.integrals import (
+    asides,
+    eliminating,
+    integrate,
+    over,
+    simplified,
+)
 from bayes_sym.distribution.derivations.script import Posterior, Script, density, slots_for
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
@@ -29,7 +38,7 @@ def only_unknown(m: Marginal) -> Expr | None:
     return own.pop() if len(own) == 1 else None
 
 
-def _own_prior(m: Marginal) -> tuple[Piece, list[Expr]] | None:
+def own_prior(m: Marginal) -> tuple[Piece, list[Expr]] | None:
     """The target's piece and its unknown parents, if nothing else depends on the target."""
     pieces = m.solution.pieces
     own = [piece for piece in pieces if m.x in Factor(piece.terms).symbols]
@@ -41,16 +50,16 @@ def _own_prior(m: Marginal) -> tuple[Piece, list[Expr]] | None:
 
 
 def _finished(script: Script, m: Marginal, posterior: Posterior, terms: Terms) -> Posterior:
-    """After lines that end in the density itself."""
-    if m.law:
-        return kernels.recognised(
-            script,
-            posterior,
-            m.law,
-            None,
-            f"{kernels.article(m.law)} {'mass' if m.discrete else 'density'}",
-        )
-    return replace(posterior, terms=terms)
+    """After lines that end in the density itself. Its law is read off them, to keep their names."""
+    if not m.law:
+        return replace(posterior, terms=terms)
+    x, named = posterior.x, None
+    if len(terms) == 1 and not terms[0].symbols.isdisjoint(script.names):
+        kernel = kernel_of(terms[0].powers, x, script.outer.given(kernels.range_of(m, x)))
+        match = recognise(kernel, *m.ends, script.outer, prefer=m.law.family)
+        named = match.law if match and match.law.family is m.law.family else None
+    reason = f"{kernels.article(m.law)} {'mass function' if m.discrete else 'density'}"
+    return kernels.recognised(script, posterior, m.law, named, reason)
 
 
 def _stated(script: Script, m: Marginal, posterior: Posterior, piece: Piece) -> Posterior:
@@ -58,7 +67,7 @@ def _stated(script: Script, m: Marginal, posterior: Posterior, piece: Piece) -> 
         script.say(
             "No data bear on {0}, so it keeps its prior:", posterior.x
         ) if posterior.given else None
-        return kernels.recognised(script, posterior, m.law, None, "the prior")
+        return kernels.recognised(script, posterior, m.law, m.law, "the prior")
     script.inside = kernels.range_of(m, m.x)
     relation, where = EQUAL if m.solution.proper else PROPORTIONAL, boolean(within(m.x, *m.ends))
     script.line(
@@ -132,7 +141,12 @@ def _transformed(
     """The density of a formula in one variable, by a change of variable."""
     base, z = derive(script, source.asking(old)), posterior.x
     script.know(m.facts.declaring([z] * m.discrete, [z]))
-    if base.discrete or len(base.terms) != 1 or m.atoms:
+    if (
+        base.discrete
+        or len(base.terms) != 1
+        or m.discrete
+        or m.target.has(sp.Piecewise, sp.Max, sp.Min)
+    ):
         return None
     (term,) = base.terms
     step = solved(replace(term, equations=((m.target - z, 0),)), old, script.outer)
@@ -168,19 +182,29 @@ def _transformed(
 
 def dropped(
     script: Script, factors: list[Named], variables: list[Expr], tight: bool
-) -> Term | None:
-    """The line without the constant factors, and the product that is left, if it is one term."""
-    if any(len(f.terms) != 1 or f.terms[0].points or f.terms[0].equations for f in factors):
+) -> list[Term] | None:
+    """The line without the constant factors. Returns what is left, multiplied out, if it is plain."""
+    if any(t.points or t.equations for f in factors for t in f.terms):
         return None
-    kept = [kernels.varying(script, f.terms[0].powers, variables) for f in factors]
-    region = tuple(c for f in factors for c in f.terms[0].region if mentions(c.gap, variables))
-    if any(was for _, was in kept):
+    kept, shown, changed = [], [], False
+    for factor in factors:
+        terms = list(factor.terms)
+        if len(terms) == 1:
+            powers, was = kernels.varying(script, terms[0].powers, variables)
+            own = tuple(c for c in terms[0].region if mentions(c.gap, variables))
+            terms, changed = [Term(powers, own)], changed or was
+        kept.append(terms)
+        shown.append(terms[0].value if len(terms) == 1 else script.sum(terms))
+    if changed:
+        region = tuple(c for terms in kept for c in shared_region(terms))
         flag = indicator(script.outer.essential(region)) if tight else S.One
-        value = times(*(Term(powers).value for powers, _ in kept), flag)
-        script.line(
-            value, f"drop factors free of {slots_for(variables)}", *variables, relation=PROPORTIONAL
+        reason = (
+            f"drop factors free of {slots_for(variables)}"
+            if len(variables) < 4
+            else "drop constants"
         )
-    return Term(tuple(pair for powers, _ in kept for pair in powers), region)
+        script.line(times(*shown, flag), reason, *variables, relation=PROPORTIONAL)
+    return multiplied(kept)
 
 
 def _by_bayes(script: Script, m: Marginal, posterior: Posterior) -> Posterior:
@@ -198,12 +222,13 @@ def _by_bayes(script: Script, m: Marginal, posterior: Posterior) -> Posterior:
     whole = all(u in script.outer.integers for u in unknowns)
     left = posterior.quantity(answer) if alone else density(unknowns, posterior.given, whole)
     tight = product_lines(script, factors, left, PROPORTIONAL if posterior.given else EQUAL)
-    product = dropped(script, factors, unknowns, tight)
+    own = dropped(script, factors, unknowns, tight)
+    product = own[0] if own and len(own) == 1 else None
     if not alone:
-        others = [u for u in unknowns if u != x][:6]
+        others = [u for u in unknowns if u != x]
         if x not in unknowns:
             script.say("Let {0}.", sp.Eq(x, m.target, evaluate=False))
-        script.say(f"Eliminate {slots_for(others)}.", *others) if others else None
+        eliminating(script, others)
         asides(script, _renamed(steps, m.x, x))
         script.say("What is left depends on {0} alone:", x)
         script.variables, script.inside = (x,), kernels.range_of(m, x)
@@ -213,10 +238,8 @@ def _by_bayes(script: Script, m: Marginal, posterior: Posterior) -> Posterior:
         value = script.factors(product.powers) if product else script.sum(terms)
         script.line(value, "the marginal", relation=PROPORTIONAL, left=left)
     elif product is None:
-        script.inside = kernels.range_of(m, x)
-        script.line(
-            script.sum(terms), "multiply out", relation=PROPORTIONAL if len(terms) == 1 else EQUAL
-        )
+        script.inside, terms = kernels.range_of(m, x), own or terms
+        script.line(script.sum(terms), "multiply out", relation=EQUAL if own else PROPORTIONAL)
     if not solution.proper:
         script.say("Its integral is infinite, so this prior is improper.")
         return replace(posterior, terms=terms)
@@ -268,7 +291,7 @@ def derive(script: Script, source: Source, m: Marginal | None = None) -> Posteri
     script.outer = script.outer.declaring([x] * m.discrete, [x])
     ends = (S.Zero, S.Zero) if m.has_labels else m.ends
     posterior = Posterior(x, solution.conditioning, [], m.discrete, ends)
-    own = _own_prior(m) if m.is_variable else None
+    own = own_prior(m) if m.is_variable else None
     script.variables = (x,)
     if own and len(own[1]) == 1:
         return _predictive(script, source, m, posterior, own[0], own[1][0])

@@ -18,7 +18,8 @@ from bayes_sym.families.record import Law
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render import arrangement
 from bayes_sym.render.derivation import ABOUT, EQUAL, Line, Part, Prose
-from bayes_sym.render.nodes import Quantity, indicator, meaning, plus, times
+from bayes_sym.render.nodes import Quantity, Shown, indicator, meaning, plus, times
+from bayes_sym.render.statements import SPELLED
 
 SHORT = 4  # operations in a formula that needs no name
 _LETTERS = {"mean": "mu", "loc": "mu", "var": "tau", "df": "nu", "shape": "a", "rate": "b"}
@@ -108,7 +109,7 @@ class Script:
         is_new = (
             left is not None or not isinstance(self.last, sp.Basic) or meaning(self.last) != value
         )
-        if is_new or (self.last != value and getattr(value, "is_Rational", False)):
+        if is_new or (isinstance(self.last, Shown) and size(value, 14) < 14):
             self.line(value, reason if is_new else "", left=left, **options)
         entries = list(value) if isinstance(value, list | tuple | sp.MatrixBase) else [value]
         entries = [e for entry in entries for e in (entry if isinstance(entry, tuple) else [entry])]
@@ -161,9 +162,7 @@ class Script:
                 args.append(self.name(value, letter, tagged=True))
             self.line(
                 value,
-                "the " + {"var": "variance"}.get(parameter, parameter)
-                if len(parameter) > 1
-                else "",
+                "the " + SPELLED.get(parameter, parameter) if len(parameter) > 1 else "",
                 left=args[-1],
             )
         named = Law(law.family, tuple(args))

@@ -114,9 +114,7 @@ def _stationary(
             outer.nonnegative(side * s) for s in (found.start, found.end)
         ):
             script.inside = ()
-            script.line(
-                end, f"the slope keeps its sign, so the curve {falls} with {{0}}", x, left=left
-            )
+            script.line(end, f"the curve {falls} with {{0}}", x, left=left)
             return end
     where = outer.undecided([above(found.start), above(-found.end)])
     if where is None or found.root is S.NaN:
@@ -152,7 +150,7 @@ def mode(
         is not None
     ):
         conclude(script, left, value)
-    elif one and base.discrete and not value.has(Opaque) and base.law:
+    elif one and base.discrete and (base.law or value.has(sp.floor)):
         script.inside = within(x, base.ends[0] + 1, base.ends[1])
         before = Quantity("mass", x, base.given, x - 1)
         quotient = tidy(one.value / put(one.value, {x: x - 1}), script.facts, True)
@@ -162,11 +160,11 @@ def mode(
     else:
         script.inside = ()
         how = (
-            "found numerically"
+            "the highest point, found numerically"
             if value.has(Opaque) or not value.free_symbols and not value.is_Rational
-            else "compare the peaks, the corners and the ends"
+            else "compare peaks, corners and ends"
         )
-        script.result(value, f"the highest point: {how}", left)
+        script.result(value, f"{how}", left)
 
 
 def quantiles(script: Script, base: Posterior, shares: Mapping[Expr, Expr]) -> None:

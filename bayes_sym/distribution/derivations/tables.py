@@ -1,6 +1,7 @@
 """A few hypotheses: the table of prior, likelihood, product and posterior."""
 
 from dataclasses import replace
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
@@ -11,7 +12,7 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.derivations.factors import unknowns_of
-from bayes_sym.distribution.derivations.script import SHORT, Posterior, Script, density, slots_for
+from bayes_sym.distribution.derivations.script import Posterior, Script, density, slots_for
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
 from bayes_sym.errors import BayesSymError
@@ -63,7 +64,7 @@ def table(script: Script, source: Source, m: Marginal, posterior: Posterior) -> 
                 + ", and normalise:" * bool(given)
                 + ":" * (not given)
             )
-        rows = tuple((value, Valued(mass)) for value, mass in masses.items())
+        rows = tuple((value, Valued(mass, both=True)) for value, mass in masses.items())
         script.parts.append(Table((x, posterior.quantity()), rows))
         return with_masses(posterior, masses)
     products = {value: total(m.atoms.get(value, []), facts) for value in prior}
@@ -81,23 +82,29 @@ def table(script: Script, source: Source, m: Marginal, posterior: Posterior) -> 
             *shown,
         )
     z = evidence
-    if not evidence.is_number or size(evidence, 9) > SHORT:
+    if not evidence.is_number:
         z = script.name(evidence, "Z", "C")
         script.outer = script.outer.given([above(z)])
-    rows = []
+    rows: list[tuple[Any, ...]] = []
+    long = []
     for value, chance in prior.items():
         own = tidy(products[value] / chance, facts) if chance != 0 else "any"
+        if not isinstance(own, str) and size(own, 9) > 6 and not own.is_number:
+            long.append((script.name(own, f"L_{len(rows) + 1}"), own))
+            own = long[-1][0]
+            products[value] = chance * own
         share = masses[value] if masses[value].is_number else products[value] / z
-        cells = (chance, own, products[value], share)
-        rows.append((value, *(c if isinstance(c, str) else Valued(c) for c in cells)))
+        cells = (c if isinstance(c, str) else Valued(c) for c in (chance, own, products[value]))
+        rows.append((value, *cells, Valued(share, both=True)))
         masses[value] = share
     header = (x, "prior", "likelihood", "product", "posterior")
     footer = ("total", S.One, "", Valued(evidence) if evidence.is_number else z, S.One)
     script.parts.append(Table(header, tuple(rows), footer))
+    for name, own in long:
+        script.line(own, "a likelihood" * (name == long[0][0]), left=name)
     parts = plus(*(times(row[2].value, row[1].value) for row in rows if row[3].value != 0))
     if z != evidence and not evidence.is_number:
-        script.line(Quantity(kind, given, value=evidence), "the evidence", left=z)
-        script.line(parts, "total probability")
+        script.line(parts, "total probability", left=z)
     else:
         script.line(parts, "total probability", left=Quantity(kind, given, value=evidence))
         script.result(evidence, "")

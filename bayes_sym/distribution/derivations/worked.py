@@ -18,20 +18,20 @@ from bayes_sym.numeric.substitution import put
 from bayes_sym.render.nodes import Distributed, substituted
 
 
-def _leaves(expr: sp.Basic) -> Iterator[Expr]:
+def leaves(expr: sp.Basic) -> Iterator[Expr]:
     if expr.is_Symbol or isinstance(expr, Statistic):
         yield expr
     else:
         for arg in expr.args:
-            yield from _leaves(arg)
+            yield from leaves(arg)
 
 
 def numbers_in(source: Source, *formulas: Expr) -> dict[Expr, Expr]:
     """The value of each symbol and statistic in the formulas that has one."""
-    leaves = sorted(
-        {leaf for f in formulas for leaf in _leaves(f)}, key=lambda e: (bool(e.args), str(e))
+    found = sorted(
+        {leaf for f in formulas for leaf in leaves(f)}, key=lambda e: (bool(e.args), str(e))
     )
-    return {leaf: value for leaf in leaves if (value := source.value_of(leaf)) != leaf}
+    return {leaf: value for leaf in found if (value := source.value_of(leaf)) != leaf}
 
 
 def agrees(a: Expr, b: Expr) -> bool:
@@ -76,7 +76,7 @@ def work(script: Script, left: Any, formula: Expr, numbers: dict[Expr, Expr], va
     if left != formula:
         script.line(formula, left=left, values=numbers)
         left = None
-    if formula not in numbers and any(leaf in numbers for leaf in _leaves(formula)):
+    if formula not in numbers and value.is_number and not formula.is_number:
         script.line(substituted(formula, numbers), left=left, values=numbers)
         left = None
     script.last = formula if formula == value else None
