@@ -1,8 +1,9 @@
 """Compare two expressions numerically, over all that the facts allow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -11,6 +12,7 @@ from bayes_sym.algebra.atoms import Index, Label
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.deadline import Deadline
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.samples import Sample, Sampler, Undefined
 from bayes_sym.algebra.witnesses import CORNERS, EXTREMES, GENERIC, MILD, Spread
 from bayes_sym.errors import BayesSymError
@@ -18,6 +20,7 @@ from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.special import LargePower
+from bayes_sym.numeric.substitution import put
 
 DIGITS = 30
 _BITS = 104  # a little over DIGITS
@@ -27,6 +30,28 @@ _NUDGE = sp.Rational(1, 10**9)
 _SIMPLEST = [sp.Rational(text) for text in "1 2 0 3 1/2 -1 4 5 1/3 1/4 3/4 3/2 -2 10 1/10".split()]
 
 ROUND = (GENERIC, CORNERS, MILD, EXTREMES, CORNERS, EXTREMES)  # of points, over the whole range
+
+
+def joined_facts(parts: Iterable[Facts]) -> Facts:
+    parts = list(parts)
+    return Facts((c for f in parts for c in f.constraints), (x for f in parts for x in f.integers))
+
+
+def renamed_facts(facts: Facts, names: Mapping[Expr, Expr]) -> Facts:
+    return Facts((c.put(names) for c in facts.constraints), (put(x, names) for x in facts.integers))
+
+
+def primed(variables: Iterable[Expr]) -> dict[Expr, Expr]:
+    """A second copy of each variable."""
+    return {x: sp.Symbol(f"{x.name}'") for x in variables}
+
+
+def entries(a: Any, b: Any) -> list[tuple[Expr, Expr]] | None:
+    """Two scalars, or two vectors or matrices entry by entry. None if their shapes differ."""
+    shapes = [side.shape if is_matrix(side) else (1, 1) for side in (a, b)]
+    if shapes[0] != shapes[1] and not (1 in shapes[0] and shapes[0] == shapes[1][::-1]):
+        return None
+    return list(zip(*(side if is_matrix(side) else [side] for side in (a, b)), strict=True))
 
 
 def _close(a: Real, b: Real, bits: int) -> bool:
@@ -87,6 +112,14 @@ class Equation:
         longest = int(max(sizes, default=0))
         return _BITS + (min(longest, 200) if self.is_slow else 100 + min(longest, 2000))
 
+    def up_to_constant(self, variables: Iterable[Expr]) -> "Equation":
+        """f(x) ∝ g(x) says that f(x) g(x') = f(x') g(x). It is empty if f or g is zero."""
+        copies = primed(variables)
+        facts = joined_facts([self.facts, renamed_facts(self.facts, copies)])
+        dense = self.dense | {copies[x] for x in self.dense if x in copies}
+        f, g = self.left, self.right
+        return Equation(f * put(g, copies), put(f, copies) * g, facts, dense)
+
     def sampler(self, region: Region = ()) -> Sampler:
         return Sampler([self.left, self.right, *(c.gap for c in region)], self.facts.given(region))
 
@@ -117,6 +150,7 @@ class Search:
     confirms: Callable[[Sample], bool] = lambda sample: True
     agreed: int = 0
     skipped: int = 0  # points that took too long
+    doubted: int = 0  # points where the sides differed, confirmed or not
     counterexample: Sample | None = None
     _seen: list[Sample] = field(default_factory=list)
 
@@ -131,6 +165,7 @@ class Search:
         holds = self.equation.holds_at(sample)
         if holds is False and self.confirms(sample):
             self.counterexample = sample
+        self.doubted += holds is False
         return bool(holds)
 
     def explore(self, region: Region, spreads: Sequence[Spread], tries: int = 4) -> int | None:

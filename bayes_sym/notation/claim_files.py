@@ -7,7 +7,7 @@ from bayes_sym.errors import ModelError
 
 _CLAIM = re.compile(r"[\s\ufeff]*claim(?:\s*:|(?=[\s$]|$))(?!\s*[~∼=|])", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s\ufeff]*(?:-{3,}|—+-*)\s*(?:#.*)?")
-_INERT = re.compile(r"""\$\$[^$]*\$\$|\$[^$]*\$|\\.|"[^"]*"|#.*""")
+_INERT = re.compile(r"""\$\$[^$]*\$\$|\$[^$]+\$|\\.|"[^"]*"|#.*""")
 _UNFINISHED = re.compile(r"(?:[-+*/^@=~≈∝,|\\]|\b(?:where|if|else|and|or|propto))$")
 _GOES_ON = re.compile(r"\s*(?:[-+*/^@=~≈∝,]|(?:where|if|else|and|or|propto)\b)")
 

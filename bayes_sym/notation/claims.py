@@ -72,7 +72,6 @@ class _ClaimParser(Parser):
         while self.accept("where", "for", ",", "and"):
             self.accept("where", "for", "and")
             provisos.append(self.proviso())
-        self.accept(".")
         self.finish()
         return Claim(tuple(sides), tuple(relations), tuple(provisos), is_latex)
 
@@ -127,7 +126,10 @@ def read_claim(text: str, program: Program, first_line: int = 1) -> Claim:
     is_latex = looks_like_latex(text)
     vocabulary = Vocabulary.of(program)
     found = latex_tokens(text, vocabulary, first_line) if is_latex else tokens(text, first_line)
-    claim = _ClaimParser([t for t in found if t[:2] != ("end", "\n")]).claim(is_latex)
+    *found, end = (token for token in found if token[:2] != ("end", "\n"))
+    while found and found[-1].kind in ("op", "end") and found[-1].text in ".,;":
+        found.pop()  # the punctuation of the sentence that it was copied from
+    claim = _ClaimParser([*found, end]).claim(is_latex)
     provisos = [part for proviso in claim.provisos for part in _conjuncts(proviso)]
     names = {name for tree in (*claim.sides, *provisos) for name in _names(tree)}
     aliases = {name: meant for name in names if (meant := vocabulary.meant(name)) != name}

@@ -89,5 +89,9 @@ class Vocabulary(NamedTuple):
     def length(self, name: str) -> str | None:
         return self.plates.get(self.meant(name))
 
+    @property
+    def with_entries(self) -> frozenset[str]:
+        return self.vectors.union(self.plates)
+
     def has_entries(self, name: str) -> bool:
-        return self.meant(name) in self.plates or self.meant(name) in self.vectors
+        return self.meant(name) in self.with_entries

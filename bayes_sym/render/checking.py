@@ -8,10 +8,22 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import size
+from bayes_sym.algebra.comparison import Equation, Search, entries, renamed_facts
+from bayes_sym.algebra.deadline import Deadline
+from bayes_sym.algebra.matrices import MatrixNode, shaped
+from bayes_sym.algebra.verdict import Verdict, weakest
+from bayes_sym.algebra.witnesses import CORNERS, GENERIC, MILD
 from bayes_sym.numeric.evaluate import evaluate
-from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import exclusive, mp
 from bayes_sym.render.text import text
 
+if TYPE_CHECKING:
+    from bayes_sym.render.derivation import Comparison, Derivation
+
+SECONDS = 20.0  # for one step
+_POINTS = (GENERIC, MILD, CORNERS, GENERIC, CORNERS, MILD)
+_SLOW_POINTS = 2
 _SHOWN_DATA = 8
 _SHOWN_DIGITS = 6
 
@@ -30,15 +42,16 @@ def at_values(point: Mapping[str, Any]) -> str:
 
 def _number(value: Expr) -> str:
     if value is sp.nan:
-        return "no value"
+        return "undefined"
     if not value.is_number or value.is_infinite:
         return text(value)
     digits = mp.nstr(evaluate(value, 40), _SHOWN_DIGITS)
     lengths = [(r.p * r.q).bit_length() for r in value.atoms(sp.Rational)]
-    if size(value) > 6 or max(lengths, default=0) > 40:
+    if size(value) > 6 or value.has(Opaque) or max(lengths, default=0) > 40:
         return f"about {digits}"
     exact = text(value)
-    return exact if exact.lstrip("-").replace(".", "").isdigit() else f"{exact} ≈ {digits}"
+    is_plain = exact.lstrip("-").replace(".", "").isdigit() or (value.is_Rational and value.q < 6)
+    return exact if is_plain else f"{exact} ≈ {digits}"
 
 
 def both_values(a: Expr, b: Expr) -> tuple[str, str]:
@@ -47,3 +60,62 @@ def both_values(a: Expr, b: Expr) -> tuple[str, str]:
     if a.is_number and first.split()[-1] == second.split()[-1] and a != b and b is not sp.nan:
         second += f", which differs by {mp.nstr(evaluate(b - a, 20), 3)}"
     return first, second
+
+
+def _compared(equation: Equation, shown: str, deadline: Deadline) -> Verdict:
+    if equation.left == equation.right:
+        return Verdict("proved", shown)
+    search = Search(equation, deadline)
+    search.explore((), _POINTS[:_SLOW_POINTS] if equation.is_slow else _POINTS)
+    if not search.agreed and not search.counterexample:
+        search.explore((), _POINTS * 2)
+    if search.counterexample is None:
+        why = "no values were found at which both lines can be computed."
+        return (
+            Verdict("agrees", shown) if search.agreed else Verdict("undecided", shown, notes=(why,))
+        )
+    deadline.attempt(search.simplify, 0.1)
+    sample = search.counterexample
+    values = sample.at(equation.left), sample.at(equation.right)
+    before, after = both_values(*values)
+    note = f"{at_values(sample.by_name())}the line before gives {before}, and this one {after}"
+    return Verdict("refuted", shown, counterexample=sample.by_name(), values=values, notes=(note,))
+
+
+def _step(comparison: "Comparison", number: int) -> Verdict:
+    before, after, line = comparison
+    shown, deadline = f"step {number}: {line.relation} {text(line.expr)}", Deadline(SECONDS)
+    pairs = entries(
+        *(shaped(side, {}) if side.has(MatrixNode) else side for side in (before, after))
+    )
+    if pairs is None:
+        return Verdict("refuted", shown, notes=("its shape is not that of the line before.",))
+    facts = renamed_facts(line.facts, line.values)
+    dense = frozenset(x for x in line.variables if not facts.is_integer(x))
+    verdicts = []
+    for pair in pairs:
+        equation = Equation(*pair, facts, dense)
+        if line.relation == "∝" and 0 not in pair:
+            equation = equation.up_to_constant(line.variables)
+        verdicts.append(_compared(equation, shown, deadline))
+    return weakest(verdicts)
+
+
+@exclusive
+def check(derivation: "Derivation") -> Verdict:
+    """The verdict of the weakest step. Those of all the steps are in its `steps`.
+
+    >>> from bayes_sym.render.derivation import Derivation, Line
+    >>> x = sp.Symbol("x")
+    >>> check(Derivation([Line(x**2 + 1, left=(x - 1) * (x + 1))]))
+    refuted: step 1: = x^2 + 1
+      at x = 1, the line before gives 0, and this one 2
+    """
+    numbers = {id(line): k for k, line in enumerate(derivation.steps, 1)}
+    steps = [_step(found, numbers[id(found.line)]) for found in derivation.comparisons()]
+    if steps and not (worst := weakest(steps)):
+        return replace(worst, steps=tuple(steps))
+    shown = (
+        f"{len(steps)} of {len(numbers)} steps follow from a formula, and each was compared with it"
+    )
+    return Verdict("agrees", shown, steps=tuple(steps))

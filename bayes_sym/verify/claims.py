@@ -1,6 +1,6 @@
 """The verdict on a claim."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,7 +24,9 @@ from bayes_sym.notation.claims import Claim, read_claim
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.numeric.substitution import put
+from bayes_sym.render.checking import at_values
 from bayes_sym.verify.deciding import decide, out_of_time
+from bayes_sym.verify.instances import as_lists, instances, open_matrices
 from bayes_sym.verify.proof import is_proved
 from bayes_sym.verify.refutation import refutation
 from bayes_sym.verify.statement import Link, Statement
@@ -103,6 +105,22 @@ def _verdict(
         return Verdict("undecided", read_as, notes=(why,))
 
 
+def _by_example(examples: Iterable[Given], judge: Callable[[Given], Verdict]) -> Verdict:
+    """A claim about matrices without values is tested on some, and so is never "proved"."""
+    verdicts = []
+    for example in examples:
+        verdict = judge(example)
+        values = {name: as_lists(column) for name, column in example.values.items()}
+        if verdict.status == "refuted":
+            note = f"{at_values(values)}it fails:"
+            point = {**(verdict.counterexample or {}), **values}
+            return replace(verdict, counterexample=point, notes=(note, *verdict.notes))
+        verdicts.append(verdict)
+    verdict = weakest(verdicts)
+    note = f"it holds for {len(verdicts)} examples of {', '.join(values)}, which is no proof."
+    return Verdict("agrees", verdict.read_as, notes=(note,)) if verdict else verdict
+
+
 def _outward(item: Any, symbols: Mapping[Expr, Expr]) -> Any:
     return put(item, symbols) if symbols and isinstance(item, sp.Basic) else item
 
@@ -119,7 +137,13 @@ def verify(
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise ModelError(f"the time limit must be a positive number of seconds, not {seconds!r}.")
     syntax = read_claim(claim, program, first_line)
-    verdict = _verdict(program, given, syntax, claim, Deadline(seconds))
+    judge = partial(_verdict, program, claim=syntax, text=claim, deadline=Deadline(seconds))
+    if names := open_matrices(program, given, syntax):
+        verdict = _by_example(
+            instances(program, given, names), lambda more: judge(given.plus(more))
+        )
+    else:
+        verdict = judge(given)
     return replace(
         verdict,
         correct=_outward(verdict.correct, outward),

@@ -41,6 +41,8 @@ def _search(search: Search, found: list[Case]) -> str:
             search.explore(edge, ROUND[:2])
     if search.deadline.left <= 0 or search.skipped > search.agreed:
         return out_of_time(search.deadline)
+    if search.doubted:
+        return "the sides differ, but only at values that the model turned down."
     if unreached:
         return "one of its cases could be neither tested nor shown to be impossible."
     if not search.agreed:

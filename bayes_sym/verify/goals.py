@@ -1,6 +1,6 @@
 """What each kind of claim amounts to: equations that must hold wherever the facts allow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.comparison import Equation
+from bayes_sym.algebra.comparison import Equation, entries, primed
 from bayes_sym.algebra.constraints import Region, boolean
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
@@ -19,7 +19,6 @@ from bayes_sym.notation.expressions import Scope, expression
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import compare, conditional, joined, put
-from bayes_sym.verify.queries import joined_facts, renamed_facts
 
 Kind = Literal["equal", "rounded", "proportional", "order", "law"]
 
@@ -77,19 +76,16 @@ def within_regions(equation: Equation, regions: Sequence[Region]) -> Equation:
     return replace(equation, facts=equation.facts.given(region))
 
 
-def entries(truth: Any, claimed: Any, tree: Tree) -> list[tuple[Expr, Expr]]:
-    """Two scalars, or two vectors or matrices entry by entry."""
-    sides = (truth, claimed)
-    if any(is_matrix(side) and not isinstance(side, sp.MatrixBase) for side in sides):
+def pairs(truth: Any, claimed: Any, tree: Tree) -> list[tuple[Expr, Expr]]:
+    if any(is_matrix(side) and not isinstance(side, sp.MatrixBase) for side in (truth, claimed)):
         raise TooComplex(
             "this claim is about a matrix of unknown size. Give the sizes or the data."
         )
-    shapes = [side.shape if is_matrix(side) else (1, 1) for side in sides]
-    if sorted(shapes[0]) != sorted(shapes[1]) or (shapes[0] != shapes[1] and 1 not in shapes[0]):
-        raise tree.error(
-            f"the two sides have the shapes {shapes[0]} and {shapes[1]}. Make them equal."
-        )
-    return list(zip(*(side if is_matrix(side) else [side] for side in sides), strict=True))
+    found = entries(truth, claimed)
+    if found is None:
+        sizes = (" by ".join(map(str, getattr(side, "shape", (1, 1)))) for side in (truth, claimed))
+        raise tree.error(f"the two sides have the shapes {' and '.join(sizes)}. Make them equal.")
+    return found
 
 
 def equal(base: Equation) -> Goal:
@@ -131,12 +127,7 @@ def rounded(base: Equation, figure: Tree) -> Goal:
     return Goal("rounded", replace(base, left=shown), truth, claimed)
 
 
-def proportional(base: Equation, variables: Iterable[Expr]) -> Goal:
-    """f(x) ∝ g(x) says that f(x) g(x') = f(x') g(x)."""
-    copies = {x: sp.Symbol(f"{x.name}'") for x in variables}
-    f, g = base.left, base.right
-    other_f, other_g = put(f, copies), put(g, copies)
-    facts = joined_facts([base.facts, renamed_facts(base.facts, copies)])
-    dense = base.dense | {copies[x] for x in base.dense if x in copies}
-    equation = Equation(f * other_g, other_f * g, facts, dense)
-    return Goal("proportional", equation, f / other_f, g / other_g, tuple(copies))
+def proportional(base: Equation, variables: Sequence[Expr]) -> Goal:
+    """A counterexample shows the ratio of each side's heights at two points."""
+    ratios = [side / put(side, primed(variables)) for side in (base.left, base.right)]
+    return Goal("proportional", base.up_to_constant(variables), *ratios, variables=tuple(variables))

@@ -121,6 +121,12 @@ def _closed_form(node: Expr, low: Expr, high: Expr, facts: Facts) -> Expr:
     return unclosed if value.has(Opaque) and not value.has(sp.oo, -sp.oo) else value
 
 
+def whole_limits(expr: Expr) -> set[Expr]:
+    """The symbols that are whole numbers, because they stand in the limits of a sum."""
+    ends = (end.as_coeff_Add() for node in expr.atoms(WrittenSum) for end in node.limits[0][1:])
+    return {x for shift, x in ends if shift.is_Integer and type(x) is sp.Symbol}
+
+
 def closed(expr: Expr, facts: Facts) -> Expr:
     """`expr` with each written integral and sum in closed form, where the rules find one."""
     if not isinstance(expr, sp.Basic) or not expr.has(WrittenIntegral, WrittenSum):

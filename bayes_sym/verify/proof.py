@@ -37,7 +37,7 @@ def _is_empty(facts: Facts, region: Region) -> bool:
     return False
 
 
-def _equalities(facts: Facts) -> Iterator[Expr]:
+def equalities(facts: Facts) -> Iterator[Expr]:
     """The gaps that must be zero."""
     for gap, op in facts.constraints:
         if op == "==" or (op == ">=" and facts.entails(Constraint(-gap, ">="))):
@@ -72,7 +72,7 @@ def _holds(equation: Equation, depth: int = 0) -> bool:
         return True
     if depth > _MAX_DEPTH:
         return False
-    for gap in _equalities(facts):
+    for gap in equalities(facts):
         if any(coefficients(gap, x) and facts.nonzero(gap.diff(x)) for x in equation.dense):
             return True  # a single point carries no density
         if values := _solved(gap, facts):

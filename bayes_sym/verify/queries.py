@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import Element, component
+from bayes_sym.algebra.comparison import renamed_facts
 from bayes_sym.algebra.data import Column, listed, read
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
@@ -25,15 +26,6 @@ from bayes_sym.render.nodes import Quantity
 
 def components(item: Expr) -> tuple[Expr, ...]:
     return tuple(item.args) if isinstance(item, Listed) else (item,)
-
-
-def joined_facts(parts: Iterable[Facts]) -> Facts:
-    parts = list(parts)
-    return Facts((c for f in parts for c in f.constraints), (x for f in parts for x in f.integers))
-
-
-def renamed_facts(facts: Facts, names: Mapping[Expr, Expr]) -> Facts:
-    return Facts((c.put(names) for c in facts.constraints), (put(x, names) for x in facts.integers))
 
 
 def model_facts(program: Program, given: Given, variables: Iterable[str]) -> Facts:
@@ -163,6 +155,14 @@ class Asked:
         target = self.question.solution.target
         whole = all(map(self._raw_facts.is_integer, target if is_matrix(target) else [target]))
         return facts.declaring(self.points if whole else ())
+
+    @property
+    def wholes(self) -> dict[Expr, Any]:
+        """The entries of each vector and matrix in the query."""
+        if self.query.kind in ("mle", "fisher_information") or self._is_plate and self.query.args:
+            return {}
+        found = self.question.network.model.wholes
+        return {x: whole for x, whole in found.items() if isinstance(whole, sp.MatrixBase)}
 
     @cached_property
     def observed(self) -> frozenset[str]:

@@ -8,18 +8,17 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index, Mean, Statistic, component
+from bayes_sym.algebra.atoms import Element, Index, Mean
 from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.matrices import Listed, MatrixNode, shaped
 from bayes_sym.errors import near_match
 from bayes_sym.families.compound import Spec
-from bayes_sym.inference.binding import bound
-from bayes_sym.inference.table import Table, outermost
+from bayes_sym.inference.question import Question
 from bayes_sym.notation.claims import Claim
 from bayes_sym.notation.expressions import Scope, condition, expression
 from bayes_sym.notation.given import Given, from_trees, in_question
 from bayes_sym.notation.grammar import Tree
-from bayes_sym.notation.latex_names import other_case
+from bayes_sym.notation.latex_names import Vocabulary, other_case
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import HEADS, Query, one_or_list, query_of
 from bayes_sym.notation.specs import spec
@@ -230,9 +229,9 @@ class Reader:
         """Refuse a name that neither the model nor a query has: it is a slip of the pen."""
         free = {stem(s.name) for s in value.free_symbols if not isinstance(s, Index)}
         unknown = free - self._known_names() if self.asked else set()
-        plates = {
-            s.name for s in value.free_symbols if type(s) is sp.Symbol
-        } & self.program.lengths.keys()
+        plates = {s.name for s in value.free_symbols if type(s) is sp.Symbol} & Vocabulary.of(
+            self.program
+        ).with_entries
         if not unknown and not plates:
             return
         name = min(unknown or plates)
@@ -280,33 +279,24 @@ class Reader:
         """A function that puts in what is given, once all of the claim's `exprs` have been read."""
         program, given = self.program, self._everywhere
         derived = list(self._derived(exprs))
-        columns = {n: v for n, v in given.values.items() if isinstance(v, Column)}
-        values = {sp.Symbol(n): v for n, v in given.values.items() if n not in columns}
-        known = {n: v for n, v in given.values.items() if n in program.names}
-        values |= bound(program, Given(known), ()).constants
-        wholes = {sp.Symbol(n): c for n, c in columns.items() if not c.is_long}
-        summaries = {e: v for e, v in given.observed.items() if v is not None}
+        own = {n: v for n, v in given.values.items() if stem(n) in program.names}
+        others = {sp.Symbol(n): listed(v) for n, v in given.values.items() if n not in own}
+        data = Question(program, Given(own, (), given.observed), S.Zero)
+        wholes = {sp.Symbol(n): v for n, v in own.items() if isinstance(v, Column)}
+        for asked in self.asked.values():
+            wholes = asked.wholes | wholes
 
         def resolved(expr: Any) -> Any:
             for symbol, rule in derived:
                 expr = put(expr, {symbol: rule})
-            expr = put(put(expr, summaries), values)
-            for n in {len(column) for column in columns.values()} if expr.has(Statistic) else ():
-                table = Table({k: c for k, c in columns.items() if len(c) == n}, range(n))
-                expr = put(expr, {s: table.value(s) for s in outermost(expr)})
-            used = {stem(s.name) for s in expr.free_symbols if type(s) is sp.Symbol}
-            own = {x: shaped(listed(c), {}) for x, c in wholes.items() if x.name in used}
-            entries = {
-                component(x.name, *place): matrix[(*(k - 1 for k in place), 0)[:2]]
-                for x, matrix in own.items()
-                for place in _places(matrix.shape)
+            expr = put(expr, others)
+            if own or any(value is not None for value in given.observed.values()):
+                expr = data.value_of(expr)
+            used = {
+                x: shaped(listed(value), {}) if isinstance(value, Column) else value
+                for x, value in wholes.items()
+                if x in expr.free_symbols
             }
-            expr = put(expr, entries)
-            return shaped(expr, own) if own or expr.has(MatrixNode) else expr
+            return shaped(expr, used) if used or expr.has(MatrixNode) else expr
 
         return resolved
-
-
-def _places(shape: tuple[int, int]) -> list[tuple[int, ...]]:
-    rows, columns = (range(1, size + 1) for size in shape)
-    return [(i,) for i in rows] if shape[1] == 1 else [(i, j) for i in rows for j in columns]

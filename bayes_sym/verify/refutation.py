@@ -7,11 +7,17 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import Element, size
+from bayes_sym.algebra.comparison import primed
 from bayes_sym.algebra.deadline import Deadline
+from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.samples import Sample, Undefined
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.algebra.verdict import Verdict
+from bayes_sym.distribution.joint import JointDistribution
+from bayes_sym.families.compound import Categorical
 from bayes_sym.families.record import Law
+from bayes_sym.notation.expressions import Scope, expression
+from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.checking import at_values, both_values
@@ -32,35 +38,33 @@ def _spreads(program: Program) -> dict[Expr, str]:
     return {value: name for law in laws for name, value in law.spelling if value.is_Symbol}
 
 
-def _is_rounded(goal: Goal, link: Link) -> bool:
-    unit = goals.last_place(link.written)
-    if goal.kind != "equal" or unit is None or unit >= 1 or not goal.truth.is_number:
-        return False
-    return bool(goals.rounded(goal.equation, link.written).equation.left == goal.claimed)
+def _figures(tree: Tree) -> dict[Expr, Expr]:
+    """The decimal figures in a claim, each with what its last digit is worth."""
+    units = ((part, goals.last_place(part)) for part in tree.walk() if part.kind == "number")
+    return {expression(part, Scope()): unit for part, unit in units if unit and unit < 1}
 
 
 def _slip(statement: Statement, link: Link, goal: Goal, tester: slips.Tester) -> str | None:
-    if _is_rounded(goal, link):
-        return "a rounded figure is written as exact: write ≈ in place of ="
     if goal.kind == "law":
         truth, claimed = statement.true_law, statement.claimed_law
         both = isinstance(truth, Law) and isinstance(claimed, Law)
         return slips.in_law(truth, claimed, tester) if both else None  # type: ignore[arg-type]
     spreads = _spreads(statement.program)
     if goal.kind == "proportional":
-        copies = {x: sp.Symbol(f"{x.name}'") for x in goal.variables}
+        copies = primed(goal.variables)
         kernel = link.claimed
         return slips.inside(kernel, spreads, lambda g: tester.same(goal.truth, g / put(g, copies)))
     if goal.kind != "equal":
         return None
     kind = link.asked.query.kind if link.asked else ""
     variables = list(link.asked.points) if link.asked else []
-    return slips.in_formula(goal.truth, goal.claimed, kind, variables, spreads, tester)
+    found = slips.in_figures(goal.truth, goal.claimed, _figures(link.written), tester)
+    return found or slips.in_formula(goal.truth, goal.claimed, kind, variables, spreads, tester)
 
 
 def _condition(statement: Statement, goal: Goal, outcome: Outcome, tester: slips.Tester) -> Any:
     program, equation = statement.program, goal.equation
-    if goal.kind == "rounded":
+    if goal.kind in ("rounded", "order"):
         return None
     constants = [
         x
@@ -80,15 +84,21 @@ def _value(sample: Sample, expr: Expr) -> Expr:
         return sp.nan
 
 
+def _distribution_text(statement: Statement, density: Expr) -> str | None:
+    truth = statement.subject.answer
+    if statement.true_law:
+        return text(statement.true_law)
+    if truth.family == "Categorical":
+        return text(Categorical(tuple(truth.params), Listed(*truth.params.values())))
+    if truth.family and isinstance(truth, JointDistribution):
+        return text(truth.as_spec())
+    return f"the density {text(density)}" if size(density) < _LONGEST_SHOWN else None
+
+
 def _correct(statement: Statement, link: Link, goal: Goal) -> tuple[Any, str | None]:
     """The right side for the claim, and its text if it is short enough to read."""
     if goal.kind == "law":
-        law = statement.true_law
-        if law is not None:
-            return link.correct, text(law)
-        return link.correct, f"the density {text(goal.truth)}" if size(
-            goal.truth
-        ) < _LONGEST_SHOWN else None
+        return link.correct, _distribution_text(statement, link.goals[0].truth)
     correct = link.correct
     if not isinstance(correct, sp.MatrixBase):
         correct = tidy(correct, goal.equation.facts)
@@ -110,6 +120,7 @@ def refutation(
     what = {"law": "the density", "proportional": "the ratio of the two heights"}.get(
         goal.kind, "it"
     )
+    what = "the probability" if goal.kind == "law" and not goal.equation.dense else what
     true, claimed = both_values(*values)
     notes = [
         shown and f"correct: {shown}",

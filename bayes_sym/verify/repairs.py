@@ -12,7 +12,7 @@ from bayes_sym.algebra.constraints import Region, boolean, equal
 from bayes_sym.algebra.samples import Sample
 from bayes_sym.algebra.witnesses import GENERIC, narrowed
 from bayes_sym.numeric.substitution import compare, joined, put
-from bayes_sym.verify.proof import Case, is_proved
+from bayes_sym.verify.proof import Case, equalities, is_proved
 
 _SPECIAL = (S.One, S.Zero, S.Half, S(2))
 _MAX_CONSTANTS = 6
@@ -28,11 +28,16 @@ def _holds_somewhere(equation: Equation) -> bool:
     return any(sample and equation.holds_at(sample) for sample in drawn)
 
 
+def _is_thin(equation: Equation, region: Region) -> bool:
+    before = set(equalities(equation.facts))
+    return not before.issuperset(equalities(equation.facts.given(region)))
+
+
 def _by_cases(equation: Equation, cases: Sequence[Case]) -> sp.Basic | None:
     """The branches in which it is proved, each as wide as it can be made."""
     found: list[Region] = []
     for region in (case.region for case in cases if case.proved and case.region):
-        if any(c.op == "==" for c in region) or not _holds_somewhere(_on(equation, region)):
+        if _is_thin(equation, region) or not _holds_somewhere(_on(equation, region)):
             continue  # a formula that is right at one point does not merely lack a condition
         for constraint in region:
             fewer = tuple(c for c in region if c != constraint)

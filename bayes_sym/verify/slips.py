@@ -11,7 +11,7 @@ from bayes_sym.algebra.samples import Sample
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.algebra.witnesses import GENERIC
 from bayes_sym.families.record import Law
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import compare, conditional, put
 from bayes_sym.render.text import text
 
 _POINTS = 4
@@ -43,12 +43,11 @@ class Tester:
 
     def same(self, a: Expr, b: Expr) -> bool:
         equation = Equation(a, b, self.equation.facts, self.equation.dense)
-        results = []
-        for sample in self.samples:
-            results.append(equation.holds_at(sample))
-            if results[-1] is False:
-                return False
-        return results.count(True) > len(results) // 2
+        return all(map(equation.holds_at, self.samples))
+
+    def is_between(self, truth: Expr, one: Expr, other: Expr) -> bool:
+        inside = compare("<=", (truth - one) * (truth - other), sp.S.Zero)
+        return self.same(conditional([(sp.S.One, inside), (sp.S.Zero, sp.true)]), sp.S.One)
 
 
 def _whole_repairs(claimed: Expr, kind: str) -> Iterator[tuple[Expr, str]]:
@@ -86,6 +85,7 @@ def _inner_repairs(claimed: Expr, spreads: dict[Expr, str]) -> Iterator[tuple[Ex
 def inside(claimed: Expr, spreads: dict[Expr, str], is_right: Callable[[Expr], bool]) -> str | None:
     """A slip in one part of a formula. `spreads` tells which constants are an sd, a rate and so on."""
     repairs = _inner_repairs(claimed, spreads) if size(claimed) <= _MAX_SIZE else ()
+    repairs = () if claimed.has(sp.Piecewise) else repairs  # a changed branch may go untested
     return next((words for repaired, words in repairs if is_right(repaired)), None)
 
 
@@ -110,6 +110,17 @@ def in_formula(
     return inside(claimed, spreads, lambda repaired: tester.same(truth, repaired))
 
 
+def in_figures(truth: Expr, claimed: Expr, units: dict[Expr, Expr], tester: Tester) -> str | None:
+    """`units` has what the last digit of each decimal figure in the claim is worth."""
+    for figure, unit in units.items():
+        for signed in {figure, -figure} & claimed.atoms(sp.Rational):
+            ends = (put(claimed, {signed: signed + step}) for step in (-unit / 2, unit / 2))
+            if tester.is_between(truth, *ends):
+                remedy = ": write ≈ in place of =" * (signed == claimed)
+                return f"the rounded figure {text(figure)} is written as exact{remedy}"
+    return None
+
+
 def in_law(truth: Law, claimed: Law, tester: Tester) -> str | None:
     """Compare the parameters of two members of one family, as the claim spells them."""
     if truth.family is not claimed.family:
@@ -123,11 +134,7 @@ def in_law(truth: Law, claimed: Law, tester: Tester) -> str | None:
         for repaired, words in _whole_repairs(value, name):
             law = truth.family.law(**{**dict(claimed.spelling), name: repaired})
             if tester.same(truth.args[place], law.args[place]):
-                found.append(
-                    words
-                    if words.startswith("it gives the") and "comp" not in words
-                    else f"in the parameter {name}, {words}"
-                )
+                found.append(f"in the parameter {name}, {words}")
                 break
         else:
             return None

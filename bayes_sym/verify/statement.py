@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, mentions
-from bayes_sym.algebra.comparison import Equation
+from bayes_sym.algebra.comparison import Equation, joined_facts
 from bayes_sym.algebra.constraints import Constraint, regions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix, shaped
@@ -27,10 +27,10 @@ from bayes_sym.render.nodes import Distributed
 from bayes_sym.render.text import text
 from bayes_sym.verify import goals
 from bayes_sym.verify.goals import Goal
-from bayes_sym.verify.integrals import closed
+from bayes_sym.verify.integrals import closed, whole_limits
 from bayes_sym.verify.laws import Claimed, as_mixture, in_convention
 from bayes_sym.verify.proof import is_proved
-from bayes_sym.verify.queries import Asked, components, joined_facts, model_facts
+from bayes_sym.verify.queries import Asked, components, model_facts
 from bayes_sym.verify.reading import Reader
 
 _SIGNS = {ROUNDED: "≈", PROPORTIONAL: "∝"}
@@ -115,7 +115,8 @@ class Statement:
         self._allowed = regions(
             joined(sp.And, [self._resolved(c) for c in (*self._conditions, *events)])
         )
-        facts = Facts((c for c in resolved if c.truth() is not True), facts.integers)
+        whole = facts.integers.union(*map(whole_limits, self.sides))
+        facts = Facts((c for c in resolved if c.truth() is not True), whole)
         return facts.given(self._allowed[0]) if len(self._allowed) == 1 else facts
 
     def _equation(
@@ -169,7 +170,7 @@ class Statement:
         has_query = [any(part in self.reader.asked for part in tree.walk()) for tree in trees]
         if has_query == [False, True] and relation.text in (EQUAL, ROUNDED, PROPORTIONAL):
             trees, sides = trees[::-1], sides[::-1]
-        pairs = goals.entries(*sides, trees[1])
+        pairs = goals.pairs(*sides, trees[1])
         bases = [self._equation(truth, claimed, self._densities) for truth, claimed in pairs]
         correct = sides[0] if is_matrix(sides[0]) else bases[0].left
         link = Link([], correct, bases[0].right, trees[1], self.reader.asked.get(trees[0]))
@@ -221,7 +222,7 @@ class Statement:
             pairs = [
                 pair
                 for a, b in zip(truth.law.args, own, strict=True)
-                for pair in goals.entries(self._resolved(a), b, self._law_tree)
+                for pair in goals.pairs(self._resolved(a), b, self._law_tree)
             ]
         else:
             return []
