@@ -1,5 +1,8 @@
 """Derive Bayesian posteriors in closed form, show the steps, check formulas, and evaluate fast."""
 
+from importlib import import_module
+from typing import Any
+
 from bayes_sym.comparison import compare
 from bayes_sym.constructors import Constructor
 from bayes_sym.distribution.scalar import Distribution
@@ -42,12 +45,29 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Constructor:
+# These are imported on first use, which keeps `import bayes_sym` close to `import sympy`.
+_LATER = {
+    "Derivation": "render.derivation",
+    "Estimator": "estimators.estimator",
+    "Style": "render.style",
+    "Verdict": "algebra.verdict",
+    "init_printing": "render.notebook",
+    "latex": "render.latex",
+    "plot_priors": "distribution.plots",
+    "plot_updating": "distribution.plots",
+    "plot_risks": "estimators.figures",
+    "text": "render.text",
+}
+
+
+def __getattr__(name: str) -> Any:
     """bs.Beta, bs.Mixture and every other family, including those registered later."""
+    if name in _LATER:
+        return getattr(import_module(f"{__name__}.{_LATER[name]}"), name)
     if name in FAMILIES or name in VECTOR_FAMILIES or name in COMPOUNDS:
         return Constructor(name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *FAMILIES, *VECTOR_FAMILIES, *COMPOUNDS]
+    return [*__all__, *_LATER, *FAMILIES, *VECTOR_FAMILIES, *COMPOUNDS]

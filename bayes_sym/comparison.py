@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
@@ -23,6 +23,9 @@ from bayes_sym.model import Model
 from bayes_sym.notation.given import Given, read_given
 from bayes_sym.notation.program import stem
 from bayes_sym.numeric.precision import exclusive
+
+if TYPE_CHECKING:
+    from bayes_sym.render.derivation import Derivation
 
 
 class Row(NamedTuple):
@@ -54,20 +57,25 @@ class Comparison(Mapping[str, Row]):
         """How many times better `first` predicts the observations than `second`."""
         return tidy(self[first].evidence / self[second].evidence, Facts())
 
-    def table(self) -> Any:
-        from bayes_sym.render.tables import Table
+    def _table(self) -> "Derivation":
+        from bayes_sym.render.derivation import Derivation, Table
+        from bayes_sym.render.nodes import Rounded
 
         heads = ("model", "evidence", "Bayes factor", "prior", "posterior", "BIC")
-        return Table(
-            heads,
-            [(name, *("" if cell is None else cell for cell in row)) for name, row in self.items()],
+        rows = (
+            (str(name), *("" if c is None else Rounded(c) if c.is_number else c for c in row))
+            for name, row in self.items()
         )
+        return Derivation([Table(heads, tuple(rows))])
+
+    def latex(self, **options: Any) -> str:
+        return self._table().latex(**options)
 
     def __repr__(self) -> str:
-        return str(self.table())
+        return self._table().text()
 
-    def _repr_latex_(self) -> str:
-        return str(self.table()._repr_latex_())
+    def _repr_markdown_(self) -> str:
+        return self._table().markdown()
 
 
 def _own(model: Model, given: Any, names: frozenset[str]) -> Given:

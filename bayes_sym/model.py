@@ -15,6 +15,7 @@ from bayes_sym.inference import answers
 from bayes_sym.inference.likelihood import bic
 from bayes_sym.inference.penalty import penalty
 from bayes_sym.inference.question import Question, check_values, evidence
+from bayes_sym.notation.claim_files import model_part
 from bayes_sym.notation.expressions import condition, expression
 from bayes_sym.notation.given import Given, from_mapping, in_question, key_name, parsed, read_given
 from bayes_sym.notation.objects import own_symbols, program_of
@@ -25,6 +26,8 @@ from bayes_sym.numeric.substitution import joined, put
 
 if TYPE_CHECKING:
     from bayes_sym.algebra.verdict import Verdict
+    from bayes_sym.estimators.coverage import CredibleInterval
+    from bayes_sym.estimators.estimator import Estimator
     from bayes_sym.inference.draws import Draws
     from bayes_sym.render.derivation import Derivation
 
@@ -45,7 +48,7 @@ class Model:
         priors = {key_name(k): v for k, v in values.items() if isinstance(v, Distribution)}
         if isinstance(model, str):
             self.program = parse_model(
-                model, {name: prior.as_spec() for name, prior in priors.items()}
+                model_part(model), {name: prior.as_spec() for name, prior in priors.items()}
             )
         elif isinstance(model, Mapping):
             self.program = program_of({**priors, **model})
@@ -97,8 +100,7 @@ class Model:
     @exclusive
     def prior(self, target: Any) -> Distribution:
         """The distribution before any data. It may be improper."""
-        question = Question(self.program, self.values, self._target(target), self.outward)
-        return answers.distribution(question.before_data())
+        return answers.distribution(self._question(target, None).before_data())
 
     def prob(self, event: Any, given: Any = None) -> Expr:
         """P(event | given).
@@ -182,3 +184,40 @@ class Model:
         from bayes_sym.verify.claims import verify
 
         return verify(self.program, self.given(given), claim, self.outward, seconds)
+
+    @exclusive
+    def estimator(self, target: Any, given: Any, rule: Any = None, loss: Any = None) -> "Estimator":
+        """A rule that turns data into an estimate, with its errors.
+
+        `rule` is "map", "lms", "median", "llms", "mle" or a formula in the data. `loss` asks instead
+        for the Bayes rule of "squared", "absolute", a formula in `estimate`, or a table of costs.
+
+        >>> coin = Model("theta ~ Uniform(0, 1); k ~ Binomial(n, theta)")
+        >>> coin.estimator("theta", "k", "map").mse()
+        1/(6*n)
+        """
+        from bayes_sym.estimators.estimator import Estimator
+
+        return Estimator(self._question(target, given), rule, loss)
+
+    @exclusive
+    def credible(self, target: Any, given: Any, level: Any = 0.95) -> "CredibleInterval":
+        """The equal-tailed interval as a rule, with its coverage, derivation and figure."""
+        from bayes_sym.estimators.coverage import CredibleInterval
+
+        return CredibleInterval(self._question(target, given), level)
+
+    def coverage(self, target: Any, given: Any, level: Any = 0.95) -> Expr:
+        """How often the credible interval covers the truth, as a function of the truth."""
+        return self.credible(target, given, level).coverage()
+
+    def _question(self, target: Any, given: Any) -> Question:
+        return Question(self.program, self.given(given), self._target(target), self.outward)
+
+    def __repr__(self) -> str:
+        from bayes_sym.inference.explain import model_text
+
+        return model_text(self.program, self.values)
+
+    def _repr_latex_(self) -> str:
+        return self.latex()

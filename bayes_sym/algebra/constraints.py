@@ -77,8 +77,9 @@ def equal(a: Expr, b: Expr | int = 0) -> Constraint:
 
 def within(x: Expr, low: Expr, high: Expr, op: str = ">=") -> Region:
     """low <= x <= high, leaving out an infinite end."""
-    lower = () if low is sp.S.NegativeInfinity else (Constraint(x - low, op),)
-    return lower if high is sp.S.Infinity else (*lower, Constraint(high - x, op))
+    lows = low.args if isinstance(low, sp.Max) else () if low is sp.S.NegativeInfinity else (low,)
+    highs = high.args if isinstance(high, sp.Min) else () if high is sp.S.Infinity else (high,)
+    return (*(Constraint(x - a, op) for a in lows), *(Constraint(b - x, op) for b in highs))
 
 
 def boolean(region: Iterable[Constraint]) -> sp.Basic:

@@ -76,7 +76,7 @@ def completed(parts: list[tuple[Expr, Expr]], x: Expr, facts: Facts) -> Square |
     else:
         rest += [_squared(w, a * centre - r, facts) for w, a, r in squares]
     if (b := sp.Add(*slope)) != 0:
-        rest += [b * centre, -(b**2) / (4 * total)]
+        rest += [tidy(b * centre, facts), tidy(-(b**2) / (4 * total), facts)]
         centre = tidy(centre - b / (2 * total), facts)
     return Square(total, centre, tuple(part for part in rest if part != 0))
 

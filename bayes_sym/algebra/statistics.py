@@ -1,6 +1,6 @@
 """Sums and products over a plate, reduced to statistics of the data alone where they can be."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -19,6 +19,8 @@ from bayes_sym.algebra.atoms import (
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, product
 from bayes_sym.numeric.substitution import rebuilt
+
+Value = Callable[[Expr], Expr]
 
 
 def _separated(expr: Expr, facts: Facts, weight: Expr = S.One) -> Iterator[tuple[Expr, Expr]]:
@@ -64,25 +66,29 @@ def _centred(function: Expr, n: Expr) -> Expr:
     return function - Mean(function, n)
 
 
-def _orthogonal_squares(columns: list[tuple[Expr, Expr]], n: Expr) -> list[Expr]:
+def _orthogonal_squares(columns: list[tuple[Expr, Expr]], n: Expr, value: Value) -> list[Expr]:
     """sum((c1 f1 + c2 f2 + ...)^2) by Gram-Schmidt, so that the last sum is the residual one."""
     if not columns:
         return []
-    (f, c), norm = columns[0], Total(columns[0][0] ** 2, n)
-    slopes = [Total(f * g, n) / norm for g, _ in columns[1:]]
+    (f, c), norm = columns[0], value(Total(columns[0][0] ** 2, n))
+    slopes = [value(Total(f * g, n)) / norm if norm != 0 else S.Zero for g, _ in columns[1:]]
     rest = [(g - slope * f, d) for (g, d), slope in zip(columns[1:], slopes, strict=True)]
     whole = c + sp.Add(*(d * slope for (_, d), slope in zip(rest, slopes, strict=True)))
-    return [norm * whole**2, *_orthogonal_squares(rest, n)]
+    return [norm * whole**2, *_orthogonal_squares(rest, n, value)]
 
 
-def _sum_of_squares(line: Expr, n: Expr, facts: Facts, orthogonal: bool) -> Expr:
+def _sum_of_squares(line: Expr, n: Expr, facts: Facts, value: Value, scaled: bool) -> Expr:
     """sum((y - mu)^2) = sum((y - mean(y))^2) + n (mean(y) - mu)^2, for any number of columns."""
     features = _features(line, facts)
     offset = features.pop(S.One, S.Zero)
     order = sorted(features, key=lambda f: (features[f].is_number, sp.default_sort_key(f)))
     columns = [(f if offset == 0 else _centred(f, n), features[f]) for f in order]
-    if orthogonal:
-        parts = _orthogonal_squares(columns, n)
+    numbers = len(columns) > 1 and all(value(Total(f**2, n)).is_Rational for f, _ in columns)
+    # Symbolic sums nest as they are projected, which is only worth it to show that they are positive.
+    if numbers or (
+        scaled and len(columns) <= 4 and all(value(Total(f**2, n)).has(Total) for f, _ in columns)
+    ):
+        parts = _orthogonal_squares(columns, n, value)
     else:
         pairs = combinations_with_replacement(columns, 2)
         parts = [(1 if f == g else 2) * c * d * Total(f * g, n) for (f, c), (g, d) in pairs]
@@ -95,11 +101,8 @@ def _is_separable(line: Expr, facts: Facts) -> bool:
     return not any(f.free_symbols & facts.unknowns for f in _features(line, facts))
 
 
-def total(body: Expr, n: Expr, facts: Facts, symbolic: bool = False) -> Expr:
-    """The sum of `body` along a plate of length n.
-
-    For `symbolic` data, a sum of squares that an unknown scale divides is kept visibly positive.
-    """
+def total(body: Expr, n: Expr, facts: Facts, value: Value = S) -> Expr:
+    """The sum of `body` along a plate of length n. `value` puts data into a statistic."""
     parts = []
     for function, constant in _features(body, facts).items():
         factors = sp.Mul.make_args(function)
@@ -111,8 +114,8 @@ def total(body: Expr, n: Expr, facts: Facts, symbolic: bool = False) -> Expr:
         elif not sums or not _is_separable(sums[0].base, facts):
             parts.append(constant * Total(function, n))
         elif function == sums[0] and function.exp == 2:
-            orthogonal = symbolic and mentions(constant, facts.unknowns)
-            parts.append(constant * _sum_of_squares(function.base, n, facts, orthogonal))
+            scaled = mentions(constant, facts.unknowns)
+            parts.append(constant * _sum_of_squares(function.base, n, facts, value, scaled))
         else:
             rest = function / sums[0]
             terms = sp.Add.make_args(sp.expand_multinomial(sums[0], deep=False))
@@ -120,12 +123,12 @@ def total(body: Expr, n: Expr, facts: Facts, symbolic: bool = False) -> Expr:
     return sp.Add(*parts)
 
 
-def plate_product(powers: Powers, n: Expr, facts: Facts, symbolic: bool = False) -> Powers:
+def plate_product(powers: Powers, n: Expr, facts: Facts, value: Value = S) -> Powers:
     """The product of these factors along a plate of length n."""
     found: list[Power] = []
     for base, exponent in collected(powers, facts):
         if not varies(base):
-            found.append((base, total(exponent, n, facts, symbolic)))
+            found.append((base, total(exponent, n, facts, value)))
         elif not varies(exponent):
             found.append((Product(base, n), exponent))
         elif not base.free_symbols.isdisjoint(facts.unknowns):  # nothing reduces this one

@@ -74,6 +74,8 @@ class Term:
                 region.append(new)
         for old_base, old_exponent in self.powers:
             base, exponent = put(old_base, values), put(old_exponent, values)
+            if base.is_Add and base.args[0].is_infinite:
+                base = base.args[0]
             if base is S.Zero and not exponent.is_number:
                 region.append(equal(exponent))  # 0^k is 1 at k = 0
             elif base is S.Zero and exponent.is_positive:

@@ -54,7 +54,7 @@ def _newton(
     )
 
 
-class Summit(Opaque, Expr):
+class Summit(Opaque):
     """Summit(gradient, variables, start, k): coordinate k of the peak that lies near `start`."""
 
     is_commutative = is_number = is_opaque = True

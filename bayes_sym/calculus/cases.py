@@ -12,6 +12,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term, check_count
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.special import Indicator
+from bayes_sym.numeric.substitution import extreme
 
 _SWITCHES = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign, Indicator)
 
@@ -38,7 +39,9 @@ def switches(term: Term, variables: Container[Expr] | None) -> list[Expr]:
     return list(dict.fromkeys(s for part in parts for s in _switches(part, variables)))
 
 
-def alternatives(switch: Expr) -> list[tuple[Expr, Region]]:
+def alternatives(
+    switch: Expr, variables: Container[Expr] | None = None
+) -> list[tuple[Expr, Region]]:
     """The values of a switch, each with the region where it has that value."""
     first = switch.args[0]
     if isinstance(switch, sp.Abs):
@@ -55,7 +58,9 @@ def alternatives(switch: Expr) -> list[tuple[Expr, Region]]:
             found += [(value, a + b) for a in earlier for b in regions(when)]
             earlier = [a + b for a in earlier for b in regions(when, False)]
         return found + [(S.NaN, region) for region in earlier]
-    sign, args = 1 if isinstance(switch, sp.Max) else -1, switch.args
+    sign, args = 1 if isinstance(switch, sp.Max) else -1, list(switch.args)
+    if variables is not None and (others := [a for a in args if not mentions(a, variables)]):
+        args = [extreme(type(switch), *others), *(a for a in args if a not in others)]
     return [
         (
             a,
@@ -82,7 +87,7 @@ def split(term: Term, variables: Container[Expr] | None, facts: Facts) -> list[T
         options = {
             switch: [
                 (value, new)
-                for value, region in alternatives(switch)
+                for value, region in alternatives(switch, variables)
                 if (new := known.undecided(region)) is not None
             ]
             for switch in found

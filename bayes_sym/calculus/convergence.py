@@ -104,9 +104,11 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
                 sign *= value**w
         elif kind in ("monomial", "log-square") and not facts.nonzero(end):
             order = -shape[0] if kind == "monomial" else S.Zero
-            if end != 0 or not (order.is_number or facts.positive(-order)):
+            if facts.positive(-order):
+                continue
+            if end != 0 or not order.is_number:
                 return None
-            rates |= {order: -w} if order.is_number and order >= 0 else {}
+            rates[order] = -w
         elif kind == "exponent":
             return None
     condition = _decay([rates[order] for order in sorted(rates, reverse=True)], power, facts)

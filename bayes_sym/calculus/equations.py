@@ -16,7 +16,7 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.cases import split
-from bayes_sym.calculus.solving import roots, straightened
+from bayes_sym.calculus.solving import as_bound, roots, straightened
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.nodes import Preimage, bind
@@ -107,16 +107,18 @@ def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
     gap, weight = equation
     line = coefficients(gap, x)
     slope = line[1] if line else gap.diff(x)
-    opened = [
-        c._replace(op=">") if c.op == ">=" and mentions(c.gap, (x,)) else c for c in term.region
-    ]
+    opened = [c._replace(op=">") if c.op == ">=" and as_bound(c, x) else c for c in term.region]
     known = facts.given(
         opened if not weight else [c for c in term.region if not mentions(c.gap, (x,))]
     )
     solutions = roots(gap, x, known)
     if solutions is None:
         solutions = _numeric_roots(gap, x, facts.given(term.region))
-    rest = replace(term, equations=tuple(e for e in term.equations if e is not equation))
+    rest = replace(
+        term,
+        region=term.region if weight else tuple(opened),
+        equations=tuple(e for e in term.equations if e is not equation),
+    )
     after = []
     for root, region in solutions:
         if (new := rest.put({x: root})) is None:

@@ -17,6 +17,7 @@ from bayes_sym.algebra.terms import Term, merged
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand, summed
 from bayes_sym.calculus.kernel import Feature
+from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.numeric import special
 from bayes_sym.numeric.substitution import put
 
@@ -143,10 +144,59 @@ def by_parts(p: Integrand, close: Close) -> Step | None:
     terms = [term.scaled([(weight, S.One)]) for term in step.after if weight != 0]
     base, exponent = others[0].power(p.x)
     edge = Term((*p.kernel.constant, (boundary, S.One), (base, exponent + len(spread))))
-    for end, sign in ((p.high, S.One), (p.low, -S.One)):
-        if not end.is_infinite and (term := edge.put({p.x: end})):
-            terms.append(term.scaled([(sign, S.One)]))
+    terms += _at_ends(p, edge)
     return p.step("parts", "integrate by parts", terms, substeps=[step])
+
+
+def against_exponential(p: Integrand, close: Close) -> Step | None:
+    """A polynomial q times e^(w x), whose antiderivative is e^(w x) (q/w - q'/w^2 + ...)."""
+    features, w = polynomial_features(p, 12), p.kernel.weight("monomial", S.One)
+    if not (
+        features
+        and len(features) + 1 == len(p.kernel.features)
+        and p.converges
+        and p.outer.nonzero(w)
+    ):
+        return None
+    q = Term(tuple(f.power(p.x) for f in features)).value
+    series = sp.Add(
+        *(q.diff(p.x, k) * (-1) ** k / w ** (k + 1) for k in range(_degree(features) + 1))
+    )
+    edge = Term((*p.kernel.constant, (series, S.One), (S.Exp1, w * p.x)))
+    return p.step("parts", "integrate by parts", _at_ends(p, edge))
+
+
+def _at_ends(p: Integrand, antiderivative: Term) -> list[Term]:
+    """Upper end less lower end, for an antiderivative that vanishes at infinity."""
+    ends = ((end, sign) for end, sign in ((p.high, S.One), (p.low, -S.One)) if not end.is_infinite)
+    return [
+        term.scaled([(sign, S.One)])
+        for end, sign in ends
+        if (term := antiderivative.put({p.x: end}))
+    ]
+
+
+def generating_function(p: Integrand, close: Close) -> Step | None:
+    """A polynomial times r^x times the rest: each power of x is the derivative r d/dr of the sum."""
+    features, ratios = polynomial_features(p, 12), p.kernel.of("ratio")
+    series = expanded_about(features, p.x, S.Zero) if features and ratios and p.converges else None
+    if series is None or not p.outer.nonnegative(ratios[0].weight):
+        return None
+    r, value = sp.Dummy("r"), ratios[0].weight
+    facts = p.outer.given(within(r, S.Zero, S.One if p.outer.positive(1 - value) else sp.oo, ">"))
+    step = close(
+        Integrand(
+            (*p.without([*features, *ratios]), (r, p.x)), p.x, p.low, p.high, facts, p.depth + 1
+        )
+    )
+    if step is None or len(step.after) != 1 or step.after[0].region or step.after[0].is_infinite:
+        return None
+    (whole,), moment, mean = step.after, S.One, S.Zero
+    slope = tidy(r * log_slope(whole.parted([r])[1], r), facts)
+    for c in series:
+        mean, moment = mean + c * moment, tidy(r * moment.diff(r) + moment * slope, facts)
+    term = whole.scaled([(mean, S.One)]).put({r: value})
+    return p.step("differentiate", "differentiate the generating function", [term] if term else [])
 
 
 def _multiplied_out(base: Expr, n: int, x: Expr) -> list[Powers]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
-import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.constraints import Region, within
@@ -14,6 +13,7 @@ from bayes_sym.algebra.powers import Power, Powers, collected
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.kernel import Feature, Kernel, kernel_of
+from bayes_sym.numeric.nodes import Quadrature, Series, bind
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,6 @@ class Integrand:
     def given(self, region: Region) -> "Integrand":
         return replace(self, outer=self.outer.given(region), converges=True)
 
-    def fresh(self, name: str) -> tuple[Expr, Facts]:
-        """A new variable of the same kind as x, and the facts that say so."""
-        u = sp.Dummy(name)
-        return u, self.outer.declaring([u]) if self.discrete else self.outer
-
     def step(
         self, rule: str, reason: str, after: Terms, *slots: Expr, substeps: Iterable[Step] = ()
     ) -> Step:
@@ -76,6 +71,19 @@ class Integrand:
             (),
             tuple(substeps),
         )
+
+    def node(self) -> Expr:
+        """The sum or integral of the kernel's features, left to numerics."""
+        expr, bound = bind(Term(self.kernel.powers).value, self.x)
+        return (Series if self.discrete else Quadrature)(expr, (bound, self.low, self.high))
+
+    def provided(self, terms: Terms, conditions: Region) -> list[Term]:
+        """These terms where the conditions hold, and the node elsewhere."""
+        left = [
+            Term((*self.kernel.constant, (self.node(), S.One)), (*conditions[:k], c.negated()))
+            for k, c in enumerate(conditions)
+        ]
+        return [term.on(conditions) for term in terms] + left
 
     def equals(self, rule: str, reason: str, value: Expr, *slots: Expr) -> Step:
         """The step that gives the kernel's features this integral."""
@@ -98,7 +106,20 @@ def summed(
     steps = []
     for part in parts:
         step = close(part)
-        if step is None or any(term.is_infinite for term in step.after):
+        if step is None or any(
+            t.is_infinite and (whole.depth or len(t.region) != 1) for t in step.after
+        ):
             return None
         steps.append(step)
-    return whole.step(rule, reason, [t for step in steps for t in step.after], substeps=steps)
+    terms = [term for step in steps for term in step.after]
+    needed = whole.outer.undecided(term.region[0].negated() for term in terms if term.is_infinite)
+    if needed is None:
+        return None
+    # Where one part diverges the sum may not, so it is left as it is there.
+    needed = whole.outer.essential(needed)
+    return whole.step(
+        rule,
+        reason,
+        whole.provided([t for t in terms if not t.is_infinite], needed),
+        substeps=steps,
+    )

@@ -5,7 +5,6 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.powers import collected, inverted
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
@@ -13,15 +12,7 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand
 from bayes_sym.calculus.recognition import Match, recognise
 from bayes_sym.families.record import Law
-from bayes_sym.numeric.nodes import Quadrature, Series, bind
 from bayes_sym.numeric.special import Between
-
-
-def as_node(p: Integrand, close: Close | None = None) -> Step:
-    """The last rule: leave the sum or integral as a node, which can be evaluated numerically."""
-    expr, bound = bind(Term(p.kernel.powers).value, p.x)
-    node = (Series if p.discrete else Quadrature)(expr, (bound, p.low, p.high))
-    return p.equals("open", "no closed form", node)
 
 
 def _share(law: Law, low: Expr, high: Expr) -> Expr:
@@ -44,17 +35,13 @@ def _share(law: Law, low: Expr, high: Expr) -> Expr:
 def _from_match(p: Integrand, match: Match) -> Step:
     powers = [*p.kernel.constant, *inverted(match.constant)]
     facts = p.outer.given(match.conditions)
-    name, verb = match.law.family.name, "sums" if p.discrete else "integrates"
+    name, verb = match.law.family.name, "mass function sums" if p.discrete else "density integrates"
     article = "an" if name[0] in "AEIO" else "a"
-    reason = f"{article} {name} density {verb} to 1"
+    reason = f"{article} {name} {verb} to 1"
     if not match.whole:
         powers.append((tidy(_share(match.law, p.low, p.high), facts), S.One))
         reason = f"part of {article} {name} kernel"
-    terms = [Term(collected(powers, facts), match.conditions)]
-    held: Region = ()
-    for condition in match.conditions:
-        terms += [term.on((*held, condition.negated())) for term in as_node(p).after]
-        held += (condition,)
+    terms = p.provided([Term(collected(powers, facts))], match.conditions)
     return replace(p.step("recognise" if match.whole else "truncate", reason, terms), law=match.law)
 
 

@@ -197,6 +197,24 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
     kernels = [
         kernel_of(s.term.powers, x, facts.given(within(x, s.low, s.high, ">"))) for s in spans
     ]
+    if (
+        len(spans) == 1
+        and [f.kind for f in kernels[0].features] == ["cosine"]
+        and spans[0][1:] == (-sp.pi, sp.pi)
+    ):
+        _, (centre,), w = kernels[0].features[0]
+        return _cases(
+            [
+                (
+                    sp.atan2(sp.sin(centre), sp.cos(centre))
+                    if not centre.has(sp.atan, sp.atan2)
+                    else centre,
+                    (above(w),),
+                )
+            ],
+            S.NaN,
+            facts,
+        )
     climbs = [
         c for k, s in zip(kernels, spans, strict=True) if (c := climb(k, s.low, s.high, facts))
     ]

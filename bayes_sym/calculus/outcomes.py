@@ -111,13 +111,18 @@ def _with_indicators(terms: Terms) -> list[Term]:
     ]
 
 
+def cases(sums: Sequence[Terms], facts: Facts, leaf: Callable[..., Expr]) -> Expr:
+    """leaf(*sums, facts) in each case of the constants, with only the terms that are present there."""
+    return by_cases(_leaves(sums, facts, (), leaf), facts)
+
+
 def ratio(tops: Terms, bottoms: Terms, facts: Facts) -> Expr:
     """One sum of terms over another. It is nan where the lower is zero or infinite."""
     tops, bottoms = _within(tops, facts), _within(bottoms, facts)
     conditions = {min(c, c.negated(), key=hash) for term in (*tops, *bottoms) for c in term.region}
     if len(conditions) > _MAX_CONDITIONS and len({t.dimension for t in (*tops, *bottoms)}) == 1:
         return _quotient(_with_indicators(tops), _with_indicators(bottoms), facts)
-    return by_cases(_leaves([tops, bottoms], facts, (), _quotient), facts)
+    return cases([tops, bottoms], facts, _quotient)
 
 
 def total(terms: Terms, facts: Facts) -> Expr:
@@ -132,4 +137,4 @@ def total(terms: Terms, facts: Facts) -> Expr:
 
     if len({c for term in terms for c in term.region}) > _MAX_CONDITIONS:
         return tidy(sp.Add(*(term.value for term in _with_indicators(lowest(terms)))), facts)
-    return by_cases(_leaves([terms, [Term()]], facts, (), leaf), facts)
+    return cases([terms, [Term()]], facts, leaf)

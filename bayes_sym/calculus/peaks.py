@@ -14,11 +14,10 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
-from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import landmarks
 from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
-from bayes_sym.numeric.nodes import Root, bind
+from bayes_sym.numeric.nodes import Apex, Root, bind
 from bayes_sym.numeric.precision import Real, exclusive, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.series import integer_peaks, on_integers
@@ -58,10 +57,8 @@ def disjoint(spans: Sequence[Span], discrete: bool) -> list[tuple[Term, Expr, Ex
 
 def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:
     slope = log_slope(term.parted([x])[1], x)
-    if slope.has(sp.Derivative):
-        raise TooComplex(
-            f"the density of {x.name} has no derivative to find its mode by. Use the median."
-        )
+    if slope.has(sp.Derivative, sp.Subs):
+        return Apex(*bind(Term(term.parted([x])[1]).value, x), a, b)
     simple = size(slope, 40) < 40 and not slope.has(sp.Integral)
     for root, region in (simple and roots(slope, x, Facts(within(x, a, b, ">")))) or ():
         if not region and sign_of(root - a) == 1 == sign_of(b - root):
@@ -76,6 +73,12 @@ def _end_height(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Re
     return mp.inf if last > before * (1 + 1e-9) else last
 
 
+def _short(x: Real, room: Real) -> Expr:
+    """A number of few digits within a thousandth of `room` of x."""
+    scale = S(10) ** (4 - int(mp.floor(mp.log10(room))))
+    return (rational(x) * scale + S.Half) // 1 / scale
+
+
 def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
     points = outline(survey, axis)
     if len(points) == 1:
@@ -88,7 +91,8 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
     top = max(height for _, height in points)
     for a, b, c in turns(points):
         if survey.height(axis, b) > top / 4:
-            low, high = (rational(+axis.point(u)[0]) for u in (a, c))
+            left, centre, right = (axis.point(u)[0] for u in (a, b, c))
+            low, high = (_short(end, abs(end - centre)) for end in (left, right))
             place = _stationary(term, x, low, high)
             yield Peak(
                 place, evaluate(put(term.value, {x: rational(evaluate(place, _BITS))}), _BITS + 20)

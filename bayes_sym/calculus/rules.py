@@ -54,7 +54,9 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     expansion_rules.sum_of_products,
     substitution_rules.shift_and_scale,
     table_rules.partial_fractions,
+    table_rules.frullani,
     expansion_rules.polynomial_factor,
+    expansion_rules.against_exponential,
     expansion_rules.swap_order,
     table_rules.special_integral,
     table_rules.quadrant,
@@ -70,6 +72,7 @@ SUM_RULES: tuple[Rule, ...] = (
     kernel_rules.truncated_kernel,
     table_rules.power_sum,
     table_rules.bessel_sum,
+    expansion_rules.generating_function,
     substitution_rules.shift_and_scale,
     expansion_rules.sum_of_products,
     expansion_rules.polynomial_factor,
@@ -90,7 +93,9 @@ def _divergent(p: Integrand, needs: list[End]) -> list[Term]:
     return terms
 
 
-def _apply(p: Integrand, last: tuple[Rule, ...]) -> Step | None:
+@lru_cache(maxsize=512)
+def close(p: Integrand) -> Step | None:
+    """The first rule that gives a closed form, under the conditions for convergence."""
     if p.depth > _MAX_DEPTH:
         return None
     first, *others = SUM_RULES if p.discrete else INTEGRAL_RULES
@@ -104,23 +109,17 @@ def _apply(p: Integrand, last: tuple[Rule, ...]) -> Step | None:
         if region is None:
             return p.step("diverge", "the integral diverges", infinite)
         p = p.given(region)
-    for rule in (first, *others, *last) if region else (*others, *last):
+    for rule in (first, *others) if region else others:
         if step := rule(p, close):
             after = [term.on(region or ()) for term in step.after]
             return replace(step, after=after + infinite, conditions=region or ())
     return None
 
 
-@lru_cache(maxsize=512)
-def close(p: Integrand) -> Step | None:
-    """The first rule that gives a closed form, under the conditions for convergence."""
-    return _apply(p, ())
-
-
 def _open(p: Integrand) -> Step:
     needs = ends(p)
     region = p.outer.doubtful(end.condition for end in needs or ()) or ()
-    step = kernel_rules.as_node(p)
+    step = p.equals("open", "no closed form", p.node())
     return replace(step, after=[t.on(region) for t in step.after] + _divergent(p, needs or []))
 
 

@@ -89,7 +89,7 @@ def _branches(f: Expr, x: Expr, facts: Facts) -> tuple[Expr, list[Branch] | None
     return w, _wave_branches(f, facts) if isinstance(f, sp.sin | sp.cos) else None
 
 
-def _each(options: Iterable[Region], x: Expr, facts: Facts) -> list[Region]:
+def isolate_all(options: Iterable[Region], x: Expr, facts: Facts) -> list[Region]:
     """Isolate x in every constraint of every option, leaving out the impossible."""
     found = []
     for option in options:
@@ -109,11 +109,13 @@ def _undone(f: Expr, sign: int, value: Expr, op: str, x: Expr, facts: Facts) -> 
     """Solve sign * (f - value) op 0 by inverting the outermost function of f."""
     if isinstance(f, sp.floor) and op == "==":
         whole = () if facts.is_integer(value) else (equal(value, sp.floor(value)),)
-        return _each([(*whole, at_least(f.args[0], value), above(value + 1, f.args[0]))], x, facts)
+        return isolate_all(
+            [(*whole, at_least(f.args[0], value), above(value + 1, f.args[0]))], x, facts
+        )
     if isinstance(f, sp.floor):
         rounded_up = (sign > 0) == (op == ">=")
         edge = tidy(sp.ceiling(value) if rounded_up else sp.floor(value) + 1, facts)
-        return _each(
+        return isolate_all(
             [(at_least(f.args[0], edge) if sign > 0 else above(edge, f.args[0]),)], x, facts
         )
     w, branches = _branches(f, x, facts)
@@ -130,7 +132,7 @@ def _undone(f: Expr, sign: int, value: Expr, op: str, x: Expr, facts: Facts) -> 
         if op != "==":
             passed = within(value, low, sp.oo) if sign > 0 else within(value, -sp.oo, high)
             options += [(Constraint(-c.gap, ">" if attained else ">="), *where) for c in passed]
-    return _each(options, x, facts)
+    return isolate_all(options, x, facts)
 
 
 def _by_signs(
@@ -144,7 +146,7 @@ def _by_signs(
             zeros.append((*nonzero, equal(factor)))
             nonzero += (Constraint(factor, "!="),) if not mentions(factor, (x,)) else ()
     if op == "==":
-        return _each(zeros, x, facts)
+        return isolate_all(zeros, x, facts)
     if not all(facts.signs(f) for f, _ in factors):
         return []  # the facts contradict each other
     open_ones = [(f, n) for f, n in factors if len(facts.signs(f)) > 1]
@@ -152,13 +154,13 @@ def _by_signs(
         min(facts.signs(f)) ** abs(n) for f, n in factors if (f, n) not in open_ones
     )
     if len(open_ones) == 1 and open_ones[0][1] > 0 and open_ones[0][1] % 2 and sign:
-        return _each([(Constraint(sign * open_ones[0][0], op),)], x, facts)
+        return isolate_all([(Constraint(sign * open_ones[0][0], op),)], x, facts)
     options = [
         tuple(above(s * f) for s, (f, _) in zip(signs, open_ones, strict=True))
         for signs in choices(*(sorted(facts.signs(f) - {0}) for f, _ in open_ones))
         if sign * prod(s ** abs(n) for s, (_, n) in zip(signs, open_ones, strict=True)) > 0
     ]
-    return _each(options + (zeros if op == ">=" else []), x, facts)
+    return isolate_all(options + (zeros if op == ">=" else []), x, facts)
 
 
 def _by_coefficient(
@@ -193,7 +195,7 @@ def isolate(constraint: Constraint, x: Expr, facts: Facts) -> list[Region]:
     if line and line[1] in (1, -1):
         return [(constraint,)]
     if op == "!=":
-        return _each([(above(gap),), (above(-gap),)], x, facts)
+        return isolate_all([(above(gap),), (above(-gap),)], x, facts)
     if line:
         return (
             _by_coefficient(
@@ -248,7 +250,7 @@ def straightened(term: Term, facts: Facts) -> list[Term]:
             continue
         others = tuple(c for c in term.region if c != constraint)
         known = facts.given(c for c in others if not mentions(c.gap, (x,)) or as_bound(c, x))
-        options = _each([(constraint,)], x, known)
+        options = isolate_all([(constraint,)], x, known)
         if not any(
             mentions(c.gap, (x,)) and not as_bound(c, x) for option in options for c in option
         ):
@@ -352,7 +354,7 @@ def spans(term: Term, x: Expr, facts: Facts) -> list[Span]:
             return []
         ready, hard = ([_opened(c, x) for c in group] for group in (ready, hard))
     found = []
-    for option in _each([tuple(hard)], x, facts.given(ready)):
+    for option in isolate_all([tuple(hard)], x, facts.given(ready)):
         found += _spans(replace(term, region=(*ready, *option)), x, discrete, facts)
     return found
 

@@ -37,7 +37,11 @@ def _origins(p: Integrand) -> Iterator[tuple[Expr, Expr]]:
         yield from (
             (end, sign) for end, sign in ((p.low, S.One), (p.high, -S.One)) if not end.is_infinite
         )
-        yield from ((1 - f.shape[0], S.One) for f in p.kernel.of("gamma-rise") if f.weight == -1)
+        yield from (
+            (1 - f.shape[0], S.One)
+            for f in p.kernel.in_gammas()
+            if f.kind == "gamma-rise" and f.weight == -1
+        )
         return
     rises = (
         [-f.shape[0] for f in p.kernel.of("rise") if p.outer.nonnegative(p.low + f.shape[0])]

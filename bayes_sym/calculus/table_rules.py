@@ -174,6 +174,23 @@ def special_integral(p: Integrand, close: Close) -> Step | None:
     return found and p.equals("table", found[0], found[1])
 
 
+def frullani(p: Integrand, close: Close) -> Step | None:
+    """A sum of powers over log x on (0, 1): x^a/log x stands for log(a + 1), and the poles cancel."""
+    logs = [f for f in p.kernel.of("other") if f[1:] == ((sp.log(p.x),), -1)]
+    lowest = p.kernel.weight("rise", S.Zero)
+    rest = Term(
+        tuple(f.power(p.x) for f in p.kernel.features if f not in logs and f[:2] != ("rise", (0,)))
+    )
+    series = coefficients(rest.value, p.x, 20) if logs and (p.low, p.high) == (0, 1) else None
+    if not series or sp.Add(*series) != 0 or not p.outer.positive(lowest + 1):
+        return None
+    return p.equals(
+        "table",
+        "Frullani's integral",
+        sp.Add(*(c * sp.log(lowest + k + 1) for k, c in enumerate(series))),
+    )
+
+
 def quadrant(p: Integrand, close: Close) -> Step | None:
     """Half a normal kernel times a Phi with the same centre: the angle of a wedge in the plane."""
     squares, others = p.kernel.of("square"), p.kernel.of("other")

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from bayes_sym.cli import ask
+from bayes_sym.cli import ask, explain, verify
 from bayes_sym.errors import BayesSymError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="bayes-sym", description="Derive, explain and check Bayesian posteriors."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (ask,):
+    for command in (ask, explain, verify):
         command.register(commands)
     options = parser.parse_args(argv)
     with warnings.catch_warnings():

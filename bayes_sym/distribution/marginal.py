@@ -233,7 +233,11 @@ class Marginal:
         found = []
         for term, low, high in self.spans:
             # Where two pieces meet, the point belongs to the right-hand one.
-            shared = not self.discrete and any(high == other.low for other in self.spans)
+            starts = (other.low for other in self.spans if other.term is not term)
+            inner = not (self.discrete or high.is_infinite or high == self.ends[1])
+            shared = inner and not all(
+                a.is_infinite or self.facts.nonzero(high - a) for a in starts
+            )
             region = (
                 *term.region,
                 *within(at, low, sp.oo),

@@ -38,6 +38,7 @@ from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import put
 
 if TYPE_CHECKING:
+    from bayes_sym.distribution.approximations import Shrinkage
     from bayes_sym.distribution.compiled import Evaluator
 
 
@@ -249,6 +250,23 @@ class Distribution(Displayed):
                 )
             ]
         return [(self._result(low), self._result(high)) for low, high in found]
+
+    @exclusive
+    def shrinkage(self, of: str = "mean") -> "Shrinkage":
+        """The "mean" or "mode" as c times the MLE plus 1 - c times the prior's, where it is one.
+
+        >>> import bayes_sym as bs
+        >>> bs.Model("p ~ Beta(a, b); k ~ Binomial(n, p)").posterior("p", "k").shrinkage().weight
+        n/(a + b + n)
+        """
+        found: Shrinkage = self.source.shrinkage(of)
+        return found
+
+    @exclusive
+    def normal_approximation(self, at: str = "mode") -> "Distribution":
+        """The normal with the curvature at the "mode" or the "mle", or the large-sample "limit"."""
+        found: Distribution = self.source.normal_approximation(at)
+        return found
 
     @exclusive
     def sample(self, size: Any = None, rng: Any = None) -> Any:

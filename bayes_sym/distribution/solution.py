@@ -12,7 +12,8 @@ from bayes_sym.algebra.steps import Piece
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.families.compound import Spec
 from bayes_sym.families.record import Family
-from bayes_sym.numeric.substitution import conditional
+from bayes_sym.numeric.guard import dependable
+from bayes_sym.numeric.substitution import conditional, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +38,21 @@ class Solution:
 
     def guarded(self, value: Expr) -> Expr:
         """A result that is nan wherever the posterior would be improper."""
-        return conditional([(value, boolean(self.provisos)), (sp.nan, sp.true)])
+        if not self.provisos:
+            return dependable(value)
+        holds = boolean(self.provisos)
+        branches = value.args if isinstance(value, sp.Piecewise) else [(value, sp.true)]
+        return conditional(
+            [*((v, joined(sp.And, [when, holds])) for v, when in branches), (sp.nan, sp.true)]
+        )
 
 
 class Source(Protocol):
     """A question to a model, which can be asked again with more values."""
+
+    @property
+    def program(self) -> Any:
+        """The model's statements."""
 
     @property
     def solution(self) -> Solution: ...
@@ -68,6 +79,13 @@ class Source(Protocol):
 
     def draws(self, size: int, rng: Any) -> Any:
         """Exact draws of a vector target, one to a row."""
+
+    def inward(self, value: Any) -> Any:
+        """A result in the plain symbols that the engine works in."""
+
+    def shrinkage(self, of: str) -> Any: ...
+
+    def normal_approximation(self, at: str) -> Any: ...
 
     def rank(self, key: Any) -> int:
         """How many axes one value of this name has."""

@@ -237,7 +237,10 @@ def sample(
         else:
             arrays[name] = (
                 entries[0].astype(int)
-                if joint.facts.is_integer(wanted) or _labels(network.supports.get(wanted, ()))
+                if joint.facts.is_integer(wanted)
+                or any(
+                    dict(t.points).get(wanted) in codes for t in network.supports.get(wanted, ())
+                )
                 else entries[0]
             )
     arrays |= {name: np.stack(entries, axis=-1) for name, entries in parts.items()}

@@ -56,6 +56,8 @@ class Network:
         self.has_evidence = True  # false where constants of the likelihood were dropped
         self._assume()
         for node in model.nodes:
+            for plate in (p for p in model.replaced if p.declaration.rule is node.declaration.rule):
+                self._density(plate)  # for the facts that its arguments imply
             self._node(node)
         if block is not None:
             self._block(block)
@@ -94,7 +96,7 @@ class Network:
             self.constraints = list(dict.fromkeys([*others, *Facts(others).plainer(c)]))
 
     def _assume(self) -> None:
-        for node in self.model.nodes:
+        for node in (*self.model.nodes, *self.model.replaced):
             if node.length is not None and node.length.free_symbols:
                 self.integers |= {node.length} if node.length.is_Symbol else set()
                 self._learn([at_least(node.length, 1)])
@@ -365,7 +367,7 @@ class Network:
             ):
                 raise ImpossibleObservation(self._impossible(main, place))
         else:
-            terms = plates.product_of(each, n, known, symbolic=True)
+            terms = plates.product_of(each, n, known)
         if seen:
             terms = self._summarised(terms, seen, tuple(own), n, known)
         atomic = frozenset(x for x in facts.unknowns if x in self.atomic or x in self.integers)

@@ -8,10 +8,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Smallest, Total, varies
-from bayes_sym.algebra.constraints import Constraint, Region, at_least
+from bayes_sym.algebra.constraints import Constraint, Region, above, at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Powers, collected
-from bayes_sym.algebra.statistics import extremum, plate_product
+from bayes_sym.algebra.statistics import Value, extremum, plate_product
 from bayes_sym.algebra.terms import Term, Terms, multiplied
 from bayes_sym.calculus.cases import indicator
 from bayes_sym.calculus.outcomes import lowest, shared_region, total
@@ -35,9 +35,13 @@ def _for_all(constraint: Constraint, n: Expr, facts: Facts) -> Region:
     return (Constraint(extremum(Smallest, gap, n, facts), op),)
 
 
-def _one_term(term: Term, n: Expr, facts: Facts, symbolic: bool) -> Term:
+def _one_term(term: Term, n: Expr, facts: Facts, value: Value) -> Term:
     region = tuple(c for own in term.region for c in _for_all(own, n, facts))
-    powers = plate_product(term.powers, n, facts.given(term.region), symbolic)
+    powers = plate_product(term.powers, n, facts.given(term.region), value)
+    divisors = (p.base for _, e in powers for p in e.atoms(sp.Pow) if p.exp == -1)
+    region += tuple(
+        above(s) for s in dict.fromkeys(divisors) if isinstance(s, Total) and facts.nonnegative(s)
+    )
     return Term(powers, region, dimension=term.dimension * (int(n) if n.is_Integer else 1))
 
 
@@ -97,14 +101,14 @@ def _cases(terms: Terms, facts: Facts) -> Iterator[tuple[Region, Terms]]:
             yield from (((side, *region), rest) for region, rest in _cases(live, known))
 
 
-def product_of(terms: Terms, n: Expr, facts: Facts, symbolic: bool) -> list[Term]:
+def product_of(terms: Terms, n: Expr, facts: Facts, value: Value = S) -> list[Term]:
     """The product over n elements, in statistics of the data."""
     return [
         _one_term(
             own[0] if len(own) == 1 else _joined(own, facts.given(region)),
             n,
             facts.given(region),
-            symbolic,
+            value,
         ).on(region)
         for region, own in (_cases(terms, facts) if terms else ())
     ]
@@ -144,7 +148,7 @@ def data_product(terms: Terms, table: Table, facts: Facts) -> tuple[list[Term], 
         if not own:
             return [], rows.places[0]
         found = []
-        for term in product_of(own, S(rows.n), facts, symbolic=False):
+        for term in product_of(own, S(rows.n), facts, rows.value):
             region = tuple(Constraint(rows.value(c.gap), c.op) for c in term.region)
             powers = rows.evaluated(term.powers)
             if not any(c.truth() is False for c in region) and not any(

@@ -40,6 +40,7 @@ from bayes_sym.inference.table import outermost
 from bayes_sym.notation.given import Given, from_mapping, key_name
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.guard import dependable
 from bayes_sym.numeric.nodes import Quadrature
 from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.substitution import put
@@ -351,6 +352,19 @@ class Question:
 
         return of_target(self, size, rng)
 
+    def inward(self, value: Any) -> Any:
+        return put(value, {own: plain for plain, own in self.outward.items()})
+
+    def shrinkage(self, of: str) -> Any:
+        from bayes_sym.inference.large_samples import shrinkage
+
+        return shrinkage(self, of)
+
+    def normal_approximation(self, at: str) -> Any:
+        from bayes_sym.inference.large_samples import normal_approximation
+
+        return normal_approximation(self, at)
+
     def rank(self, key: Any) -> int:
         return len(linear.Reader(self.instance).shapes.get(sp.Symbol(key_name(key)), ()))
 
@@ -413,4 +427,4 @@ def evidence(program: Program, given: Given) -> tuple[Expr, Joint, Network]:
         raise ImpossibleObservation(
             f"the model gives what is observed of {', '.join(observed_names(program, given))} no probability at all. Check the data."
         )
-    return total(joint.terms, joint.facts), joint, network
+    return dependable(total(joint.terms, joint.facts)), joint, network

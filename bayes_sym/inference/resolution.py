@@ -68,6 +68,7 @@ class Resolved:
             n: c for n in instance.given.values if (c := instance.column(n)) is not None
         }
         self.nodes: list[Node] = []
+        self.replaced: list[Node] = []  # plates that the law of a statistic stands for
         self.equations: list[Equation] = []
         self.summaries: dict[Expr, Expr] = {}
         self.picked: dict[int, set[str]] = {}
@@ -247,6 +248,7 @@ class Resolved:
             ):
                 raise Unroll(node.x.name)
             self.nodes.remove(node)
+            self.replaced.append(node)
 
     def _observation(self, d: Declaration, x: Any) -> Any:
         given = self.instance.given

@@ -25,7 +25,7 @@ ONE: Raw = lib.fone
 NAN: Raw = lib.fnan
 INF: Raw = lib.finf
 CANCELLATION_BITS = 3000  # a sum that still cancels with this many more bits is zero
-_OVERFLOW_BITS = 20000  # exp of an argument this long is 0 or infinity
+_OVERFLOW_BITS = 5000  # exp of an argument this long is 0 or infinity
 
 _MPMATH = {
     sp.gamma: mp.gamma,
@@ -235,7 +235,8 @@ def _compound(expr: Expr, variables: tuple[Expr, ...]) -> Node:
     if expr.is_Add:
         if expr.has(sp.Integral, sp.Sum):  # each retry is a whole quadrature
             return _sum(parts, lambda prec: 2 * prec + 60)
-        return _sum(parts, lambda prec: prec + CANCELLATION_BITS)
+        longest = max((n.q.bit_length() for n in expr.atoms(sp.Rational)), default=0)
+        return _sum(parts, lambda prec: prec + CANCELLATION_BITS + 4 * longest)
     if expr.is_Mul:
         return _product(parts)
     if expr.is_Pow or getattr(expr, "is_held_power", False):

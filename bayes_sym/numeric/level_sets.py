@@ -35,6 +35,8 @@ def outline(shape: Survey, axis: Axis) -> Outline:
         for k in range(4, 15 if end in (0, sp.oo, -sp.oo) else 9):
             u = mp.mpf(side * 2**k)
             heights[u] = shape.height(axis, u)
+            if heights[u] < mp.ldexp(max(heights.values()), -300):
+                break
     points: Outline = []
     noise = mp.ldexp(1, 8 - shape.bits)
     for u in sorted(u for u in heights if mp.isfinite(heights[u])):

@@ -36,7 +36,7 @@ def bind(expr: Expr, x: Expr) -> tuple[Expr, Expr]:
     return put(expr, {x: bound}), bound
 
 
-class Opaque(Evaluated):
+class Opaque(Evaluated, Expr):
     """Keeps SymPy from integrating, or from evaluating merely to learn a sign."""
 
     __slots__ = ()
@@ -117,7 +117,7 @@ class Series(_WithLimits, sp.Sum):
         return to_relative(lambda bits: series(expr, x, low, high, bits), prec, f"the sum over {x}")
 
 
-class _Solved(Opaque, Expr):
+class _Solved(Opaque):
     """A number defined by a function of a bound variable: args are (expr, x, low, high, ...)."""
 
     is_commutative = True
@@ -165,6 +165,26 @@ class Root(_Solved):
                 return bracketed(lambda u: f(u, bits), a, b, mp.ldexp(scale, -bits - 2)), scale
 
         return to_relative(compute, prec, f"the root in {x.name}")
+
+
+class Apex(_Solved):
+    """Apex(f, x, low, high): the one maximum of an f that has no derivative in closed form."""
+
+    def digits(self, prec: int) -> Real:
+        expr, x, low, high = self.args
+        f = function_of(expr, x)
+
+        def compute(bits: int) -> tuple[Real, Real]:
+            with mp.workprec(2 * bits):
+                a, b = evaluate(low, mp.prec), evaluate(high, mp.prec)
+                h, scale = mp.ldexp(b - a, -bits // 2 - 4), max(abs(a), abs(b))
+
+                def slope(u: Real) -> Real:
+                    return f(u + h, 3 * bits // 2 + 20) - f(u - h, 3 * bits // 2 + 20)
+
+                return bracketed(slope, a, b, mp.ldexp(scale, -bits - 2)), scale
+
+        return to_relative(compute, prec, f"the mode of {x.name}")
 
 
 class Preimage(_Solved):

@@ -16,6 +16,7 @@ from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import put
 
 _DIRECT = 3000  # ranges up to this long are added term by term
+_MAX_STEPPED = 30_000
 _RUN = 400  # terms added one by one on each side of a peak or an end
 
 
@@ -67,6 +68,26 @@ def on_integers(expr: Expr, x: Expr, bits: int) -> Callable[[int], Real]:
     return cache(lambda k: f(mp.convert(k), bits))
 
 
+def _stepped(
+    f: Callable[[int], Real], smooth: Expr, x: Expr, low: Expr, high: Expr, bits: int
+) -> tuple[Real, Real]:
+    """A sum with jumps is no integral, so it is added term by term wherever its smooth part matters."""
+    g, terms = on_integers(smooth, x, 30), dict[int, Real]()
+    peaks = integer_peaks(g, low, high, [int(c) for c in landmarks.centres(smooth, x)])
+    top, found = max((abs(g(k)) for k in peaks), default=mp.zero), mp.zero
+    for k, side in ((peak, side) for peak in peaks for side in (-1, 1)):
+        while low <= k <= high and abs(g(k)) * (1 + abs(k)) > mp.ldexp(
+            found or mp.ldexp(top, -3000), -bits - 8
+        ):
+            terms[k] = f(k)
+            found, k = max(found, abs(terms[k])), k + side
+            if len(terms) > _MAX_STEPPED:
+                raise TooComplex(
+                    f"a sum with jumps has more than {_MAX_STEPPED:,} terms that matter. Narrow its range."
+                )
+    return mp.fsum(terms.values()), mp.fsum(terms.values(), absolute=True)
+
+
 def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real, Real]:
     """The sum of `expr` for x from low to high, and the scale of its error."""
     with mp.workprec(bits + 80):
@@ -74,6 +95,13 @@ def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real,
         if high - low <= _DIRECT:
             values = [f(k) for k in range(int(low), int(high) + 1)]
             return mp.fsum(values), mp.fsum(values, absolute=True)
+        steps = [
+            factor
+            for factor in sp.Mul.make_args(expr)
+            if factor.has(Indicator, sp.floor, sp.Piecewise)
+        ]
+        if steps:
+            return _stepped(f, expr / sp.Mul(*steps), x, low, high, bits)
         peaks = integer_peaks(f, low, high, [int(c) for c in landmarks.centres(expr, x)])
         if not peaks:
             return mp.zero, mp.zero

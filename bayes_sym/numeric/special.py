@@ -138,7 +138,7 @@ class GammaCDF(Cumulative):
 
     @classmethod
     def eval(cls, x: Expr, a: Expr) -> Expr | None:
-        return {S.Zero: S.Zero, sp.oo: S.One}.get(x)
+        return {S.Zero: S.Zero, sp.oo: S.One}.get(x, 1 - sp.exp(-x) if a == 1 else None)
 
     def complement(self) -> Expr:
         return GammaSF(*self.args)

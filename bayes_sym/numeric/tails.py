@@ -100,7 +100,7 @@ def gamma_tail(x: Real, a: Real, upper: bool) -> Real:
         return mp.mpf((x > 0) != upper)
     if not a > 0:
         return mp.nan
-    if mp.mag(x) > 20000:
+    if mp.mag(x) > 250 + 2 * mp.mag(a):
         return mp.mpf(not upper)
     if (x >= a + 1) == upper:
         return _gamma_near_tail(x, a)

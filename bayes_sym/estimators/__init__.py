@@ -1,0 +1,1 @@
+"""Estimators as functions of the data: decision rules, their errors, and coverage."""

@@ -1,0 +1,93 @@
+"""A credible interval judged as a frequentist would: how often it covers a fixed truth."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra.constraints import within
+from bayes_sym.distribution.scalar import probability
+from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
+from bayes_sym.inference.answers import distribution
+from bayes_sym.inference.question import Question
+from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.substitution import compare, joined, put
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bayes_sym.arrays.function import ArrayFunction
+    from bayes_sym.render.derivation import Derivation
+
+
+class CredibleInterval:
+    """The equal-tailed interval as a function of the data.
+
+    >>> import bayes_sym as bs
+    >>> bs.Model("mu ~ Flat(); x ~ Normal(mu, sd=s)").credible("mu", "x", 0.9).coverage()
+    9/10
+    """
+
+    def __init__(self, question: Question, level: Any) -> None:
+        self.question, self.level = before_seeing(question), probability(level, "the level")
+        self.posterior = distribution(self.question)
+
+    @cached_property
+    def ends(self) -> tuple[Expr, Expr]:
+        return self.posterior.interval(self.level)
+
+    @cached_property
+    def event(self) -> sp.Basic:
+        """That the interval holds the truth."""
+        m, data = self.posterior.marginal, data_of(self.question)
+        if not m.discrete and all(end.is_rational_function(*data) for end in self.ends):
+            low, high = map(self.question.inward, self.ends)
+            return joined(sp.And, [compare("<=", low, TRUTH), compare("<=", TRUTH, high)])
+        # The truth is inside exactly if neither of its posterior tails is too small.
+        inside = m.facts.given(
+            within(
+                TRUTH,
+                *(e if e.is_number else s * sp.oo for e, s in zip(m.ends, (-1, 1), strict=True)),
+                ">",
+            )
+        )
+        known = m.facts.declaring([TRUTH]) if m.discrete else inside
+        below, above = m.tail(TRUTH, False, known), m.tail(TRUTH - int(m.discrete), True, known)
+        return joined(
+            sp.And,
+            [compare(">=", below, (1 - self.level) / 2), compare(">", above, (1 - self.level) / 2)],
+        )
+
+    @cached_property
+    def average(self) -> Average:
+        return Experiment(self.question, self.posterior.source.solution.provisos).chance(
+            self.event, fixed=True
+        )
+
+    @exclusive
+    def coverage(self) -> Expr:
+        """P(the interval holds the truth | the truth), summed exactly for discrete data."""
+        return put(self.average.value, self.question.outward)
+
+    @exclusive
+    def derivation(self) -> "Derivation":
+        from bayes_sym.estimators.derivations import of_coverage
+
+        return of_coverage(self)
+
+    @exclusive
+    def plot(self, ax: "Axes | None" = None, span: Any = None) -> "Axes":
+        """The coverage against the truth, with the nominal level."""
+        from bayes_sym.estimators.figures import of_coverage
+
+        return of_coverage(self, ax, span)
+
+    @exclusive
+    def compile(self) -> "ArrayFunction":
+        """The coverage as a function of named arrays."""
+        from bayes_sym.arrays.function import ArrayFunction
+
+        return ArrayFunction(
+            self.average.value, self.average.facts, accepted=self.question.program.names
+        )

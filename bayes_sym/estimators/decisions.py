@@ -1,0 +1,184 @@
+"""The best of finitely many decisions, and the data that lead to each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.constraints import Constraint, Region, at_least, boolean
+from bayes_sym.algebra.data import exact
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import log_of
+from bayes_sym.algebra.squares import summands
+from bayes_sym.algebra.terms import Term, Terms
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.cases import split
+from bayes_sym.calculus.outcomes import cases, lowest
+from bayes_sym.calculus.solving import as_bound, isolate_all
+from bayes_sym.errors import ModelError
+from bayes_sym.numeric.substitution import conditional, joined, put
+
+Costs = Mapping[Expr, Mapping[Expr, Expr]]  # decision -> truth -> cost
+
+
+def zero_one(values: Sequence[Expr]) -> Costs:
+    return {decision: {truth: S(int(truth != decision)) for truth in values} for decision in values}
+
+
+def cost_table(table: Mapping[Any, Any], truths: Sequence[Expr]) -> Costs:
+    """From {(truth, decision): cost} or {truth: {decision: cost}}. A right decision costs 0 if left out."""
+    flat = {key: cost for key, cost in table.items() if isinstance(key, tuple)}
+    flat |= {
+        (truth, d): cost
+        for truth, row in table.items()
+        if isinstance(row, Mapping)
+        for d, cost in row.items()
+    }
+    costs = {
+        (exact(truth, "a truth"), exact(d, "a decision")): exact(cost, "a cost")
+        for (truth, d), cost in flat.items()
+    }
+    named = {decision for _, decision in costs}
+    decisions = list(
+        dict.fromkeys([*(truths if named <= set(truths) else ()), *(d for _, d in costs)])
+    )
+    costs = {(value, value): S.Zero for value in truths} | costs
+    missing = [(t, d) for d in decisions for t in truths if (t, d) not in costs]
+    if missing or not flat or any(truth not in truths for truth, _ in costs):
+        raise ModelError(
+            f"a table of costs needs an entry for each (truth, decision), with the truths {list(truths)}{f'; {missing[0]} has none' if missing else ''}."
+        )
+    return {decision: {truth: costs[truth, decision] for truth in truths} for decision in decisions}
+
+
+def advantage(saving: Expr, data: Sequence[Expr], facts: Facts) -> Expr:
+    """An expression with the sign of `saving`. A difference of two products becomes a log ratio."""
+    parts = sp.Add.make_args(saving)
+    sides = [[p for p in parts if facts.positive(sign * p)] for sign in (1, -1)]
+    if len(parts) != 2 or not all(sides) or saving.is_rational_function(*data):
+        return tidy(saving, facts)
+    gap = sp.expand_mul(
+        sp.expand_multinomial(log_of(sides[0][0], facts) - log_of(-sides[1][0], facts))
+    )
+    grouped: dict[Expr, Expr] = {}
+    for constant, function in summands(gap, data):
+        grouped[function] = grouped.get(function, S.Zero) + constant
+    return sp.Add(*(tidy(_one_log(c), facts) * f for f, c in grouped.items()))
+
+
+def _one_log(expr: Expr) -> Expr:
+    """log 3 - log 2 as log(3/2)."""
+    logs = [
+        part
+        for part in sp.Add.make_args(expr)
+        if part.is_number
+        and part.as_coeff_Mul()[0].is_Integer
+        and isinstance(part.as_coeff_Mul()[1], sp.log)
+    ]
+    if len(logs) < 2 or any(abs(part.as_coeff_Mul()[0]) > 20 for part in logs):
+        return expr
+    return (
+        expr
+        - sp.Add(*logs)
+        + sp.log(
+            sp.Mul(*(part.as_coeff_Mul()[1].args[0] ** part.as_coeff_Mul()[0] for part in logs))
+        )
+    )
+
+
+def bayes_rule(
+    weights: Mapping[Expr, Terms], costs: Costs, data: Sequence[Expr], facts: Facts
+) -> Expr:
+    """The decision of least expected cost, the first at a tie."""
+
+    def decide(*parts: Any) -> Expr:
+        *sums, _, known = parts
+        present = lowest([term for terms in sums for term in terms])
+        heights = {
+            truth: [t.value for t in terms if t in present]
+            for truth, terms in zip(weights, sums, strict=True)
+        }
+        order, branches = list(costs), []
+        for k, mine in enumerate(order):
+            savings = (
+                sp.Add(
+                    *(
+                        (costs[other][t] - costs[mine][t]) * w
+                        for t, ws in heights.items()
+                        for w in ws
+                    )
+                )
+                for other in order[k + 1 :]
+            )
+            region = known.undecided(at_least(advantage(saving, data, known)) for saving in savings)
+            branches += [] if region is None else [(mine, boolean(region))]
+        return conditional(branches)
+
+    return cases([*weights.values(), [Term()]], facts, decide)
+
+
+def decision_regions(
+    rule: Expr, decisions: Sequence[Expr], data: Sequence[Expr], facts: Facts
+) -> dict[Expr, sp.Basic]:
+    """For each decision, the condition on the data that leads to it; false if none does."""
+    found: dict[Expr, list[Region]] = {decision: [] for decision in decisions}
+    x = sp.Dummy("x")
+    forth = {data[0]: x} if len(data) == 1 else {}
+    known = Facts(
+        (c.put(forth) for c in facts.constraints),
+        facts.integers | ({x} if facts.is_integer(data[0]) else set()),
+    )
+    for term in split(Term(points=((S.Zero, put(rule, forth)),)), None, known):
+        for region in isolate_all([term.region], x, known) if term.points[0][1] in found else ():
+            whole = tuple(_rounded(c, x, known) for c in region)
+            if (left := known.undecided(whole)) is not None:
+                found[term.points[0][1]].append(known.essential(left))
+    back = {x: data[0]}
+    return {
+        d: joined(
+            sp.Or,
+            [joined(sp.And, [_threshold(c, x, back) for c in r]) for r in _united(own, known)],
+        )
+        for d, own in found.items()
+    }
+
+
+def _united(pieces: list[Region], facts: Facts) -> list[Region]:
+    """Pieces that a needless comparison has cut in two, joined again."""
+    for a in pieces:
+        for b in pieces:
+            for cut in (c for c in a if c.negated() in b):
+                rest_a, rest_b = (
+                    tuple(c for c in r if c not in (cut, cut.negated())) for r in (a, b)
+                )
+                if all(facts.given(b).entails(c) for c in rest_a) and all(
+                    facts.given(a).entails(c) for c in rest_b
+                ):
+                    return _united(
+                        [
+                            *(r for r in pieces if r not in (a, b)),
+                            facts.essential(tuple(dict.fromkeys(rest_a + rest_b))),
+                        ],
+                        facts,
+                    )
+    return pieces
+
+
+def _rounded(constraint: Constraint, x: Expr, facts: Facts) -> Constraint:
+    """For whole-numbered data, a numeric threshold as a whole number."""
+    bound = as_bound(constraint, x) if mentions(constraint.gap, (x,)) else None
+    if x not in facts.integers or not bound or not bound[1].is_number or ">" not in constraint.op:
+        return constraint
+    side, edge = bound
+    whole = sp.floor(side * edge) + 1 if constraint.op == ">" else sp.ceiling(side * edge)
+    return at_least(side * x, whole)
+
+
+def _threshold(constraint: Constraint, x: Expr, back: Mapping[Expr, Expr]) -> sp.Basic:
+    bound = as_bound(constraint, x) if mentions(constraint.gap, (x,)) else None
+    if bound is None:
+        return constraint.put(back).relation()
+    op = constraint.op if bound[0] > 0 else constraint.op.replace(">", "<")
+    return sp.Rel(back[x], bound[1], op, evaluate=False)

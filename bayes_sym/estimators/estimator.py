@@ -1,0 +1,222 @@
+"""Estimator: a rule that turns data into an estimate, and how well it does."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import Label
+from bayes_sym.algebra.tidy import tidy
+from bayes_sym.errors import AmbiguousMode, ModelError, UndefinedMoment
+from bayes_sym.estimators.decisions import decision_regions
+from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
+from bayes_sym.estimators.rules import ESTIMATE, SQUARED, rule_for, wherever_defined
+from bayes_sym.inference.answers import distribution
+from bayes_sym.inference.question import Question
+from bayes_sym.numeric.guard import dependable
+from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.substitution import compare, conditional, joined, put
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bayes_sym.arrays.function import ArrayFunction
+    from bayes_sym.render.derivation import Derivation
+
+
+class Estimator:
+    """`expr` is g(data). Conditional errors are functions of the data, bias and risk of the truth.
+
+    >>> import bayes_sym as bs
+    >>> coin = bs.Model("theta ~ Uniform(0, 1); k ~ Binomial(n, theta)")
+    >>> coin.estimator("theta", "k", "lms").expr
+    (k + 1)/(n + 2)
+    """
+
+    def __init__(self, question: Question, rule: Any, loss: Any) -> None:
+        self.asked, self.question = question, before_seeing(question)
+        self.posterior = distribution(self.question)
+        self.data = data_of(self.question)
+        found = rule_for(self.question, self.posterior, rule, loss)
+        formula, needed = wherever_defined(found.expr, self.data)
+        self.assumed = (*found.assumed, *needed)
+        self.rule = found._replace(expr=formula)
+        self.facts = self.posterior.marginal.facts.given(self.assumed)
+        self.experiment = Experiment(self.question, self.assumed)
+
+    def _outward(self, value: Expr) -> Expr:
+        return put(dependable(value), self.question.outward)
+
+    def _at_data(self, value: Expr) -> Expr:
+        """With any data that were given put in."""
+        return self._outward(self.asked.value_of(value))
+
+    @property
+    @exclusive
+    def expr(self) -> Expr:
+        if self.rule.costs is None:
+            return self._at_data(self.rule.expr)
+        *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
+        return self._at_data(conditional([*others, (last[0], sp.true)]))
+
+    def _hypotheses(self, what: str) -> list[Expr]:
+        m = self.posterior.marginal
+        if m.has_density:
+            raise ModelError(
+                f"{self.question.target} is continuous, so an estimate is almost never exactly right and {what} says nothing. Use mse()."
+            )
+        return list(self.rule.costs or m.atoms)
+
+    def _numbers(self, what: str) -> None:
+        if self.posterior.marginal.has_labels or self.rule.expr.has(Label):
+            raise UndefinedMoment(
+                f"{self.question.target} or its estimate takes labels, so it has no {what}. Use error_probability() or expected_loss()."
+            )
+
+    @cached_property
+    def _regions(self) -> dict[Expr, sp.Basic]:
+        decisions = self._hypotheses("a decision region")
+        if not decisions or (
+            self.rule.costs is None and not isinstance(self.rule.expr, sp.Piecewise)
+        ):
+            raise ModelError(
+                "regions are for a rule that picks one of finitely many hypotheses. Use expr."
+            )
+        return decision_regions(self.rule.expr, decisions, self.data, self.facts)
+
+    @exclusive
+    def regions(self) -> dict[Expr, sp.Basic]:
+        """For each hypothesis, the condition on the data under which it is chosen."""
+        return {d: put(when, self.question.outward) for d, when in self._regions.items()}
+
+    def _by_branch(self, value_at: Any) -> Expr:
+        rule = self.rule.expr
+        branches = rule.args if isinstance(rule, sp.Piecewise) else [(rule, sp.true)]
+        return self._at_data(
+            conditional([(g if g is S.NaN else value_at(g), when) for g, when in branches])
+        )
+
+    @exclusive
+    def conditional_mse(self) -> Expr:
+        """E[(g(x) - target)^2 | x]: the posterior variance, plus g's squared distance from the mean."""
+        self._numbers("squared error")
+        mean, variance = (
+            self.question.inward(v) for v in (self.posterior.mean(), self.posterior.variance())
+        )
+        return self._by_branch(
+            lambda g: (
+                variance
+                if g == mean
+                else tidy(variance + tidy(g - mean, self.facts) ** 2, self.facts)
+            )
+        )
+
+    @exclusive
+    def conditional_error_probability(self) -> Expr:
+        """P(target != g(x) | x)."""
+        self._hypotheses("an error probability")
+        m = self.posterior.marginal
+        return self._by_branch(lambda g: m.joint.prob(compare("!=", m.target, g)))
+
+    def average(self, of: str) -> Average:
+        """One of the averages over the data, with the steps that found it."""
+        g, experiment = self.rule.expr, self.experiment
+        if of == "error_probability":
+            self._hypotheses("an error probability")
+            if self.rule.costs is None:
+                return experiment.chance(compare("!=", g, TRUTH))
+            return experiment.chance(
+                joined(
+                    sp.Or,
+                    [
+                        joined(sp.And, [compare("!=", TRUTH, d), when])
+                        for d, when in self._regions.items()
+                    ],
+                )
+            )
+        loss = {"mse": SQUARED, "bias": ESTIMATE - TRUTH}.get(of, self.rule.loss)
+        if loss is SQUARED and of == "risk" and self.posterior.marginal.has_labels:
+            return experiment.chance(compare("!=", g, TRUTH), fixed=True)
+        if of in ("mse", "bias") or loss is SQUARED:
+            self._numbers(of.replace("_", " "))
+        found = experiment.mean(put(loss, {ESTIMATE: g}), fixed=of in ("bias", "risk"))
+        if found.value is S.NaN:
+            kind = AmbiguousMode if g.has(S.NaN) else UndefinedMoment
+            raise kind(
+                f"the {of.replace('_', ' ')} has no value, since for some possible data the estimate has none. Use another rule."
+            )
+        return found
+
+    @exclusive
+    def mse(self) -> Expr:
+        """E[(g(X) - target)^2], over the prior and the data."""
+        return self._outward(self.average("mse").value)
+
+    @exclusive
+    def error_probability(self) -> Expr:
+        """P(g(X) != target), over the prior and the data."""
+        return self._outward(self.average("error_probability").value)
+
+    @exclusive
+    def expected_loss(self) -> Expr:
+        """The loss averaged over the prior and the data: the Bayes risk."""
+        return self._outward(self.average("expected_loss").value)
+
+    @exclusive
+    def bias(self) -> Expr:
+        """E[g(X) | theta] - target, as a function of the true parameters."""
+        return self._outward(self.average("bias").value)
+
+    @exclusive
+    def risk(self) -> Expr:
+        """The expected loss given the true parameters: squared error, unless a loss was given."""
+        return self._outward(self.average("risk").value)
+
+    @exclusive
+    def derivation(self, of: str | None = None) -> "Derivation":
+        """How the rule was found, or any of the errors, named as its method is."""
+        from bayes_sym.estimators.derivations import of_estimator
+
+        return of_estimator(self, of)
+
+    @exclusive
+    def plot(self, ax: "Axes | None" = None, of: str | None = None, span: Any = None) -> "Axes":
+        """Weighted densities with the decision regions, or g(x) against x; or the "risk" or "bias"."""
+        from bayes_sym.estimators.figures import of_estimator
+
+        return of_estimator(self, ax, of, span)
+
+    @exclusive
+    def compile(self, of: str | None = None) -> "ArrayFunction":
+        """g as a function of named arrays; or any of the errors, named as its method is."""
+        from bayes_sym.arrays.function import ArrayFunction
+
+        program = self.question.program
+        value = self.question.inward(self.measure(of))
+        facts = self.facts if of is None or of.startswith("conditional") else self.average(of).facts
+        return ArrayFunction(value, facts, program.lengths, program.names)
+
+    def measure(self, of: str | None) -> Expr:
+        known = (
+            "conditional_mse",
+            "mse",
+            "conditional_error_probability",
+            "error_probability",
+            "expected_loss",
+            "bias",
+            "risk",
+        )
+        if of is not None and of not in known:
+            raise ModelError(f"an estimator has no {of}. Choose one of {', '.join(known)}.")
+        return self.expr if of is None else getattr(self, of)()
+
+    def __repr__(self) -> str:
+        from bayes_sym.render.text import text
+
+        return f"estimate of {self.question.target}: {text(self.expr)}"
+
+    def _repr_latex_(self) -> str:
+        from bayes_sym.render.latex import latex
+
+        return rf"$\displaystyle \widehat{{{latex(self.question.target)}}} = {latex(self.expr)}$"

@@ -1,0 +1,44 @@
+"""Make a number safe for SymPy's own evalf, which gives up on heavy cancellation without a word."""
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.special import Held, Inverse, Special
+from bayes_sym.numeric.substitution import rebuilt
+
+_SAFE_LOSS = 150  # bits; evalf recovers about twice as many
+
+
+def _cancels(total: Expr) -> bool:
+    parts = [evaluate(part, 10) for part in total.args]
+    if all(part >= 0 for part in parts) or all(part <= 0 for part in parts):
+        return False
+    return bool(abs(evaluate(total, 10)) < mp.ldexp(max(map(abs, parts)), -_SAFE_LOSS))
+
+
+def _is_ill_conditioned(function: Expr) -> bool:
+    """SymPy gives a function's argument only five spare bits."""
+    ours, theirs = evaluate(function, 70), function.evalf(18)
+    return bool(
+        mp.isfinite(ours)
+        and not (theirs.is_Float and abs(mp.make_mpf(theirs._mpf_) - ours) <= abs(ours) * 2e-16)
+    )
+
+
+def dependable(expr: Expr) -> Expr:
+    """`expr` with each part that evalf would get wrong held for our evaluator."""
+    if not expr.args or isinstance(expr, Special | Opaque | sp.Piecewise) or expr.free_symbols:
+        return expr
+    if not expr.has(Opaque, Inverse) and expr.is_number:
+        if expr.is_Add and _cancels(expr):
+            return Held(expr) if evaluate(expr, 10) else sp.S.Zero
+        if expr.is_Function and not isinstance(expr, sp.exp | sp.log) and _is_ill_conditioned(expr):
+            return Held(expr)
+    return (
+        expr
+        if isinstance(expr, sp.hyper)
+        else rebuilt(expr, [dependable(arg) for arg in expr.args])
+    )
