@@ -27,7 +27,7 @@ _BITS = 104  # a little over DIGITS
 _GUARD = 12
 _POINT_SHARE = 0.2  # of the time limit, for one point
 _NUDGE = sp.Rational(1, 10**9)
-_SIMPLEST = [sp.Rational(text) for text in "1 2 0 3 1/2 -1 4 5 1/3 1/4 3/4 3/2 -2 10 1/10".split()]
+_SIMPLEST = [sp.S(step) for step in Spread.of("1 2 0 3 1/2 -1 4 5 1/3 3/4 3/2 -2 10 1/10").steps]
 
 ROUND = (GENERIC, CORNERS, MILD, EXTREMES, CORNERS, EXTREMES)  # of points, over the whole range
 
@@ -95,6 +95,7 @@ class Equation:
     right: Expr
     facts: Facts
     dense: frozenset[Expr] = frozenset()
+    slow_bits: int | None = None  # a lower precision, for where each point is slow
 
     @cached_property
     def is_slow(self) -> bool:
@@ -105,6 +106,8 @@ class Equation:
     @cached_property
     def bits(self) -> int:
         """Enough to feel the smallest constant that is written in it."""
+        if self.slow_bits and self.is_slow:
+            return self.slow_bits
         both = sp.Tuple(self.left, self.right)
         sizes = [(r.p * r.q).bit_length() for r in both.atoms(sp.Rational)]
         powers = (e for e in both.atoms(sp.exp, LargePower) if e.is_number and not e.has(Opaque))
@@ -118,7 +121,7 @@ class Equation:
         facts = joined_facts([self.facts, renamed_facts(self.facts, copies)])
         dense = self.dense | {copies[x] for x in self.dense if x in copies}
         f, g = self.left, self.right
-        return Equation(f * put(g, copies), put(f, copies) * g, facts, dense)
+        return Equation(f * put(g, copies), put(f, copies) * g, facts, dense, self.slow_bits)
 
     def sampler(self, region: Region = ()) -> Sampler:
         return Sampler([self.left, self.right, *(c.gap for c in region)], self.facts.given(region))

@@ -4,17 +4,17 @@ import re
 from contextlib import suppress
 
 from bayes_sym.errors import ModelError
-from bayes_sym.notation.latex_formulas import (
-    BARS,
-    RELATIONS,
+from bayes_sym.notation.latex_code import (
     Code,
-    Formulas,
     bracketed,
     call,
     conjunction,
+    joined,
+    listed,
     op,
     split,
 )
+from bayes_sym.notation.latex_formulas import BARS, RELATIONS, Formulas
 from bayes_sym.notation.latex_lexemes import Lexeme, Stream, raw
 from bayes_sym.notation.latex_names import Vocabulary, Written
 from bayes_sym.notation.queries import HEADS
@@ -27,12 +27,14 @@ _BRACKETS = ("(", "[", r"\{")
 _FONTS = ("mathbf", "mathbb", "mathcal", "boldsymbol", "bm", "vec", "mathbbm", "mathds", "mathscr")
 _ACCENTS = (r"\hat", r"\bar", r"\tilde")
 # Functions whose argument needs no brackets.
-_OPERATORS = {name: name for name in "exp log ln sin cos tan sinh cosh tanh logit expit".split()}
+_OPERATORS = {name: name for name in ("exp", "log", "ln", "logit", "expit", "sin", "cos", "tan")}
+_OPERATORS |= {name: name for name in ("sinh", "cosh", "tanh")}
 _OPERATORS |= {"arctan": "atan", "arcsin": "asin", "arccos": "acos"}
 _FUNCTIONS = {"erf", "erfc", "sign", "diag", "floor", "Ei", "asinh", "sqrt", "max", "min", "mean"}
 _QUERIES = {head.lower(): head for head in HEADS if len(head) > 1} | {"std": "SD", "ci": "Interval"}
 _QUERIES |= {"prob": "P", "med": "Median"}
 _LETTER_QUERIES = {"E": "E", "P": "P", "p": "p", "f": "f", "pi": "f", "V": "Var", "Q": "Quantile"}
+_SUBSCRIPTED = {("chi", "2"): "ChiSquared", ("t", ""): "StudentT"}
 _WITH_LEVEL = ("Quantile", "Interval", "HPD")
 # (letter, superscript, has a subscript, arguments) -> function. A subscript is its first argument.
 _SPECIAL = {
@@ -135,23 +137,17 @@ class _Reader(Formulas):
         return self.raised(code, at, ends["^"]) if "^" in ends else code
 
     def _family(self, at: Lexeme, name: str, ends: dict[str, list[Lexeme]]) -> Code:
-        if ends and (name, raw(ends.get("^", [])), "_" in ends) not in (
-            ("chi", "2", True),
-            ("t", "", True),
-        ):
-            raise at.error("a distribution takes its parameters in brackets.")
-        if ends and self.stream.at("("):
-            raise at.error(
-                r"books disagree on these parameters. Write \operatorname{StudentT}(df, loc, scale)."
-            )
         if ends:
-            return call(at, "ChiSquared" if name == "chi" else "StudentT", self.read(ends["_"]))
+            short = _SUBSCRIPTED.get((name, raw(ends.get("^", []))))
+            if short is None or "_" not in ends or self.stream.at("("):
+                raise at.error("name the family, and put all of its parameters in brackets.")
+            return call(at, short, self.read(ends["_"]))
         inside = self.inside() if self.stream.at(*_BRACKETS) else []
         table = len(split(inside, ":")) > 1
         name = name.replace("-", "").replace(" ", "")
         is_vector = name in ("N", "Normal") and self._is_matrix(inside)
         name = "MultivariateNormal" if is_vector else name
-        code = call(at, name, [*op(at, "{"), *inside, *op(at, "}")] if table else inside)
+        code = call(at, name, bracketed(at, inside, "{}") if table else inside)
         if self.stream.peek().text != "truncated to":
             return code
         self.stream.take()
@@ -171,12 +167,12 @@ class _Reader(Formulas):
             if list(map(len, names)) != list(map(len, values)):
                 raise at.error("the subscript and the arguments of this density differ in number.")
             sides = [
-                call(at, "", *([*x, *op(at, "="), *v] for x, v in zip(*pair, strict=True)))[2:-1]
+                joined(op(at, ","), (joined(op(at, "="), two) for two in zip(*pair, strict=True)))
                 for pair in zip(names, values, strict=True)
             ]
         elif script is not None:
             raise at.error("this subscript is not understood. Put what is given after a bar.")
-        return call(at, head, [token for side in sides for token in (*op(at, "|"), *side)][1:])
+        return call(at, head, joined(op(at, "|"), sides))
 
     def _is_query(self, letter: str, has_subscript: bool) -> bool:
         """Is p(...) a density, where p may also be a name, or pi the number?"""
@@ -257,7 +253,7 @@ class _Reader(Formulas):
             if raw(place).startswith("("):
                 raise at.error("of the order statistics, only the first and the last are read.")
             if not place[0].is_word:
-                code += [*op(at, "["), *self.read(place)[1:-1], *op(at, "]")]
+                code += listed(at, [self.read(place)[1:-1]])
                 return code if self.vocabulary.find(whole) else call(at, "sqrt", code)
         return None
 
@@ -301,11 +297,11 @@ class _Reader(Formulas):
         """{}_2F_1(a, b; c; z)."""
         stream, at = self.stream, self.stream.peek()
         stream.script()
-        for expected in "_F":
-            stream.expect(expected)
-            self.scripts() if expected == "F" else stream.script()
+        self.scripts()
+        stream.expect("F")
+        self.scripts()
         parts = split(self.inside(), ";")
-        lists = ([*op(at, "["), *part, *op(at, "]")] for part in parts[:-1])
+        lists = (listed(at, [part]) for part in parts[:-1])
         return call(at, "hyper", *lists, parts[-1])
 
     def _mean(self) -> Code | None:
@@ -346,22 +342,14 @@ class _Reader(Formulas):
         return self._name(at, written, ends)
 
     def _is_distribution(self, letter: str, ends: dict[str, list[Lexeme]]) -> bool:
-        """After a tilde, and outside the brackets of a family, where Gamma is the function again."""
+        """Is it a family's name? Inside a family's brackets, Gamma is the function again."""
         stream = self.stream
-        opened = [x.text for x in stream.items[: stream.place] if x.text in ("(", ")")]
-        if opened.count("(") > opened.count(")") and letter in (
-            "Gamma",
-            "B",
-            "beta",
-            "gamma",
-            "U",
-            "N",
-            "u",
-            "n",
-        ):
+        before = [x.text for x in stream.items[: stream.place]]
+        is_inside = before.count("(") > before.count(")")
+        if is_inside and (len(letter) == 1 or letter in ("Gamma", "gamma", "beta")):
             return False
         if letter in ("chi", "t"):
-            return "_" in ends and opened.count("(") == opened.count(")")
+            return "_" in ends and not is_inside
         is_own = letter in self.vocabulary.names and letter != "N"
         return (
             stream.at(*_BRACKETS)

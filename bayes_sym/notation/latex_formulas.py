@@ -1,13 +1,11 @@
 """The structure of a LaTeX formula, as tokens of the notation with every product written out."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
+from bayes_sym.notation.latex_code import Code, bracketed, call, conjunction, listed, op, split
 from bayes_sym.notation.latex_lexemes import CLOSING, Lexeme, Stream, raw
 from bayes_sym.notation.latex_names import Vocabulary
 from bayes_sym.notation.tokens import Token
-
-Code: TypeAlias = list[Token]
 
 RELATIONS = ("=", "<", ">", "<=", ">=", "!=")
 BARS = ("|", r"\mid")
@@ -21,41 +19,8 @@ _ENDS = ("", r"\end{cases}", r"\end{pmatrix}", r"\end{bmatrix}", r"\choose", *CL
 _ROUNDINGS = {r"\lvert": "abs", r"\lfloor": "floor", r"\lceil": "ceil"}
 
 
-def op(at: Lexeme, *texts: str) -> Code:
-    return [at.token("op", text) for text in texts]
-
-
-def bracketed(at: Lexeme, code: Code) -> Code:
-    return [*op(at, "("), *code, *op(at, ")")]
-
-
-def call(at: Lexeme, name: str, *arguments: Code) -> Code:
-    inside = [token for argument in arguments for token in (*op(at, ","), *argument)]
-    return [at.token("name", name), *bracketed(at, inside[1:])]
-
-
-def split(code: Code, *signs: str) -> list[Code]:
-    """The parts between these signs, where they stand outside all brackets."""
-    parts: list[Code] = [[]]
-    depth = 0
-    for token in code:
-        sign = token.text if token.kind == "op" else " "
-        depth += (sign in "([{") - (sign in ")]}")
-        if depth == 0 and sign in signs:
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts
-
-
-def conjunction(at: Lexeme, code: Code) -> Code:
-    """Conditions with commas between them, as one."""
-    parts = (token for part in split(code, ",") for token in (at.token("name", "and"), *part))
-    return bracketed(at, list(parts)[1:])
-
-
 class Formulas:
-    """Reads operators, brackets, fractions, sums and integrals. A subclass reads what has a name."""
+    """Reads operators, brackets, fractions, sums and integrals. A subclass reads names."""
 
     def __init__(self, stream: Stream, vocabulary: Vocabulary) -> None:
         self.stream, self.vocabulary = stream, vocabulary
@@ -391,11 +356,7 @@ class Formulas:
     def _matrix(self) -> Code:
         at = self.stream.peek()
         rows = self._rows(lambda: self.sequence(in_table=True))
-
-        def listed(items: list[Code]) -> Code:
-            return [*op(at, "["), *call(at, "", *items)[2:-1], *op(at, "]")]
-
-        return listed([row[0] if len(row) == 1 else listed(row) for row in rows])
+        return listed(at, (row[0] if len(row) == 1 else listed(at, row) for row in rows))
 
     def atom(self) -> Code:
         stream, at = self.stream, self.stream.peek()

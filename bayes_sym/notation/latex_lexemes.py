@@ -77,7 +77,7 @@ class Lexeme(NamedTuple):
 
 def _pasted(char: str, line: int, column: int) -> list[str]:
     """A character outside ASCII as the LaTeX that it stands for."""
-    found = []
+    found: list[str] = []
     for token in tokens(" " * (column - 1) + char, line)[:-1]:
         greek = token.kind == "name" and token.text.isalpha() and len(token.text) > 1
         found += (

@@ -34,16 +34,16 @@ class Written(NamedTuple):
     def spellings(self, squared: bool = False) -> Iterator[str]:
         """The names under which a model may have it, or its square. The first is the usual one."""
         for letter in (self.letter, *_OTHER_SPELLINGS.get(self.letter, ())):
-            for stem in dict.fromkeys(
+            for head in dict.fromkeys(
                 [letter + self.accent, f"{letter}_{self.accent}".rstrip("_")]
             ):
                 tight = "".join(part if part.isdigit() else f"_{part}" for part in self.below)
                 for tail in (tight, "".join(f"_{p}" for p in self.below), "".join(self.below)):
                     if not squared:
-                        yield stem + tail
+                        yield head + tail
                         continue
                     for square in ("2", "_2", "sq", "_sq"):
-                        yield from (stem + square + tail, stem + tail + square)
+                        yield from (head + square + tail, head + tail + square)
 
 
 class Vocabulary(NamedTuple):

@@ -1,4 +1,4 @@
-"""Check a derivation by numbers: each step against the one before, apart from the rule that made it."""
+"""Check a derivation by numbers alone, so that a faulty rule cannot vouch for its own step."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,13 +9,18 @@ from sympy import Expr
 
 from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.comparison import Equation, Search, entries, renamed_facts
+from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.deadline import Deadline
-from bayes_sym.algebra.matrices import MatrixNode, shaped
+from bayes_sym.algebra.examples import example_sizes, written_out
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.matrices import MatrixNode, is_matrix, shaped
+from bayes_sym.algebra.tidy import tidy
 from bayes_sym.algebra.verdict import Verdict, weakest
 from bayes_sym.algebra.witnesses import CORNERS, GENERIC, MILD
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import exclusive, mp
+from bayes_sym.numeric.substitution import rebuilt
 from bayes_sym.render.text import text
 
 if TYPE_CHECKING:
@@ -23,7 +28,7 @@ if TYPE_CHECKING:
 
 SECONDS = 20.0  # for one step
 _POINTS = (GENERIC, MILD, CORNERS, GENERIC, CORNERS, MILD)
-_SLOW_POINTS = 2
+_SLOW_POINTS, _SLOW_BITS = 2, 40  # where each point costs a quadrature
 _SHOWN_DATA = 8
 _SHOWN_DIGITS = 6
 
@@ -63,7 +68,7 @@ def both_values(a: Expr, b: Expr) -> tuple[str, str]:
 
 
 def _compared(equation: Equation, shown: str, deadline: Deadline) -> Verdict:
-    if equation.left == equation.right:
+    if str(equation.left) == str(equation.right):  # variables of integration may differ unseen
         return Verdict("proved", shown)
     search = Search(equation, deadline)
     search.explore((), _POINTS[:_SLOW_POINTS] if equation.is_slow else _POINTS)
@@ -82,21 +87,48 @@ def _compared(equation: Equation, shown: str, deadline: Deadline) -> Verdict:
     return Verdict("refuted", shown, counterexample=sample.by_name(), values=values, notes=(note,))
 
 
+def _within_limits(expr: Any, facts: Facts) -> Any:
+    """Without the indicators that the limits of a sum or integral decide, which slow it down."""
+    if isinstance(expr, sp.Piecewise) and all(value.is_Number for value, _ in expr.args):
+        return tidy(expr, facts)
+    if is_matrix(expr) or not expr.has(sp.Piecewise):
+        return expr
+    for limit in getattr(expr, "limits", ()):
+        facts = facts.given(within(*limit))
+    return rebuilt(expr, [_within_limits(arg, facts) for arg in expr.args])
+
+
+def _explicit(comparison: "Comparison") -> tuple[Any, Any, Facts, list[Expr]]:
+    """Both lines, their facts and their variables, with every matrix written out."""
+    *sides, line = comparison
+    sides = [shaped(side, {}) if side.has(MatrixNode) else side for side in sides]
+    facts, variables = renamed_facts(line.facts, line.values), list(line.variables)
+    if matrices := {m for side in sides for m in side.atoms(sp.MatrixSymbol, sp.Identity)}:
+        sizes, names = next(example_sizes(m.shape for m in matrices)), {x.name for x in variables}
+        sides = [written_out(side, sizes, names) for side in sides]
+        facts = Facts(
+            (c for c in facts.constraints if not c.gap.has(sp.MatrixSymbol)), facts.integers
+        )
+        facts = renamed_facts(facts, sizes)
+        free = sorted({s for side in sides for s in side.free_symbols}, key=str)
+        variables = [s for s in free if s.name.partition("[")[0] in names]
+    before, after = (_within_limits(side, Facts((), facts.integers)) for side in sides)
+    return before, after, facts, variables
+
+
 def _step(comparison: "Comparison", number: int) -> Verdict:
-    before, after, line = comparison
+    line = comparison.line
     shown, deadline = f"step {number}: {line.relation} {text(line.expr)}", Deadline(SECONDS)
-    pairs = entries(
-        *(shaped(side, {}) if side.has(MatrixNode) else side for side in (before, after))
-    )
+    before, after, facts, variables = _explicit(comparison)
+    pairs = entries(before, after)
     if pairs is None:
         return Verdict("refuted", shown, notes=("its shape is not that of the line before.",))
-    facts = renamed_facts(line.facts, line.values)
-    dense = frozenset(x for x in line.variables if not facts.is_integer(x))
+    dense = frozenset(x for x in variables if not facts.is_integer(x))
     verdicts = []
     for pair in pairs:
-        equation = Equation(*pair, facts, dense)
+        equation = Equation(*pair, facts, dense, _SLOW_BITS)
         if line.relation == "∝" and 0 not in pair:
-            equation = equation.up_to_constant(line.variables)
+            equation = equation.up_to_constant(variables)
         verdicts.append(_compared(equation, shown, deadline))
     return weakest(verdicts)
 

@@ -36,6 +36,12 @@ class Goal:
     claimed: Expr
     variables: tuple[Expr, ...] = ()
 
+    @property
+    def is_computed(self) -> bool:
+        """Is it settled by the digits of an irrational number, which is no symbolic argument?"""
+        is_irrational = self.truth.is_number and not self.truth.is_Rational
+        return self.kind in ("rounded", "order") and bool(is_irrational)
+
 
 def only_where(value: Expr, condition: sp.Basic) -> Expr:
     """`value`, left undefined where the condition fails."""
@@ -129,5 +135,5 @@ def rounded(base: Equation, figure: Tree) -> Goal:
 
 def proportional(base: Equation, variables: Sequence[Expr]) -> Goal:
     """A counterexample shows the ratio of each side's heights at two points."""
-    ratios = [side / put(side, primed(variables)) for side in (base.left, base.right)]
-    return Goal("proportional", base.up_to_constant(variables), *ratios, variables=tuple(variables))
+    f, g = (side / put(side, primed(variables)) for side in (base.left, base.right))
+    return Goal("proportional", base.up_to_constant(variables), f, g, tuple(variables))

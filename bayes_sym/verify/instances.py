@@ -1,53 +1,53 @@
-"""Small matrices to stand for those of unknown size, about which a claim is tested by example."""
+"""A claim about matrices that have no values is tested on examples of them."""
 
-import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from bayes_sym.algebra import data
+from bayes_sym.algebra.examples import example, example_sizes
+from bayes_sym.algebra.verdict import Verdict, weakest
 from bayes_sym.notation.claims import Claim
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
-from bayes_sym.numeric.substitution import put
-
-_SIZES = ((4, 2), (2, 1), (5, 3))  # rows and columns
+from bayes_sym.render.checking import at_values
 
 
 def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
-    """The matrices and vectors that are declared with a shape and have no value."""
+    """The matrices and vectors that are declared with a shape, and are given no value."""
     trees = (part for tree in (*claim.sides, *claim.provisos) for part in tree.walk())
-    valued = {
-        t.parts[0].token.text for t in trees if t.kind == "compare" and t.parts[1].kind == "list"
-    }
+    equations = (tree.parts for tree in trees if tree.kind == "compare")
+    valued = {left.token.text for left, right in equations if right.kind == "list"}
     return [name for name in program.shapes if name not in valued.union(given.values)]
 
 
-def as_lists(value: Any) -> Any:
-    return [as_lists(item) for item in value] if isinstance(value, data.Column) else value
+def _examples(program: Program, given: Given, names: list[str]) -> Iterator[dict[str, Any]]:
+    known = {}
+    for name, value in given.values.items():
+        if not isinstance(value, data.Column):
+            known[sp.Symbol(name)] = value
+        elif shape := program.shapes.get(name):
+            known |= {size: sp.S(n) for size, n in zip(shape, value.shape, strict=False)}
+    for sizes in example_sizes(program.shapes.values()):
+        shapes = ((name, program.shapes[name]) for name in names)
+        matrices = ((name, example(name, shape, sizes | known), shape) for name, shape in shapes)
+        yield {name: m.tolist() if len(shape) > 1 else list(m) for name, m, shape in matrices}
 
 
-def _entries(shape: list[int], is_square: bool, rng: random.Random) -> sp.Matrix:
-    matrix = sp.Matrix(shape[0], (*shape, 1)[1], lambda *_: rng.choice([-3, -2, -1, 1, 2, 3, 4, 5]))
-    # A square matrix is most often a covariance, so it is made positive definite.
-    return matrix * matrix.T + sp.eye(shape[0]) if is_square else matrix
-
-
-def instances(program: Program, given: Given, names: list[str]) -> Iterator[Given]:
-    """Values for those matrices, in several sizes and the same on every run."""
-    rng, shapes = random.Random(0), program.shapes
-    known = {sp.Symbol(n): v for n, v in given.values.items() if not isinstance(v, data.Column)}
-    for name, shape in shapes.items():
-        if isinstance(column := given.values.get(name), data.Column):
-            known |= {s: sp.S(n) for s, n in zip(shape, column.shape, strict=False) if s.is_Symbol}
-    widths = {s for shape in shapes.values() for size in shape[1:] for s in size.free_symbols}
-    symbols = {s for shape in shapes.values() for size in shape for s in size.free_symbols}
-    for rows, columns in _SIZES:
-        sizes = {s: sp.S(columns if s in widths else rows) for s in symbols} | known
-        found = {}
-        for name in names:
-            shape = [int(put(size, sizes)) for size in shapes[name]]
-            matrix = _entries(shape, len(shape) == 2 and len(set(shapes[name])) == 1, rng)
-            found[name] = data.read(matrix.tolist() if len(shape) == 2 else list(matrix), name)
-        yield Given(found)
+def by_example(
+    program: Program, given: Given, names: list[str], judge: Callable[[Given], Verdict]
+) -> Verdict:
+    """The verdict over examples of the matrices with these names. It is never "proved"."""
+    verdicts = []
+    for values in _examples(program, given, names):
+        verdict = judge(given.plus(Given({n: data.read(v, n) for n, v in values.items()})))
+        if verdict.status == "refuted":
+            point = {**(verdict.counterexample or {}), **values}
+            notes = (f"{at_values(values)}it fails:", *verdict.notes)
+            return replace(verdict, counterexample=point, notes=notes)
+        verdicts.append(verdict)
+    verdict = weakest(verdicts)
+    note = f"it holds for {len(verdicts)} examples of {', '.join(names)}, which is no proof."
+    return Verdict("agrees", verdict.read_as, notes=(note,)) if verdict else verdict

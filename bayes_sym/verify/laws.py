@@ -1,16 +1,21 @@
-"""The density of the distribution that a claim names, whatever its parameterisation."""
+"""A claim that names a whole distribution, in any family and parameterisation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Statistic
+from bayes_sym.algebra.atoms import Statistic, mentions
+from bayes_sym.algebra.data import listed, read
+from bayes_sym.algebra.matrices import is_matrix, shaped
+from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError
 from bayes_sym.families import FAMILIES
-from bayes_sym.families.compound import Spec, expressions, transformed
+from bayes_sym.families.compound import Spec, VectorLaw, expressions, transformed
 from bayes_sym.families.record import Law
 from bayes_sym.inference import answers
 from bayes_sym.inference.question import Question
@@ -18,7 +23,16 @@ from bayes_sym.notation.given import Given
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import Declaration, Program, assembled
 from bayes_sym.notation.specs import full_name
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import joined, put
+from bayes_sym.render.nodes import Distributed
+from bayes_sym.render.text import text
+from bayes_sym.verify import goals
+from bayes_sym.verify.goals import Goal
+from bayes_sym.verify.integrals import closed
+from bayes_sym.verify.proof import holds_somewhere, is_proved
+from bayes_sym.verify.queries import components
+from bayes_sym.verify.reading import Reader
+from bayes_sym.verify.statement import Link, Statement
 
 
 def _laws(item: Any) -> Iterator[Law]:
@@ -38,7 +52,7 @@ def _family_name(tree: Tree) -> str | None:
         return None
 
 
-def as_mixture(tree: Tree) -> Tree:
+def _as_mixture(tree: Tree) -> Tree:
     """w*Beta(1, 3) + (1 - w)*Beta(3, 1) as the Mixture that books mean by it."""
     terms = tree.parts if tree.kind == "+" else ()
     if not terms or not all(t.kind == "*" and _family_name(t.parts[-1]) for t in terms):
@@ -48,9 +62,9 @@ def as_mixture(tree: Tree) -> Tree:
     return Tree("call", tree.token._replace(text="Mixture"), tuple(lists))
 
 
-def in_convention(tree: Tree, program: Program) -> Tree:
+def _in_convention(tree: Tree, program: Program) -> Tree:
     """For LaTeX: N(m, v) takes a variance, and Gamma(a, b) is read as the model writes its own."""
-    parts = tuple(in_convention(part, program) for part in tree.parts)
+    parts = tuple(_in_convention(part, program) for part in tree.parts)
     family = FAMILIES.get(_family_name(tree) or "")
     if not family or not family.must_name:
         return tree._replace(parts=parts)
@@ -66,22 +80,102 @@ def in_convention(tree: Tree, program: Program) -> Tree:
     return tree._replace(parts=(*parts[:place], named, *parts[place + 1 :]))
 
 
-class Claimed:
+class _Claimed:
     """A claimed distribution, as a model of its own in which the data are plain constants."""
 
     def __init__(self, spec: Spec, name: str) -> None:
         parts = {p for e in expressions(spec) for p in e.atoms(Statistic)}
         parts |= {s for e in expressions(spec) for s in e.free_symbols if "[" in s.name}
         hidden = {p: sp.Symbol(f"data {k}") for k, p in enumerate(sorted(parts, key=str))}
-        self.back = {symbol: part for part, symbol in hidden.items()}
+        self._back = {symbol: part for part, symbol in hidden.items()}
         declaration = Declaration(name, transformed(spec, lambda e: put(e, hidden)))
         question = Question(assembled([declaration]), Given(), declaration.symbol)
-        self.distribution: Distribution = answers.distribution(question)
+        self.distribution = answers.distribution(question)
 
     def pdf(self, at: Any) -> Expr:
-        return put(self.distribution.pdf(at), self.back)
+        """It has no value where the parameters are not valid."""
+        valid = joined(sp.And, self.distribution.conditions)
+        return put(goals.only_where(self.distribution.pdf(at), valid), self._back)
 
-    @property
-    def conditions(self) -> tuple[sp.Basic, ...]:
-        """What makes its parameters valid."""
-        return tuple(put(condition, self.back) for condition in self.distribution.conditions)
+
+class Laws(Statement):
+    """`truth` is the distribution that the model gives, and `claimed` the one that is named."""
+
+    def __init__(self, reader: Reader) -> None:
+        subject, tree = reader.claim.sides[0], _as_mixture(reader.claim.sides[1])
+        self._tree = _in_convention(tree, reader.program) if reader.claim.is_latex else tree
+        asked = reader.ask(subject, reader.scope)
+        assert asked
+        written = reader.law(self._tree)
+        super().__init__(reader, [(tree, expr) for expr in expressions(written)])
+        self._subject = asked
+        self.truth: Distribution = asked.answer
+        self.claimed: Spec = transformed(written, self._argument)
+
+    def _argument(self, expr: Expr) -> Expr:
+        found = self.resolved(expr)
+        return listed(read(found, "a parameter")) if is_matrix(found) else closed(found, self.facts)
+
+    @cached_property
+    def true_law(self) -> Law | None:
+        law = None if isinstance(self.truth, JointDistribution) else self.truth.marginal.law
+        return law and transformed(Law(law.family, law.args), self.resolved)
+
+    def _parameters(self) -> Iterator[tuple[Any, Any]]:
+        """The pairs of parameters, if both sides are of one family."""
+        truth, claimed = self.truth, self.claimed
+        if isinstance(claimed, Law) and self.true_law and self.true_law.family is claimed.family:
+            yield from zip(self.true_law.args, claimed.args, strict=True)
+        law = truth.law if isinstance(truth, JointDistribution) else None
+        if isinstance(claimed, VectorLaw) and law and law.family.name == claimed.name:
+            written = {name: shaped(value, {}) for name, value in claimed.written}
+            own = law.family.arguments(written, len(self._subject.points))
+            yield from zip(map(self.resolved, law.args), own, strict=True)
+
+    def has_equal_parameters(self) -> bool:
+        """That proves the claim. Unequal ones need not refute it: Binomial(0, p) has no p."""
+        pairs = [pair for a, b in self._parameters() for pair in goals.pairs(a, b, self._tree)]
+        equations = [self.equation(*pair) for pair in pairs]
+        return bool(pairs) and all(is_proved(e) and holds_somewhere(e) for e in equations)
+
+    def _goal(self, density: Expr, other: Expr, xs: list[Expr], kind: str) -> Goal:
+        """`kind` says whether the variables are dense, whole, or neither."""
+        base = self.equation(self.resolved(density), other)
+        facts = base.facts.declaring(xs if kind == "whole" else ())
+        base = replace(base, facts=facts, dense=frozenset(xs if kind == "dense" else ()))
+        # Both integrate to 1, so they are equal if they agree on the support of one.
+        if mentions(density, xs) and self.truth.is_proper:
+            base = goals.within_regions(base, goals.support(self.resolved(density), facts))
+        return Goal("law", base, self.resolved(density), other, tuple(xs))
+
+    def _scalar_goals(self, claimed: _Claimed, x: Expr) -> list[Goal]:
+        mine, theirs = self.truth.marginal, claimed.distribution.marginal
+        is_whole = mine.discrete or theirs.discrete
+        kind = "dense" if mine.has_density else "whole" if is_whole else "atoms"
+        if mine.has_density != theirs.has_density:  # a mass is no density, whatever its formula
+            return [self._goal(self.truth.pdf(x), S.Zero, [x], kind)]
+        places = [x, *mine.atoms, *theirs.atoms] if mine.has_density else [x]
+        return [self._goal(self.truth.pdf(at), claimed.pdf(at), [x], kind) for at in places]
+
+    def links(self) -> list[Link]:
+        target, points = self._subject.query.target, self._subject.points
+        name = target.name if target.is_Symbol and target.name.isidentifier() else "z'"
+        claimed = _Claimed(self.claimed, name)
+        sizes = [
+            len(side) if isinstance(side, JointDistribution) else 0
+            for side in (self.truth, claimed.distribution)
+        ]
+        if sizes[0] != sizes[1]:
+            raise self._tree.error("the two sides differ in their number of components.")
+        if not sizes[0]:
+            found = self._scalar_goals(claimed, next(iter(points), sp.Symbol(name)))
+        else:
+            fresh = [sp.Symbol(f"z{k + 1}'") for k in range(sizes[0])]
+            xs = list(points) if len(points) == len(fresh) else fresh
+            kind = "dense" if all(points.values()) else "atoms"
+            found = [self._goal(self.truth.pdf(xs), claimed.pdf(xs), xs, kind)]
+        return [Link(found, self.truth, self.claimed, self._tree, self._subject)]
+
+    def shown(self) -> str:
+        targets, given = components(self._subject.query.target), self._subject.conditions
+        return text(Distributed(targets, given, self.reader.law(self._tree, shown=True)))

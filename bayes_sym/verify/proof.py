@@ -12,7 +12,7 @@ from bayes_sym.algebra.constraints import Constraint, Region, equal
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.terms import Term
-from bayes_sym.algebra.witnesses import narrowed
+from bayes_sym.algebra.witnesses import GENERIC, narrowed
 from bayes_sym.calculus.cases import split
 from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.substitution import put
@@ -114,6 +114,13 @@ def is_proved(equation: Equation) -> bool:
     """Is it proved in every case, of which there is at least one?"""
     found = cases(equation)
     return bool(found) and all(case.proved for case in found)
+
+
+def holds_somewhere(equation: Equation) -> bool:
+    """Is there a point where both sides are defined and equal? Else a proof may be of nothing."""
+    sampler = equation.sampler()
+    drawn = (sampler.draw(GENERIC) for _ in range(8))
+    return any(sample and equation.holds_at(sample) for sample in drawn)
 
 
 def edges(region: Region) -> list[Region]:

@@ -13,7 +13,7 @@ from bayes_sym.algebra.comparison import renamed_facts
 from bayes_sym.algebra.data import Column, listed, read
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
-from bayes_sym.errors import BayesSymError
+from bayes_sym.errors import BayesSymError, TooComplex
 from bayes_sym.inference.answers import answered
 from bayes_sym.inference.binding import bound, needed
 from bayes_sym.inference.question import Question, network_of
@@ -22,6 +22,10 @@ from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import Query
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.nodes import Quantity
+
+
+class Unsettled(TooComplex):
+    """A query cannot be answered, so the claim is neither true nor false as far as is known."""
 
 
 def components(item: Expr) -> tuple[Expr, ...]:
@@ -112,7 +116,10 @@ class Asked:
 
     @cached_property
     def answer(self) -> Any:
-        return self._answer(self.question)
+        try:
+            return self._answer(self.question)
+        except TooComplex as error:
+            raise Unsettled(str(error)) from None
 
     @property
     def _is_plate(self) -> bool:
@@ -183,7 +190,7 @@ class Asked:
         return (*equations, *given.events)
 
     @property
-    def quantity(self) -> Quantity:
+    def quantity(self) -> Expr:
         """Its name in print."""
         kind, target, _, args = self.query
         at = args[0] if args and args[0] != target else None

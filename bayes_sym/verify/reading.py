@@ -270,10 +270,11 @@ class Reader:
     def _derived(self, exprs: list[Expr]) -> Iterator[tuple[Expr, Expr]]:
         """The derived quantities to write out: all but those that a query takes as they stand."""
         elements = {e for expr in exprs for e in expr.atoms(Element)}
-        for name, d in reversed(self.program.declarations.items()):
-            if not d.is_random and name not in self._everywhere.values and isinstance(d.rule, Expr):
-                if sp.Symbol(name) not in self._used or d.rule.atoms(Element) & elements:
-                    yield d.symbol, d.rule
+        for name, d in reversed(list(self.program.declarations.items())):
+            if not isinstance(d.rule, Expr) or name in self._everywhere.values:
+                continue
+            if sp.Symbol(name) not in self._used or d.rule.atoms(Element) & elements:
+                yield d.symbol, d.rule
 
     def resolver(self, exprs: list[Expr]) -> Callable[[Any], Any]:
         """A function that puts in what is given, once all of the claim's `exprs` have been read."""

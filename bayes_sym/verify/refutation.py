@@ -25,6 +25,7 @@ from bayes_sym.render.text import text
 from bayes_sym.verify import goals, slips
 from bayes_sym.verify.deciding import Outcome
 from bayes_sym.verify.goals import Goal
+from bayes_sym.verify.laws import Laws
 from bayes_sym.verify.repairs import holds_when
 from bayes_sym.verify.statement import Link, Statement
 
@@ -45,10 +46,9 @@ def _figures(tree: Tree) -> dict[Expr, Expr]:
 
 
 def _slip(statement: Statement, link: Link, goal: Goal, tester: slips.Tester) -> str | None:
-    if goal.kind == "law":
-        truth, claimed = statement.true_law, statement.claimed_law
-        both = isinstance(truth, Law) and isinstance(claimed, Law)
-        return slips.in_law(truth, claimed, tester) if both else None  # type: ignore[arg-type]
+    if isinstance(statement, Laws):
+        truth, claimed = statement.true_law, statement.claimed
+        return slips.in_law(truth, claimed, tester) if truth and isinstance(claimed, Law) else None
     spreads = _spreads(statement.program)
     if goal.kind == "proportional":
         copies = primed(goal.variables)
@@ -84,8 +84,8 @@ def _value(sample: Sample, expr: Expr) -> Expr:
         return sp.nan
 
 
-def _distribution_text(statement: Statement, density: Expr) -> str | None:
-    truth = statement.subject.answer
+def _distribution_text(statement: Laws, density: Expr) -> str | None:
+    truth = statement.truth
     if statement.true_law:
         return text(statement.true_law)
     if truth.family == "Categorical":
@@ -97,7 +97,7 @@ def _distribution_text(statement: Statement, density: Expr) -> str | None:
 
 def _correct(statement: Statement, link: Link, goal: Goal) -> tuple[Any, str | None]:
     """The right side for the claim, and its text if it is short enough to read."""
-    if goal.kind == "law":
+    if isinstance(statement, Laws):
         return link.correct, _distribution_text(statement, link.goals[0].truth)
     correct = link.correct
     if not isinstance(correct, sp.MatrixBase):

@@ -10,9 +10,9 @@ from sympy import Expr, S
 from bayes_sym.algebra.comparison import Equation
 from bayes_sym.algebra.constraints import Region, boolean, equal
 from bayes_sym.algebra.samples import Sample
-from bayes_sym.algebra.witnesses import GENERIC, narrowed
+from bayes_sym.algebra.witnesses import narrowed
 from bayes_sym.numeric.substitution import compare, joined, put
-from bayes_sym.verify.proof import Case, equalities, is_proved
+from bayes_sym.verify.proof import Case, equalities, holds_somewhere, is_proved
 
 _SPECIAL = (S.One, S.Zero, S.Half, S(2))
 _MAX_CONSTANTS = 6
@@ -20,12 +20,6 @@ _MAX_CONSTANTS = 6
 
 def _on(equation: Equation, region: Region) -> Equation:
     return replace(equation, facts=equation.facts.given(region))
-
-
-def _holds_somewhere(equation: Equation) -> bool:
-    sampler = equation.sampler()
-    drawn = (sampler.draw(GENERIC) for _ in range(8))
-    return any(sample and equation.holds_at(sample) for sample in drawn)
 
 
 def _is_thin(equation: Equation, region: Region) -> bool:
@@ -37,7 +31,7 @@ def _by_cases(equation: Equation, cases: Sequence[Case]) -> sp.Basic | None:
     """The branches in which it is proved, each as wide as it can be made."""
     found: list[Region] = []
     for region in (case.region for case in cases if case.proved and case.region):
-        if _is_thin(equation, region) or not _holds_somewhere(_on(equation, region)):
+        if _is_thin(equation, region) or not holds_somewhere(_on(equation, region)):
             continue  # a formula that is right at one point does not merely lack a condition
         for constraint in region:
             fewer = tuple(c for c in region if c != constraint)
@@ -63,9 +57,12 @@ def _by_values(equation: Equation, constants: Sequence[Expr], probe: Sample) -> 
     """Special values of the constants, as a = b = 1 makes a Beta prior uniform."""
     for values in _guesses(constants[:_MAX_CONSTANTS]):
         moved = probe.values | {x: put(value, probe.values) for x, value in values.items()}
-        if equation.holds_at(replace(probe, values=moved)) and narrowed(equation.facts, values):
-            if is_proved(_on(equation, tuple(equal(x, value) for x, value in values.items()))):
-                return joined(sp.And, [compare("==", x, value) for x, value in values.items()])
+        if not (
+            equation.holds_at(replace(probe, values=moved)) and narrowed(equation.facts, values)
+        ):
+            continue
+        if is_proved(_on(equation, tuple(equal(x, value) for x, value in values.items()))):
+            return joined(sp.And, [compare("==", x, value) for x, value in values.items()])
     return None
 
 

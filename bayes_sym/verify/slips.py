@@ -64,14 +64,13 @@ def _whole_repairs(claimed: Expr, kind: str) -> Iterator[tuple[Expr, str]]:
 def _inner_repairs(claimed: Expr, spreads: dict[Expr, str]) -> Iterator[tuple[Expr, str]]:
     symbols = sorted((s for s in claimed.free_symbols if not isinstance(s, Element)), key=str)
     for x in symbols:
-        squared = f"{x} stands where {x}^2 belongs", f"{x} stands where sqrt({x}) belongs"
-        if spreads.get(x) in ("sd", "var"):
-            words = ", a standard deviation for a variance", ", a variance for a standard deviation"
-            squared = squared[0] + words[0], squared[1] + words[1]
-        yield put(claimed, {x: x**2}), squared[0]
-        yield put(claimed, {x: sp.sqrt(x)}), squared[1]
-        mix_up = ", a scale for a rate" * (spreads.get(x) in ("rate", "scale"))
-        yield put(claimed, {x: 1 / x}), f"{x} stands where 1/{x} belongs{mix_up}"
+        for right, roles, words in (
+            (x**2, ("sd", "var"), ", a standard deviation for a variance"),
+            (sp.sqrt(x), ("sd", "var"), ", a variance for a standard deviation"),
+            (1 / x, ("rate", "scale"), ", a scale for a rate"),
+        ):
+            cause = words * (spreads.get(x) in roles)
+            yield put(claimed, {x: right}), f"{x} stands where {text(right)} belongs{cause}"
     sums = sorted((s for s in claimed.atoms(sp.Add) if s != claimed), key=sp.default_sort_key)
     for part in (*sums, *symbols):
         for step in (1, -1):
@@ -83,9 +82,10 @@ def _inner_repairs(claimed: Expr, spreads: dict[Expr, str]) -> Iterator[tuple[Ex
 
 
 def inside(claimed: Expr, spreads: dict[Expr, str], is_right: Callable[[Expr], bool]) -> str | None:
-    """A slip in one part of a formula. `spreads` tells which constants are an sd, a rate and so on."""
-    repairs = _inner_repairs(claimed, spreads) if size(claimed) <= _MAX_SIZE else ()
-    repairs = () if claimed.has(sp.Piecewise) else repairs  # a changed branch may go untested
+    """A slip in one part of a formula. `spreads` says which constants are an sd or a rate."""
+    if size(claimed) > _MAX_SIZE or claimed.has(sp.Piecewise):  # a branch may go untested
+        return None
+    repairs = _inner_repairs(claimed, spreads)
     return next((words for repaired, words in repairs if is_right(repaired)), None)
 
 
