@@ -24,6 +24,7 @@ from bayes_sym.families.vectors import VECTOR_FAMILIES
 from bayes_sym.model import Model
 from bayes_sym.notation.objects import IID
 from bayes_sym.notation.specs import COMPOUNDS
+from bayes_sym.numeric.precision import set_time_limit
 
 __all__ = [
     "IID",
@@ -42,6 +43,7 @@ __all__ = [
     "UnusedDataWarning",
     "compare",
     "register",
+    "set_time_limit",
 ]
 
 
@@ -56,6 +58,7 @@ _LATER = {
     "plot_priors": "distribution.plots",
     "plot_updating": "distribution.plots",
     "plot_risks": "estimators.figures",
+    "set_threads": "arrays.threads",
     "text": "render.text",
 }
 

@@ -6,7 +6,9 @@ from typing import NamedTuple, TypeAlias
 import sympy as sp
 from sympy import Expr
 from sympy.core.relational import Relational
+from sympy.logic.boolalg import BooleanFunction
 
+from bayes_sym.errors import ModelError
 from bayes_sym.numeric.evaluate import HOLDS, sign_of
 from bayes_sym.numeric.substitution import compare, joined, put
 
@@ -94,8 +96,12 @@ def regions(condition: sp.Basic, holds: bool = True) -> list[Region]:
         return [(single if holds else single.negated(),)]
     if isinstance(condition, sp.Not):
         return regions(condition.args[0], not holds)
-    if not isinstance(condition, sp.And | sp.Or):
+    if condition is sp.true or condition is sp.false:
         return [()] if bool(condition) == holds else []
+    if not isinstance(condition, sp.And | sp.Or):
+        if not isinstance(condition, BooleanFunction):
+            raise ModelError(f"{condition} is not a condition. Write a comparison, such as x > 0.")
+        return regions(condition.to_nnf(simplify=False), holds)
     needs_all = isinstance(condition, sp.And) == holds
     found: list[Region] = []
     so_far: list[Region] = [()]

@@ -28,7 +28,7 @@ from bayes_sym.algebra.ranges import (
 from bayes_sym.algebra.rational import factor_list
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import HOLDS, evaluate, rational, sign_of
-from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.precision import check_time, mp
 
 _ANY = frozenset((-1, 0, 1))
 _POSITIVE_ON_POSITIVES = (sp.gamma, sp.beta, special.LargeGamma, sp.besselk, special.Tricomi)
@@ -123,6 +123,7 @@ class Facts:
 
     def entails(self, constraint: Constraint) -> bool | None:
         """True if it must hold, False if it cannot, None if that is not known."""
+        check_time()
         gap, allowed = constraint.gap, HOLDS[constraint.op]
         for deep in (False, True):
             signs = self.signs(gap) if deep or gap.is_number else self._range(gap, False).signs()

@@ -14,6 +14,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, powers_of, product
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.errors import TooComplex
+from bayes_sym.numeric.precision import check_time
 from bayes_sym.numeric.substitution import put
 
 MAX_TERMS = 20_000
@@ -93,6 +94,7 @@ class Term:
         )
 
     def times(self, other: "Term") -> "Term | None":
+        check_time()
         mine, theirs = dict(self.points), dict(other.points)
         agreed = []
         for x in mine.keys() & theirs.keys():

@@ -40,7 +40,7 @@ def _is_mild(base: Expr, w: Expr, x: Expr, facts: Facts) -> bool:
     """Does this factor grow more slowly than any power?"""
     bounded = isinstance(base, Cumulative | Between | Indicator | sp.sin | sp.cos)
     return facts.positive(w) and (
-        bounded or (isinstance(base, sp.log) and bool(coefficients(base.args[0], x)))
+        bounded or (isinstance(base, sp.log) and base.args[0].is_rational_function(x))
     )
 
 

@@ -7,10 +7,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions, size
-from bayes_sym.algebra.constraints import within
+from bayes_sym.algebra.constraints import Constraint, equal, within
 from bayes_sym.algebra.gammas import GAMMA_LIKE, as_gammas
 from bayes_sym.algebra.powers import Power, Powers, collected
-from bayes_sym.algebra.rational import coefficients, ring_for
+from bayes_sym.algebra.rational import coefficients, generators, ring_for
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, merged
@@ -63,6 +63,37 @@ def exact_polynomial(p: Integrand, close: Close) -> Step | None:
     low, high = (sp.QQ(end.p, end.q) for end in (p.low, p.high))
     value = sum(c * (high ** (k + 1) - low ** (k + 1)) / (k + 1) for (k,), c in total.items())
     return p.equals("polynomial", "expand the polynomial", sp.QQ.to_sympy(value))
+
+
+def symbolic_polynomial(p: Integrand, close: Close) -> Step | None:
+    """A polynomial whose coefficients or ends hold one other unknown, as in a convolution."""
+    features = polynomial_features(p, MAX_EXPANDED)
+    parts = [p.low, p.high, *(f.power(p.x)[0] for f in features)]
+    others = {s for part in parts for s in part.free_symbols} - {p.x}
+    if (
+        len(features) < max(3, len(p.kernel.features))
+        or len(others) != 1
+        or _degree(features) > 3 * MAX_EXPANDED
+    ):
+        return None
+    (y,), ring = others, sp.ring([p.x, *others], sp.QQ)[0]
+    if (
+        p.low.is_infinite
+        or p.high.is_infinite
+        or not set().union(*map(generators, parts)) <= {p.x, y}
+    ):
+        return None
+    if not all(part.is_polynomial(p.x, y) for part in parts):
+        return None
+    low, high, *bases = map(ring.from_expr, parts)
+    whole = prod(base ** int(f.weight) for base, f in zip(bases, features, strict=True))
+    primitive = ring.from_dict({(i + 1, j): c / (i + 1) for (i, j), c in whole.items()})
+    value, order = primitive.compose(ring.gens[0], high) - primitive.compose(ring.gens[0], low), 0
+    while value and not (high - low).is_ground and not value % (high - low):  # these would cancel
+        value, order = value // (high - low), order + 1
+    return p.equals(
+        "polynomial", "expand the polynomial", value.as_expr() * (p.high - p.low) ** order
+    )
 
 
 def expanded_about(features: dict[Feature, list[Expr]], x: Expr, origin: Expr) -> list[Expr] | None:
@@ -151,19 +182,24 @@ def by_parts(p: Integrand, close: Close) -> Step | None:
 def against_exponential(p: Integrand, close: Close) -> Step | None:
     """A polynomial q times e^(w x), whose antiderivative is e^(w x) (q/w - q'/w^2 + ...)."""
     features, w = polynomial_features(p, 12), p.kernel.weight("monomial", S.One)
-    if not (
-        features
-        and len(features) + 1 == len(p.kernel.features)
-        and p.converges
-        and p.outer.nonzero(w)
-    ):
+    if not (features and len(features) + 1 == len(p.kernel.features) and p.converges and w != 0):
         return None
     q = Term(tuple(f.power(p.x) for f in features)).value
     series = sp.Add(
         *(q.diff(p.x, k) * (-1) ** k / w ** (k + 1) for k in range(_degree(features) + 1))
     )
     edge = Term((*p.kernel.constant, (series, S.One), (S.Exp1, w * p.x)))
-    return p.step("parts", "integrate by parts", _at_ends(p, edge))
+    terms = [
+        t.on(region)
+        for t in _at_ends(p, edge)
+        if (region := p.outer.undecided([Constraint(w, "!=")])) is not None
+    ]
+    if p.outer.undecided([equal(w)]):
+        flat = close(p.part(p.without(p.kernel.of("monomial"))))
+        if flat is None:
+            return None
+        terms += [term.on([equal(w)]) for term in flat.after]
+    return p.step("parts", "integrate by parts", terms)
 
 
 def _at_ends(p: Integrand, antiderivative: Term) -> list[Term]:

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Region, regions, within
+from bayes_sym.algebra.constraints import Constraint, Region, above, regions, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import powers_of
 from bayes_sym.algebra.rational import coefficients
@@ -55,6 +55,13 @@ class Factor:
     def dependents(self) -> frozenset[Expr]:
         """The symbols that the value of a fixed variable depends on."""
         return frozenset(s for t in self.terms for _, value in t.points for s in value.free_symbols)
+
+    def parted(self, unknowns: frozenset[Expr]) -> tuple["Factor", ...]:
+        """With its constant set aside, so that a long chain does not carry it through every step."""
+        if len(self.terms) != 1 or self.terms[0].is_infinite or self.symbols.isdisjoint(unknowns):
+            return (self,)
+        constant, varying = self.terms[0].parted(unknowns)
+        return Factor([Term(constant)]), Factor([replace(self.terms[0], powers=varying)])
 
     def folded(self) -> "Factor":
         """With the terms that share a region added into one, so that products stay short."""
@@ -107,19 +114,22 @@ class Joint:
         """The facts, with the supports of the unknowns."""
         return self._local(self.factors, None)
 
-    def _local(self, factors: Iterable[Factor], symbols: frozenset[Expr] | None) -> Facts:
-        continuous = self.facts.unknowns.difference(
-            self.facts.integers, *(f.fixed for f in self.factors)
-        )
-        # A continuous variable is almost never at an end of its range.
-        return self.facts.given(
-            c._replace(op=">")
-            if c.op == ">=" and any(as_bound(c, x) for x in c.gap.free_symbols & continuous)
+    @cached_property
+    def _continuous(self) -> frozenset[Expr]:
+        return self.facts.unknowns.difference(self.facts.integers, *(f.fixed for f in self.factors))
+
+    def _opened(self, region: Iterable[Constraint]) -> Region:
+        """A continuous variable is almost never at an end of its range."""
+        return tuple(
+            above(c.gap)
+            if c.op == ">=" and any(as_bound(c, x) for x in c.gap.free_symbols & self._continuous)
             else c
-            for factor in factors
-            if symbols is None or not symbols.isdisjoint(factor.symbols)
-            for c in factor.region
+            for c in region
         )
+
+    def _local(self, factors: Iterable[Factor], symbols: frozenset[Expr] | None) -> Facts:
+        near = (f for f in factors if symbols is None or not symbols.isdisjoint(f.symbols))
+        return self.facts.given(self._opened(c for factor in near for c in factor.region))
 
     def _bucket(self, x: Expr) -> tuple[list[Term], list[Factor], Facts]:
         """The product of the factors in x, the other factors, and what those others imply."""
@@ -217,7 +227,9 @@ class Joint:
         after: list[Term] = []
         steps = list(self.steps)
         for term in terms:
-            result = eliminate(term, x, facts, closed_only)
+            result = eliminate(
+                replace(term, region=self._opened(term.region)), x, facts, closed_only
+            )
             if result is None:
                 return None
             after += [part for new in result[0] for part in straightened(new, facts)]
@@ -225,7 +237,7 @@ class Joint:
         if len(terms) > 1 and len(steps) == len(self.steps):
             steps.append(Step("total", "sum over {0}", terms, after, (x,), facts=facts))
         left = tuple(v for v in self.unknowns if v != x)
-        factors = (*others, Factor(merged(after, facts)))
+        factors = (*others, *Factor(merged(after, facts)).parted(facts.unknowns))
         return Joint(
             factors, left, self.facts, tuple(steps), (*self.conditionals, (x, terms, facts))
         )
@@ -255,6 +267,22 @@ class Joint:
                 )
                 yield from (sheared._less(y, True) for y in tied[1:])
 
+    def _case_by_case(self, keep: frozenset[Expr]) -> "Joint | None":
+        """Let each term of a sum choose its own order, so that fewer integrals stay open."""
+        free = [x for x in self.unknowns if x not in keep]
+        sums = [
+            f for f in self.factors if 1 < len(f.terms) <= 24 and not f.symbols.isdisjoint(free)
+        ]
+        if len(free) < 2 or not sums:
+            return None
+        rest = replace(self, factors=tuple(f for f in self.factors if f is not sums[0]), steps=())
+        cases = [rest.times([term]).eliminated(keep) for term in sums[0].terms]
+        terms = merged([term for case in cases for term in case.terms], self.facts)
+        steps = (*self.steps, *(step for case in cases for step in case.steps))
+        return Joint(
+            (Factor(terms),), tuple(x for x in self.unknowns if x in keep), self.facts, steps
+        )
+
     def eliminated(self, keep: Iterable[Expr] = (), closed_only: bool = False) -> "Joint":
         """The joint of the variables to keep, and if `closed_only`, of those that do not close."""
         kept = frozenset(keep)
@@ -272,7 +300,8 @@ class Joint:
             else:
                 if first is None:
                     return joint
-                smaller = next(filter(None, joint._sheared(kept)), None)
+                smaller = None if closed_only else joint._case_by_case(kept)
+                smaller = smaller or next(filter(None, joint._sheared(kept)), None)
                 if smaller is None and closed_only:
                     return joint
                 joint = smaller or joint._less(first, False) or joint

@@ -142,6 +142,13 @@ class _Reader:
                     self.add("gamma-rise" if line[1] == 1 else "gamma-fall", n * w, line[0])
                 else:
                     self.add("other", n * w, sp.gamma(argument))
+        elif (
+            base.is_Add
+            and w.is_Integer
+            and facts.signs(base) <= {-1, 0}
+            and facts.signs(base) != {0}
+        ):
+            self.read(((S.NegativeOne, w), (-base, w)))
         elif not (base.is_Add and (self._quadratic(base, w) or self._factors(base, w))):
             self.add("other", w, base)
 
@@ -160,12 +167,17 @@ class _Reader:
 
     def _quadratic(self, base: Expr, w: Expr) -> bool:
         square = completed(list(summands(base, (self.x,))), self.x, self.facts)
-        if square is None or not self.facts.positive(square.weight):
+        signs = self.facts.signs(square.weight) if square else set[int]()
+        if square is None or signs not in ({1}, {-1}):
             return False
-        spread = tidy(sp.Add(*square.rest) / square.weight, self.facts)
-        if spread == 0:
-            self.constant.append((square.weight, w))
-            self.read((((self.x - square.centre) ** 2, w),))
+        z, spread = self.x - square.centre, tidy(sp.Add(*square.rest) / square.weight, self.facts)
+        if signs == {-1}:  # a downward parabola is positive between its roots
+            if not self.facts.positive(-spread):
+                return False
+            radius = tidy(sp.sqrt(-spread), self.facts)
+            self.read(((-square.weight, w), (radius - z, w), (radius + z, w)))
+        elif spread == 0:
+            self.read(((square.weight, w), (z**2, w)))
         elif self.facts.nonnegative(spread) or not self._factors(base, w):
             self.constant.append((square.weight, w))
             self.add("quadratic", w, square.centre, spread)

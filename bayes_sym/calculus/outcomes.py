@@ -43,7 +43,7 @@ def _as_product(terms: Terms, facts: Facts) -> Powers:
 def _infinity(terms: Terms, facts: Facts) -> Expr:
     total = S.Zero
     for term in terms:
-        scale = product(pair for pair in term.powers if pair[0] is not sp.oo)
+        scale = tidy_powers((pair for pair in term.powers if pair[0] is not sp.oo), facts)
         signs = facts.signs(scale) - {0}
         total += sp.oo * (min(signs) if len(signs) == 1 else scale)
     return total

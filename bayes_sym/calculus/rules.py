@@ -49,6 +49,7 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     table_rules.elementary,
     expansion_rules.exact_polynomial,
     kernel_rules.truncated_kernel,
+    expansion_rules.symbolic_polynomial,
     expansion_rules.by_parts,
     expansion_rules.log_factor,
     expansion_rules.sum_of_products,
@@ -141,10 +142,27 @@ def finite_values(term: Term, x: Expr, facts: Facts) -> range | None:
     return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
 
 
+def _plain_ends(span: Span, facts: Facts) -> list[Span]:
+    """Split an end such as max(0, z) in another unknown z, since each case may close on its own."""
+    term, low, high = span
+    if not any(
+        isinstance(end, sp.Max | sp.Min) and mentions(end, facts.unknowns) for end in (low, high)
+    ):
+        return [span]
+    cases = split(
+        Term(region=term.region, points=((S.Zero, low), (S.One, high))), facts.unknowns, facts
+    )
+    return [
+        Span(replace(term, region=case.region), *(end for _, end in case.points)) for case in cases
+    ]
+
+
 def pieces(term: Term, x: Expr, facts: Facts) -> list[Span]:
     """The term with its cases in x split, and x between two bounds in each."""
     parts = [p for part in split(term, (x,), facts) for p in _around_poles(part, x, facts)]
-    return [span for part in parts for span in spans(part, x, facts)]
+    return [
+        own for part in parts for span in spans(part, x, facts) for own in _plain_ends(span, facts)
+    ]
 
 
 def _needs_listing(term: Term, x: Expr, facts: Facts) -> bool:

@@ -334,6 +334,7 @@ def _spans(term: Term, x: Expr, discrete: bool, facts: Facts) -> list[Span]:
     )
     if new is None:
         return []
+    new = tuple(plain for c in new for plain in known.plainer(c))
     known = known.given(new)
     low = best_of(sp.Max, edges[1], known) if edges[1] else -sp.oo
     high = best_of(sp.Min, edges[-1], known) if edges[-1] else sp.oo

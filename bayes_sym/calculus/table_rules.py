@@ -53,7 +53,8 @@ def elementary(p: Integrand, close: Close) -> Step | None:
     if kind not in ("rise", "fall"):
         return None
     high, low = (
-        tidy(feature.power(end)[0], p.outer) for end in ends[:: 1 if kind == "rise" else -1]
+        sp.oo if end.is_infinite else tidy(feature.power(end)[0], p.outer)
+        for end in ends[:: 1 if kind == "rise" else -1]
     )
     a, b = (S.Zero if end.is_infinite or end == 0 else power(end, w + 1) for end in (high, low))
     return _unless_zero(p, w + 1, a - b, sp.log(high / low), "integrate the power")
@@ -213,7 +214,7 @@ def power_sum(p: Integrand, close: Close) -> Step | None:
     if len(features) != 1 or features[0].kind != "rise" or not p.converges or p.low.is_infinite:
         return None
     _, (c,), w = features[0]
-    first, last = p.low + c, p.high + c
+    first, last = p.low + c, p.high if p.high.is_infinite else p.high + c
     if w.is_Integer and 0 < w <= 12:
         value = (sp.bernoulli(w + 1, last + 1) - sp.bernoulli(w + 1, first)) / (w + 1)
         return p.equals("table", "a sum of powers", tidy(value, p.outer, True))

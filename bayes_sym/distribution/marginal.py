@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Label, mentions
-from bayes_sym.algebra.constraints import boolean, within
+from bayes_sym.algebra.constraints import above, at_least, boolean, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
@@ -195,8 +195,13 @@ class Marginal:
                     and not switches(self.terms[0], (self.x,))
                 ):
                     return law
-        if len(self.terms) == 1 and self._atom(self.terms[0]) is None and not self.is_scattered:
-            if found := self._law_of(self.terms[0]):
+        if (
+            0 < len(self.terms) <= 4
+            and not any(map(self._atom, self.terms))
+            and not self.is_scattered
+        ):
+            first, *others = self.terms
+            if (found := self._law_of(first)) and all(self._law_of(t) == found for t in others):
                 return found
         if not self.spans and set(self.atoms) == {0, 1}:
             return Law(FAMILIES["Bernoulli"], (self.mass(S.One),))
@@ -240,8 +245,8 @@ class Marginal:
             )
             region = (
                 *term.region,
-                *within(at, low, sp.oo),
-                *within(at, -sp.oo, high, ">" if shared else ">="),
+                *[at_least(at, low)] * (low is not -sp.oo),
+                *[(above if shared else at_least)(high, at)] * (high is not sp.oo),
             )
             if not any(c.truth() is False for c in region):
                 value = (

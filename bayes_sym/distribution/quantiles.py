@@ -16,12 +16,12 @@ from bayes_sym.calculus.peaks import ascending, disjoint
 from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.evaluate import evaluate, sign_of
+from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.nodes import Preimage, Quantile, RegionEnd, bind, region_of
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.profile import profile
 from bayes_sym.numeric.series import on_integers
-from bayes_sym.numeric.special import Between
+from bayes_sym.numeric.special import Between, PhiInverse
 from bayes_sym.numeric.substitution import put
 
 _BITS = 160  # masses that agree to about this many bits are equal
@@ -63,6 +63,20 @@ def _inverted(m: Marginal, p: Expr, low: Expr, high: Expr) -> Expr | None:
     return None
 
 
+def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
+    """A first guess at a quantile and its error, from the mean and variance if they are at hand."""
+    if m.symbols or not p.is_number:
+        return ()
+    try:
+        first, second = (evaluate(m.joint.expect(sp.expand(m.target**k)), 40) for k in (1, 2))
+    except TooComplex:
+        return ()
+    if not (mp.isfinite(second) and second > first**2):
+        return ()
+    spread = mp.sqrt(second - first**2)
+    return rational(first + spread * evaluate(PhiInverse(p))), rational(spread)
+
+
 def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     """`share` is the part of the density's own mass that lies below the quantile."""
     low, high = m.ends
@@ -71,7 +85,9 @@ def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
         t = sp.Dummy(m.x.name)
         upper = bool(p.is_number and p > S.Half)
         tail = m.tail(t, upper, m.facts.given(within(t, low, high, ">")))
-        return Preimage(*bind(-tail if upper else tail, t), low, high, p - 1 if upper else p)
+        return Preimage(
+            *bind(-tail if upper else tail, t), low, high, p - 1 if upper else p, *_rough(m, p)
+        )
     stretches = [(low, high)] if len(m.spans) == 1 and not m.atoms else []
     if not stretches and not m.symbols and p.is_number and len(m.spans) <= 12:
         parts = disjoint(m.spans, False)

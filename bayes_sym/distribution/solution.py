@@ -80,6 +80,9 @@ class Source(Protocol):
     def draws(self, size: int, rng: Any) -> Any:
         """Exact draws of a vector target, one to a row."""
 
+    def name_of(self, key: Any) -> str:
+        """The name that a keyword or a mapping's key stands for."""
+
     def inward(self, value: Any) -> Any:
         """A result in the plain symbols that the engine works in."""
 

@@ -1,10 +1,13 @@
 """The mean, the variance and the modes of a marginal."""
 
+from itertools import combinations_with_replacement
+
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import above, boolean
+from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import total
@@ -31,6 +34,22 @@ def mean(m: Marginal) -> Expr:
     return m.joint.expect(m.target) if found is None else found
 
 
+def _of_sum(m: Marginal) -> Expr | None:
+    """The variances and covariances of a sum's terms, each tidied on its own."""
+    parts = [(c, f) for c, f in summands(m.target, m.facts.unknowns) if f is not S.One]
+    if len(parts) < 2 or len({frozenset(f.free_symbols) for _, f in parts}) < 2:
+        return None
+    means, found = [m.joint.expect(f) for _, f in parts], S.Zero
+    for i, j in combinations_with_replacement(range(len(parts)), 2):
+        covariance = m.joint.expect(parts[i][1] * parts[j][1]) - means[i] * means[j]
+        found += (1 if i == j else 2) * parts[i][0] * parts[j][0] * tidy(covariance, m.facts, True)
+    return (
+        None
+        if found.has(sp.nan) or (found.has(sp.oo, -sp.oo) and not found.has(sp.Integral))
+        else found
+    )
+
+
 def variance(m: Marginal) -> Expr:
     if (found := _stated(m, "variance")) is not None:
         return found
@@ -41,6 +60,8 @@ def variance(m: Marginal) -> Expr:
         # Moments about a point near the mean do not cancel.
         centre = rational(evaluate(first, 40))
         second = m.joint.average((m.target - centre) ** 2)
+    elif (found := _of_sum(m)) is not None:
+        return found
     else:
         second = m.joint.expect(
             sp.expand(m.target**2, deep=False) if m.target.is_Add else m.target**2

@@ -10,6 +10,7 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.gammas import as_gammas
 from bayes_sym.algebra.matrices import solve
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term
@@ -94,7 +95,14 @@ def _on_simplex(term: Term, variables: Sequence[Expr], facts: Facts) -> NamedVec
 def _of_counts(term: Term, variables: Sequence[Expr], facts: Facts) -> NamedVector | None:
     total = sp.Add(*variables)
     sums = [c.gap for c in term.region if c.op == "==" and not mentions(c.gap - total, variables)]
-    exponents = dict(collected(term.parted(variables)[1], facts))
+    betas = [(b, e) for b, e in term.powers if isinstance(b, sp.beta)]
+    gammas = ((sp.gamma(argument), n * e) for b, e in betas for argument, n in as_gammas(b))
+    powers = collected([*gammas, *(pair for pair in term.powers if pair not in betas)], facts)
+    exponents = {
+        b: e
+        for b, e in Term(powers).parted(variables)[1]
+        if not (isinstance(b, sp.gamma) and not (b.args[0] - total).has(*variables))
+    }
     if len(sums) != 1 or any(exponents.pop(sp.factorial(x), None) != -1 for x in variables):
         return None
     if any(mentions(c.gap, variables) and c.gap not in (*variables, *sums) for c in term.region):

@@ -73,9 +73,7 @@ def _one_log(expr: Expr) -> Expr:
     logs = [
         part
         for part in sp.Add.make_args(expr)
-        if part.is_number
-        and part.as_coeff_Mul()[0].is_Integer
-        and isinstance(part.as_coeff_Mul()[1], sp.log)
+        if part.as_coeff_Mul()[0].is_Integer and isinstance(part.as_coeff_Mul()[1], sp.log)
     ]
     if len(logs) < 2 or any(abs(part.as_coeff_Mul()[0]) > 20 for part in logs):
         return expr

@@ -141,6 +141,15 @@ class Estimator:
         if of in ("mse", "bias") or loss is SQUARED:
             self._numbers(of.replace("_", " "))
         found = experiment.mean(put(loss, {ESTIMATE: g}), fixed=of in ("bias", "risk"))
+        if loss is SQUARED and not g.has(S.NaN):  # a square's parts may diverge with either sign
+            found = found._replace(
+                value=put(
+                    found.value,
+                    {S.NaN: sp.oo, -sp.oo: sp.oo}
+                    if not found.value.has(sp.Integral, sp.Sum)
+                    else {},
+                )
+            )
         if found.value is S.NaN:
             kind = AmbiguousMode if g.has(S.NaN) else UndefinedMoment
             raise kind(

@@ -1,5 +1,6 @@
 """Averages over data that have not yet been seen: overall, or for fixed true parameters."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -38,6 +39,13 @@ class Average(NamedTuple):
     value: Expr
     facts: Facts
     steps: tuple[Step, ...]
+
+
+def _monomials(h: Expr, variables: tuple[Expr, ...]) -> Iterator[tuple[Expr, Expr]]:
+    """A polynomial multiplied out in the variables, with its constants left whole."""
+    constants = {g: sp.Dummy() for g in h.atoms(sp.Add) if not mentions(g, variables)}
+    back = {dummy: g for g, dummy in constants.items()}
+    return ((put(c, back), f) for c, f in summands(sp.expand(put(h, constants)), variables))
 
 
 def before_seeing(question: Question) -> Question:
@@ -199,15 +207,19 @@ class Experiment:
         whole = (
             [(S.One, h)]
             if h.has(sp.Piecewise) or not h.is_polynomial(*joint.unknowns)
-            else summands(sp.expand(h), joint.unknowns)
+            else _monomials(h, joint.unknowns)
         )
         parts: dict[Expr, Expr] = {}
         for constant, function in whole:
             parts[function] = parts.get(function, S.Zero) + constant
         done = {f: joint.times([Term.of(f)]).eliminated() for f in parts if f is not S.One}
-        value = sp.Add(
-            *(c * (total(done[f].terms, joint.facts) if f in done else 1) for f, c in parts.items())
-        )
+        terms = [
+            t.scaled(Term.of(c).powers)
+            for f, c in parts.items()
+            if c != 0
+            for t in (done[f].terms if f in done else [Term()])
+        ]
+        value = total([replace(term, dimension=0) for term in terms], joint.facts)
         return Average(
             self._listed(tidy(value, joint.facts, True), fixed),
             joint.facts,

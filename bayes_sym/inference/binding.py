@@ -9,7 +9,6 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, component, varies
 from bayes_sym.algebra.data import Column, listed
-from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.families.compound import expressions, transformed
@@ -230,13 +229,15 @@ def unrolled(instance: Instance, names: set[str]) -> Instance:
         )
 
     def places(expr: sp.Basic) -> range | None:
-        return next((ranges[e.name] for e in expr.atoms(Element) if e.name in ranges), None)
+        name = next((e.name for e in expr.atoms(Element) if e.name in ranges), None)
+        if name is None:
+            return None
+        before = component(name, 1).name in instance.program.declarations  # the start of a chain
+        return range(1 if before else ranges[name].start, ranges[name].stop)
 
     def expanded(expr: sp.Basic) -> sp.Basic:
         if isinstance(expr, Statistic) and (own := places(expr)) is not None:
             return over_items(type(expr), tuple(at(expr.body, k) for k in own))
-        if type(expr) is sp.Symbol and expr.name in ranges:
-            return Listed(*(component(expr.name, k) for k in ranges[expr.name]))
         if isinstance(expr, Pick) and expr.args[0].is_Symbol:
             return (
                 rebuilt(expr, [expr.args[0], *map(expanded, expr.args[1:])])
@@ -276,10 +277,4 @@ def unrolled(instance: Instance, names: set[str]) -> Instance:
         *symbolic,
         *(s.name for e in (*wanted, *observed, *events) for s in e.free_symbols),
     ]
-    known = {d.name for d in declarations}
-    for name in (*kept, *(used for d in declarations for used in d.uses)):
-        if stem(name) in ranges and name != stem(name) and name not in known and name not in values:
-            raise ModelError(
-                f"{name} is outside its plate, which runs from {ranges[stem(name)].start} to {ranges[stem(name)].stop - 1}."
-            )
     return replace(instance, program=needed(program, kept), given=given, wanted=wanted)

@@ -20,7 +20,15 @@ from bayes_sym.calculus.rules import eliminate
 from bayes_sym.errors import ModelError
 from bayes_sym.families import compound
 from bayes_sym.families.compound import Spec, expressions, transformed
-from bayes_sym.families.record import NONNEGATIVE, POSITIVE, PROBABILITY, Domain, Law, Requirement
+from bayes_sym.families.record import (
+    INTEGER,
+    NONNEGATIVE,
+    POSITIVE,
+    PROBABILITY,
+    Domain,
+    Law,
+    Requirement,
+)
 from bayes_sym.families.vectors import ONE, VECTOR_FAMILIES
 from bayes_sym.numeric.substitution import put
 
@@ -259,6 +267,10 @@ class Builder:
             Term.of(spec.expr, within(self.x, spec.low, spec.high)),
             dimension=int(not spec.discrete),
         )
+        for end in (spec.low, spec.high) if spec.discrete else ():
+            if end.is_Symbol:
+                self.require("an end of Mass", end, INTEGER, where)
+                self.facts = self.facts.declaring([end])
         inside = self.facts.given((*where, *term.region))
         if not inside.nonnegative(spec.expr) and spec.expr.free_symbols <= {self.x}:
             for point in witnesses([self.x], inside, 24):

@@ -17,6 +17,7 @@ from bayes_sym.algebra.terms import Term, Terms, multiplied, put_all
 from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.outcomes import shared_region
+from bayes_sym.calculus.solving import as_bound, isolate
 from bayes_sym.errors import ImpossibleObservation, ModelError, near_match
 from bayes_sym.families import compound
 from bayes_sym.inference import plates, summaries
@@ -91,6 +92,16 @@ class Network:
     def _learn(self, region: Iterable[Constraint]) -> None:
         new = [c for c in dict.fromkeys(region) if c not in self.constraints and c.truth() is None]
         self.constraints += new
+        for c in new:  # r^2 < 1 says more as -1 < r < 1
+            x = next(iter(c.gap.free_symbols))
+            if (
+                c.gap.is_polynomial()
+                and c.gap.free_symbols == {x}
+                and not c.gap.has(Statistic)
+                and not as_bound(c, x)
+            ):
+                options = isolate(c._replace(gap=sp.factor(c.gap)), x, Facts())
+                self.constraints += options[0] if len(options) == 1 and options[0] != (c,) else ()
         for c in [c for c in self.constraints if c.gap.is_Mul or c.gap.is_Pow] if new else ():
             others = [other for other in self.constraints if other != c]
             self.constraints = list(dict.fromkeys([*others, *Facts(others).plainer(c)]))

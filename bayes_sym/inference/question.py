@@ -352,6 +352,9 @@ class Question:
 
         return of_target(self, size, rng)
 
+    def name_of(self, key: Any) -> str:
+        return key_name(key)
+
     def inward(self, value: Any) -> Any:
         return put(value, {own: plain for plain, own in self.outward.items()})
 

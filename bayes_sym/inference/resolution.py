@@ -169,6 +169,17 @@ class Resolved:
             self.wholes[symbol] = sp.ImmutableMatrix(
                 [self.resolve(sp.Symbol(n)) for n in sorted(parts, key=_place)]
             )
+        elif name in self.instance.given.values:  # such as the x[0] that starts a chain
+            self.values[symbol] = self.instance.given.values[name]
+        elif (
+            name != stem(name)
+            and stem(name) in self.instance.whole.scope.declared
+            and name not in self.instance.given.symbolic
+            and not (d and d.plate)
+        ):
+            raise ModelError(
+                f"{name} is not declared: it is outside the range of {stem(name)}. Indices start at 1."
+            )
 
     def resolve(self, expr: sp.Basic, own: Expr | None = None) -> Any:
         """`expr` in hidden variables, constants and symbolic data only."""

@@ -16,7 +16,7 @@ from sympy import Expr
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.logarithms import Array, log_function
-from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.precision import Real, check_time, mp
 from bayes_sym.numeric.substitution import put
 
 MAX_DIMENSIONS = 3
@@ -168,6 +168,7 @@ class _Grid:
         steps = steps[:, (steps % 2).any(axis=0) | (level == 0)] / 2**level
         total, size, count = 0, 0, max(1, _CHUNK // steps.shape[1])
         for start in range(0, cells.shape[1], count):
+            check_time()
             part, magnitude = values(
                 (cells[:, start : start + count, None] + steps[:, None, :]).reshape(self.d, -1)
             )

@@ -14,7 +14,7 @@ from sympy import Expr
 from sympy.core.relational import Relational
 
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.precision import Real, exclusive, mp
+from bayes_sym.numeric.precision import Real, check_time, exclusive, mp
 
 Raw: TypeAlias = tuple[int, int, int, int]  # sign, mantissa, exponent, bit count
 Point: TypeAlias = tuple[Raw, ...]
@@ -46,6 +46,7 @@ _MPMATH = {
     sp.Si: mp.si,
     sp.Ci: mp.ci,
 }
+_WITH_ZEROS = (sp.sin, sp.cos, sp.tan, sp.cot, sp.acos, sp.polygamma, sp.loggamma)
 HOLDS = {"==": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
@@ -174,6 +175,21 @@ def _call(function: Callable[..., Real], arguments: Sequence[Node]) -> Node:
     return node
 
 
+def _steadied(node: Node) -> Node:
+    """For a function with zeros or poles, near which it magnifies its argument's error."""
+
+    def steady(point: Point, prec: int) -> Raw:
+        bits, value = prec, node(point, prec)
+        while abs(_size(value)) > 12 and bits < prec + CANCELLATION_BITS + _reach(point):
+            bits = max(2 * bits, prec + abs(_size(value)))
+            before, value = value, node(point, bits)
+            if _size(lib.mpf_sub(before, value, 10)) < _size(value) - prec or before == value:
+                break
+        return value
+
+    return steady
+
+
 def _remembered(node: Node) -> Node:
     best: tuple[int, Raw] = (0, NAN)
 
@@ -200,7 +216,11 @@ def _test(condition: sp.Basic, variables: tuple[Expr, ...]) -> Callable[[Point],
         return lambda point: any(test(point) for test in tests)
     if isinstance(condition, sp.Not):
         return lambda point: not tests[0](point)
-    return lambda point: bool(condition)
+    return (
+        _test(condition.to_nnf(simplify=False), variables)
+        if tests
+        else lambda point: bool(condition)
+    )
 
 
 def _piecewise(expr: sp.Piecewise, variables: tuple[Expr, ...]) -> Node:
@@ -250,7 +270,8 @@ def _compound(expr: Expr, variables: tuple[Expr, ...]) -> Node:
     function = getattr(expr, "compute", None) or _MPMATH.get(type(expr)) or getattr(mp, name, None)
     if function is None or expr.is_Atom:
         raise TooComplex(f"{expr} has no numerical value. Give a value to each constant in it.")
-    return _call(function, parts)
+    node = _call(function, parts)
+    return _steadied(node) if isinstance(expr, _WITH_ZEROS) else node
 
 
 @lru_cache(maxsize=20_000)
@@ -278,7 +299,12 @@ def build(expr: Expr, variables: tuple[Expr, ...] = ()) -> Node:
 def function_of(expr: Expr, *variables: Expr) -> Callable[..., Real]:
     """`expr` as f(x, ..., prec), on numbers of the private context."""
     node = build(expr, variables)
-    return lambda *args: mp.make_mpf(node(tuple(x._mpf_ for x in args[:-1]), args[-1]))
+
+    def function(*args: Any) -> Real:
+        check_time()
+        return mp.make_mpf(node(tuple(x._mpf_ for x in args[:-1]), args[-1]))
+
+    return function
 
 
 @exclusive
@@ -307,8 +333,10 @@ class Evaluated:
 
     __slots__ = ()
 
+    @exclusive
     def _eval_evalf(self: Any, prec: int) -> Expr | None:
         if self.free_symbols:
             return None
-        value = evaluate(self, prec)
+        with mp.workprec(prec + 10):
+            value = self.digits_at({}, prec) if hasattr(self, "digits") else evaluate(self, prec)
         return sp.Float._new(value._mpf_, prec) if mp.isfinite(value) else rational(value)

@@ -35,7 +35,7 @@ def dependable(expr: Expr) -> Expr:
     if not expr.has(Opaque, Inverse) and expr.is_number:
         if expr.is_Add and _cancels(expr):
             return Held(expr) if evaluate(expr, 10) else sp.S.Zero
-        if expr.is_Function and not isinstance(expr, sp.exp | sp.log) and _is_ill_conditioned(expr):
+        if expr.is_Function and not isinstance(expr, sp.exp) and _is_ill_conditioned(expr):
             return Held(expr)
     return (
         expr

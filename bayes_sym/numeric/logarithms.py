@@ -29,6 +29,9 @@ _OWN_FUNCTIONS = {
 }
 
 
+_GAMMA_LIKE = (sp.gamma, sp.beta, sp.binomial, sp.factorial)
+
+
 def float_function(expr: Any, symbols: Sequence[Expr]) -> Callable[..., Array]:
     """An expression, or a list of them, as a plain function of arrays. Names never reach the code."""
     slots = {s: sp.Dummy("x") for s in symbols}
@@ -85,6 +88,46 @@ class _Builder:
             else operation(parts[0](u))
         )
 
+    def _factors(self, product: Expr) -> list[_Signed]:
+        """Gamma functions that differ by a constant are taken as ratios, which do not cancel."""
+        groups: dict[Expr, list[tuple[Expr, Expr]]] = {}
+        rest = []
+        for factor in product.args:
+            base, n = factor.as_base_exp()
+            whole = (
+                base.rewrite(sp.gamma, deep=False)
+                if isinstance(base, _GAMMA_LIKE) and base.free_symbols and n.is_Integer
+                else base
+            )
+            for part in (
+                sp.Mul.make_args(whole)
+                if whole != base or isinstance(base, sp.gamma) and n.is_Integer
+                else [None]
+            ):
+                if (
+                    part is not None
+                    and isinstance(function := part.as_base_exp()[0], sp.gamma)
+                    and function.free_symbols
+                ):
+                    shift, stem = function.args[0].as_coeff_Add()
+                    groups.setdefault(stem, []).append((shift, n * part.as_base_exp()[1]))
+                else:
+                    rest.append(self.signed(factor if part is None else part**n))
+        return rest + [self._gammas(stem, sorted(shifts)) for stem, shifts in groups.items()]
+
+    def _gammas(self, stem: Expr, shifts: list[tuple[Expr, Expr]]) -> _Signed:
+        lowest, count = self.plain(stem + shifts[0][0]), int(sum(n for _, n in shifts))
+        steps = [(_number(evaluate(c - shifts[0][0], 80)), int(n)) for c, n in shifts[1:]]
+
+        def log(u: Array) -> tuple[Array, Array]:
+            x = lowest(u)
+            return sum(
+                (n * _log_rise(x, x.dtype.type(c)) for c, n in steps),
+                count * _log_gamma(x) if count else 0,
+            ), 1
+
+        return log
+
     def signed(self, expr: Expr) -> _Signed:
         if not expr.free_symbols:
             value = evaluate(expr, 80)
@@ -99,19 +142,51 @@ class _Builder:
             odd = bool(expr.args[1].is_odd)
             return lambda u: ((b := base(u))[0] * exponent(u), b[1] if odd else 1)
         if expr.is_Mul or (expr.is_Add and expr.has(sp.exp)):
-            parts = [self.signed(arg) for arg in expr.args]
+            parts = self._factors(expr) if expr.is_Mul else [self.signed(arg) for arg in expr.args]
             return lambda u: reduce(_times if expr.is_Mul else _plus, (part(u) for part in parts))
-        if isinstance(expr, sp.beta | sp.binomial | sp.factorial):
-            return self.signed(expr.rewrite(sp.gamma, deep=False))
-        if isinstance(expr, sp.gamma | special.Phi):
+        if isinstance(expr, _GAMMA_LIKE):
+            return self.signed(sp.Mul(1, expr, evaluate=False))
+        if isinstance(expr, special.Phi):
             self.extended = False
-            inner, function = (
-                self.plain(expr.args[0]),
-                sc.gammaln if isinstance(expr, sp.gamma) else sc.log_ndtr,
-            )
-            return lambda u: (function(inner(u).astype(float)), 1)
+            inner = self.plain(expr.args[0])
+            return lambda u: (sc.log_ndtr(inner(u).astype(float)), 1)
         whole = self.plain(expr)
         return lambda u: (np.log(np.abs(value := whole(u))), np.sign(value))
+
+
+def _stirling(x: Array) -> Array:
+    """log Gamma(x), less its leading terms, to a long double's digits from x = 20 on."""
+    total = np.zeros_like(x)
+    for top, bottom in (
+        (1, 156),
+        (-691, 360360),
+        (1, 1188),
+        (-1, 1680),
+        (1, 1260),
+        (-1, 360),
+        (1, 12),
+    ):
+        total = total / (x * x) + x.dtype.type(top) / bottom
+    return total / x
+
+
+def _log_rise(x: Array, c: Array) -> Array:
+    """log(Gamma(x + c)/Gamma(x)) for x > 0. SciPy has neither long doubles nor a safe ratio."""
+    small, ratio = x < 20, np.ones_like(x)
+    for j in range(20 * bool(np.any(small))):
+        ratio = ratio * np.where(small, (x + j) / (x + c + j), 1)
+    x = np.where(small, x + 20, x)
+    return (
+        np.log(ratio)
+        + (x + c - 0.5) * np.log1p(c / x)
+        + c * (np.log(x) - 1)
+        + _stirling(x + c)
+        - _stirling(x)
+    )
+
+
+def _log_gamma(x: Array) -> Array:
+    return _log_rise(np.ones_like(x), x) - np.log(x)
 
 
 def _times(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:

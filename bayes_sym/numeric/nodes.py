@@ -188,25 +188,33 @@ class Apex(_Solved):
 
 
 class Preimage(_Solved):
-    """Preimage(f, x, low, high, value): where an increasing f reaches the value."""
+    """Preimage(f, x, low, high, value, ...): where an increasing f reaches the value.
+
+    Two more arguments may say roughly where that is, and how roughly.
+    """
 
     def digits(self, prec: int) -> Real:
-        expr, x, low, high, value = self.args
+        expr, x, low, high, value, *hint = self.args
         f, axis = function_of(expr, x), Axis(low, high)
+
+        def root(bits: int, start: Real, step: Real, tolerance: Real) -> Real:
+            goal = evaluate(value, mp.prec)
+            return rising_root(lambda u: f(axis.point(u)[0], bits) - goal, start, step, tolerance)
 
         def compute(bits: int) -> tuple[Real, Real]:
             with mp.workprec(bits + 30):
-                goal = evaluate(value, mp.prec)
-
-                def excess(u: Real) -> Real:
-                    return f(axis.point(u)[0], bits + 16) - goal
-
-                return axis.point(rising_root(excess, mp.zero, mp.one, mp.ldexp(1, -bits - 2)))
+                start, step = mp.zero, mp.one
+                if hint and mp.isfinite(u := axis.coordinate(evaluate(hint[0]))):
+                    start, step = u, min(1, evaluate(hint[1]) / axis.point(u)[1])
+                if expr.has(Quadrature):  # most of the way at a cheap precision
+                    start = root(2, start, step / 2, mp.ldexp(step, -24))
+                    step = mp.ldexp(step, -22)
+                return axis.point(root(bits + 6, start, step, mp.ldexp(1, -bits - 2)))
 
         return to_relative(compute, prec, f"the root in {x.name}")
 
     def _eval_derivative(self, s: Expr) -> Expr:
-        expr, x, _, _, value = self.args
+        expr, x, _, _, value, *_ = self.args
         return put((value.diff(s) - expr.diff(s)) / expr.diff(x), {x: self})
 
 

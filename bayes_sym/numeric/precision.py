@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable
 from functools import wraps
+from math import inf
+from time import monotonic
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import mpmath
 
-from bayes_sym.errors import TooComplex
+from bayes_sym.errors import ModelError, TooComplex
 
 Real: TypeAlias = Any  # an mpf of the context below
 P = ParamSpec("P")
@@ -17,13 +19,49 @@ mp = mpmath.mp.clone()
 _LOCK = threading.RLock()
 
 
+class _Clock:
+    """How long the outermost call may take. It is only touched under the lock."""
+
+    limit = 60.0
+    deadline = inf
+    depth = 0
+
+
+def set_time_limit(seconds: float) -> None:
+    """How long one call may derive or integrate before it raises TooComplex. The default is 60."""
+    if not seconds > 0:
+        raise ModelError(f"the time limit must be a positive number of seconds, not {seconds}.")
+    _Clock.limit = seconds
+
+
+def check_time() -> None:
+    """Called in every loop that has no bound of its own."""
+    if _Clock.depth and monotonic() > _Clock.deadline:
+        raise TooComplex(
+            f"no answer within the limit of {_Clock.limit:g} seconds. Simplify the model, ask for "
+            "fewer digits, use model.sample(), or allow more with bs.set_time_limit()."
+        )
+
+
 def exclusive(function: Callable[P, R]) -> Callable[P, R]:
     """Run under the one lock: SymPy's evalf and mpmath keep their precision in shared state."""
 
     @wraps(function)
     def locked(*args: P.args, **kwargs: P.kwargs) -> R:
         with _LOCK:
-            return function(*args, **kwargs)
+            depth = _Clock.depth
+            try:
+                _Clock.depth = depth + 1
+                if not depth:
+                    _Clock.deadline = monotonic() + _Clock.limit
+                return function(*args, **kwargs)
+            except RecursionError:
+                raise TooComplex(
+                    "a formula here nests too deeply. Give its constants values, or shorten the "
+                    "chain of definitions."
+                ) from None
+            finally:
+                _Clock.depth = depth
 
     return locked
 

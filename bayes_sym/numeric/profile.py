@@ -176,7 +176,7 @@ class Profile(Survey):
 
 def profile(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> Profile:
     """A shared Profile, with the precision rounded up so that near requests reuse it."""
-    return _shared(expr, x, low, high, max(96, -(-bits // 32) * 32))
+    return _shared(expr, x, low, high, 40 if bits <= 40 else max(96, -(-bits // 32) * 32))
 
 
 _shared = lru_cache(maxsize=48)(Profile)

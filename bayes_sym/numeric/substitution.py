@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import sympy as sp
 from sympy import Expr
 from sympy.core.relational import Relational
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import HOLDS, sign_of
@@ -74,10 +75,12 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
             if not kept:
                 return value
         if when is not sp.false:
-            kept.append((value, when))
+            kept.append((sp.sympify(value, strict=True), when))
         if when is sp.true:
             break
-    return sp.Piecewise(*kept, evaluate=False) if kept else sp.nan
+    # SymPy's constructors would fold a conditional inside a condition into an ITE.
+    pairs = (sp.Basic.__new__(ExprCondPair, *pair) for pair in kept)
+    return sp.Basic.__new__(sp.Piecewise, *pairs) if kept else sp.nan
 
 
 _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {

@@ -5,6 +5,7 @@ converges quickly. That leaves the bulk of a large shape, which is smooth and is
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import count, islice
 
 from bayes_sym.numeric.gauss import gauss_rule
@@ -14,18 +15,28 @@ from bayes_sym.numeric.roots import rising_root
 _LARGE = 2000  # from this shape on, a few standard deviations stay far from the ends
 
 
-def _fraction(first: Real, terms: Iterator[tuple[Real, Real]], limit: int | None) -> Real | None:
-    """1 / (first + a1/(b1 + a2/(b2 + ...))) by Lentz's method; None if `limit` terms are too few."""
-    tiny, eps = mp.ldexp(1, -4 * mp.prec), mp.ldexp(1, 6 - mp.prec)
-    value = c = first or tiny
-    d, settled = mp.zero, 0
-    for a, b in islice(terms, limit):
-        d, c = 1 / (b + a * d or tiny), b + a / c or tiny
-        value *= c * d
-        settled = settled + 1 if abs(c * d - 1) < eps else 0
-        if settled == 2:
-            return 1 / value
-    return None
+class _Fixed:
+    """Fixed-point numbers in Python's integers, which are ten times quicker than mpmath's."""
+
+    def __init__(self, *numbers: Real) -> None:
+        self.bits = mp.prec + 30 + max(abs(mp.mag(x)) for x in numbers)
+        self.one = 1 << self.bits
+
+    def __call__(self, x: Real) -> int:
+        return int(mp.ldexp(x, self.bits))
+
+    def fraction(self, first: int, terms: Iterator[tuple[int, int]], limit: int | None) -> Real:
+        """1/(first + a1/(b1 + a2/(b2 + ...))) by Lentz's method; None if `limit` terms are too few."""
+        bits, eps = self.bits, 1 << (self.bits - mp.prec - 4)
+        value = c = first or 1
+        d, settled = 0, 0  # d is kept as its reciprocal
+        for a, b in islice(terms, limit):
+            d, c = (b + (a << bits) // d if d else b) or 1, b + (a << bits) // c or 1
+            value = value * c // d
+            settled = settled + 1 if abs(c - d) << bits < eps * abs(d) else 0
+            if settled == 2:
+                return 1 / mp.ldexp(value, -bits)
+        return None
 
 
 def _outward(log_ratio: Callable[[Real], Real], step: Real) -> Real:
@@ -52,14 +63,23 @@ def _complement(part: Callable[[], Real]) -> Real:
         extra = 2 * extra + 20
 
 
-def _beta_below(x: Real, y: Real, a: Real, b: Real) -> Real:
-    def terms() -> Iterator[tuple[Real, Real]]:
-        for m in count():
-            yield -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)), 1
-            yield (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2)), 1
+@lru_cache(maxsize=64)
+def _beta(a: Real, b: Real, words: int) -> Real:
+    with mp.workprec(64 * words + 64):
+        return mp.beta(a, b)
 
-    front = mp.exp(a * mp.log(x) + b * mp.log(y)) / mp.beta(a, b)
-    fraction = _fraction(mp.one, terms(), mp.prec if min(a, b) > _LARGE else None)
+
+def _beta_below(x: Real, y: Real, a: Real, b: Real) -> Real:
+    fixed = _Fixed(a, b)
+    z, p, q, one = fixed(x), fixed(a), fixed(b), fixed.one
+
+    def terms() -> Iterator[tuple[int, int]]:
+        for m in count(0, one):
+            yield -(p + m) * (p + q + m) * z // ((p + 2 * m) * (p + 2 * m + one)), one
+            yield (m + one) * (q - m - one) * z // ((p + 2 * m + one) * (p + 2 * m + 2 * one)), one
+
+    front = mp.exp(a * mp.log(x) + b * mp.log(y)) / _beta(a, b, mp.prec // 64)
+    fraction = fixed.fraction(one, terms(), 12 * mp.prec if min(a, b) > _LARGE else None)
     if fraction is not None:
         return front * fraction / a
     spread = mp.sqrt(1 / a + 1 / b)  # of the log odds
@@ -80,13 +100,16 @@ def beta_cdf(x: Real, y: Real, a: Real, b: Real) -> Real:
 def _gamma_near_tail(x: Real, a: Real) -> Real:
     """P(a, x) left of the mean, and Q(a, x) right of it."""
     front = mp.exp(a * mp.log(x) - x - mp.loggamma(a))
-    limit = mp.prec if a > _LARGE else None
+    limit, fixed = 12 * mp.prec if a > _LARGE else None, _Fixed(a)
+    z, p, one = fixed(x), fixed(a), fixed.one
     if x < a + 1:
-        terms = ((-(a + k // 2) * x if k % 2 else k // 2 * x, a + k) for k in count(1))
-        fraction = _fraction(a, terms, limit)
+        terms = (
+            (-(p + k // 2 * one) * z // one if k % 2 else k // 2 * z, p + k * one) for k in count(1)
+        )
+        fraction = fixed.fraction(p, terms, limit)
     else:
-        terms = ((k * (a - k), x + 2 * k + 1 - a) for k in count(1))
-        fraction = _fraction(x + 1 - a, terms, limit)
+        terms = ((k * (p - k * one), z + (2 * k + 1) * one - p) for k in count(1))
+        fraction = fixed.fraction(z + one - p, terms, limit)
     if fraction is None:
         fraction = _outward(
             lambda t: a * t - x * mp.expm1(t), (-3 if x < a + 1 else 3) / mp.sqrt(a)
