@@ -218,3 +218,6 @@ def _simpler(sample: Sample, x: Expr, row: int | None) -> Iterator[Sample]:
     for value in _SIMPLEST[: _SIMPLEST.index(old)] if old in _SIMPLEST else _SIMPLEST + shorter:
         rows = tuple(own | {x: value} if k == row else own for k, own in enumerate(sample.rows))
         yield replace(sample, values=sample.values | ({} if row else {x: value}), rows=rows)
+        twins = [y for y, own in sample.values.items() if own == old and y not in sample.lengths]
+        if row is None and len(twins) > 1:  # k = n = 2 can become 1 only together
+            yield replace(sample, values=sample.values | dict.fromkeys(twins, value))

@@ -30,11 +30,29 @@ _ACCENTS = (r"\hat", r"\bar", r"\tilde")
 _OPERATORS = {name: name for name in ("exp", "log", "ln", "logit", "expit", "sin", "cos", "tan")}
 _OPERATORS |= {name: name for name in ("sinh", "cosh", "tanh")}
 _OPERATORS |= {"arctan": "atan", "arcsin": "asin", "arccos": "acos"}
-_FUNCTIONS = {"erf", "erfc", "sign", "diag", "floor", "Ei", "asinh", "sqrt", "max", "min", "mean"}
+_FUNCTIONS = {
+    "erf",
+    "erfc",
+    "sign",
+    "diag",
+    "floor",
+    "Ei",
+    "Si",
+    "Ci",
+    "asin",
+    "acos",
+    "asinh",
+    "sqrt",
+    "max",
+    "min",
+    "mean",
+}
 _QUERIES = {head.lower(): head for head in HEADS if len(head) > 1} | {"std": "SD", "ci": "Interval"}
 _QUERIES |= {"prob": "P", "med": "Median"}
 _LETTER_QUERIES = {"E": "E", "P": "P", "p": "p", "f": "f", "pi": "f", "V": "Var", "Q": "Quantile"}
 _SUBSCRIPTED = {("chi", "2"): "ChiSquared", ("t", ""): "StudentT"}
+_SOLVED = {name.lower(): name for name in ("Root", "Preimage", "Quantile", "RegionEnd")}
+_SOLVED |= {"argmax": "Apex"}
 _WITH_LEVEL = ("Quantile", "Interval", "HPD")
 # (letter, superscript, has a subscript, arguments) -> function. A subscript is its first argument.
 _SPECIAL = {
@@ -50,6 +68,7 @@ _SPECIAL = {
     ("psi", "", False, 1): "digamma",
     ("psi", "'", False, 1): "trigamma",
     ("zeta", "", False, 1): "zeta",
+    ("zeta", "", False, 2): "zeta",
     ("I", "", True, 2): "BetaCDF",
     ("I", "-1", True, 2): "BetaQuantile",
     ("I", "", True, 1): "besseli",
@@ -204,6 +223,13 @@ class _Reader(Formulas):
         ]
         return call(at, "P", [*names[0], *op(at, "<="), *values[0], *given])
 
+    def _solved(self, at: Lexeme, name: str, below: list[Lexeme]) -> Code:
+        r"""root_{x \in [a, b]}(f) is Root(f, x, a, b)."""
+        k = [x.text for x in below].index(r"\in")
+        x, ends = self.read(below[:k]), self.read(below[k + 2 : -1])[1:-1]
+        formula, *others = split(self.inside(), ",")
+        return call(at, name, formula, x, ends, *others)
+
     def _called(self, at: Lexeme, letter: str, ends: dict[str, list[Lexeme]]) -> Code | None:
         """A query or a special function, if the letter before these brackets is one."""
         above, below, inside = raw(ends.get("^", [])), ends.get("_"), self.stream.level(1)
@@ -211,6 +237,8 @@ class _Reader(Formulas):
         is_name = letter in self.vocabulary.names and not at.is_word
         if below and self.vocabulary.find(Written(letter, "", tuple(raw(below).split(",")))):
             return None
+        if letter in _SOLVED and below and any(x.text == r"\in" for x in below):
+            return self._solved(at, _SOLVED[letter], below)
         head = _QUERIES.get(letter.lower()) if len(letter) > 1 else None
         if head and not is_name and not above:
             return self._query(at, head, below)
@@ -279,7 +307,8 @@ class _Reader(Formulas):
         elif below and (entry := self._entry(at, written, below)):
             code = entry
         elif written == Written("H", "", written.below) and below:
-            code = call(at, "harmonic", self.read(below))
+            order = [self.read(above)] if above and raw(above).startswith("(") else []
+            code, above = call(at, "harmonic", self.read(below), *order), None if order else above
         elif written.letter == "I" and vocabulary.matrices:
             size = self.read(below) if below else tokens(min(vocabulary.matrices.values()))[:-1]
             code = call(at, "Identity", size)

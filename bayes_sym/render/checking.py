@@ -139,9 +139,9 @@ def check(derivation: "Derivation") -> Verdict:
 
     >>> from bayes_sym.render.derivation import Derivation, Line
     >>> x = sp.Symbol("x")
-    >>> check(Derivation([Line(x**2 + 1, left=(x - 1) * (x + 1))]))
-    refuted: step 1: = x^2 + 1
-      at x = 1, the line before gives 0, and this one 2
+    >>> check(Derivation([Line(x**2 - 2, left=(x - 1) * (x + 1))]))
+    refuted: step 1: = x^2 - 2
+      at x = 1, the line before gives 0, and this one -1
     """
     numbers = {id(line): k for k, line in enumerate(derivation.steps, 1)}
     steps = [_step(found, numbers[id(found.line)]) for found in derivation.comparisons()]

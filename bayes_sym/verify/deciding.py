@@ -14,6 +14,7 @@ _PROOF_SHARE = 0.4  # of the time limit
 _ROUNDS = 12
 _SLOW_ROUNDS = 3
 _ENOUGH = 8  # points that must agree, unless the range has fewer
+_NOWHERE = "no values were found at which both sides are defined."
 
 
 class Outcome(NamedTuple):
@@ -46,7 +47,7 @@ def _search(search: Search, found: list[Case]) -> str:
     if unreached:
         return "one of its cases could be neither tested nor shown to be impossible."
     if not search.agreed:
-        return "no values were found at which both sides are defined."
+        return _NOWHERE
     if search.agreed < min(_ENOUGH, search.tested):
         return f"both sides could be computed at only {search.agreed} points."
     return ""
@@ -64,7 +65,7 @@ def decide(equation: Equation, deadline: Deadline, confirms: Callable[[Sample], 
                 search.explore(case.region, [GENERIC, MILD][: 1 if equation.is_slow else 2], 12)
         if not search.agreed and not search.counterexample:
             search.explore((), ROUND)
-        why = "" if search.agreed else "no values were found at which both sides are defined."
+        why = "" if search.agreed or search.skipped else _NOWHERE
     else:
         why = _search(search, found) or ("" if complete else out_of_time(deadline))
     if search.counterexample:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index, Product, Total, mentions
+from bayes_sym.algebra.atoms import Index, Product, Total
 from bayes_sym.algebra.constraints import above, at_least, boolean, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
@@ -31,6 +31,14 @@ def _variable(tree: Tree) -> str:
     if tree.kind != "name":
         raise tree.error("expected the name of a variable here.")
     return tree.token.text
+
+
+def bound_body(tree: Tree, scope: Scope) -> tuple[Expr, Expr]:
+    """The first two arguments of a call: a formula, and the variable that is bound in it."""
+    x = sp.Symbol(_variable(tree.parts[1]))
+    if x.name in scope.lengths:
+        raise tree.error(f"{x} is a plate, so it cannot be the variable here. Use another name.")
+    return bind(expression(tree.parts[0], replace(scope, local={**scope.local, x.name: x})), x)
 
 
 def _along_plate(tree: Tree, scope: Scope, low: Expr, high: Expr) -> Expr | None:
@@ -83,25 +91,16 @@ def operator(tree: Tree, scope: Scope) -> Expr | None:
         return None
     if len(tree.parts) != 4:
         raise tree.error(f"write {word}(formula, variable, low, high).")
-    x = sp.Symbol(_variable(tree.parts[1]))
+    _variable(tree.parts[1])
     low, high = (expression(end, scope) for end in tree.parts[2:])
     if word != "integral":
         if (found := _along_plate(tree, scope, low, high)) is not None:
             return found
-        if (
-            word == "prod"
-            or any(
-                part.kind == "index" and part.token.text in scope.lengths
-                for part in tree.parts[0].walk()
-            )
-            and high.is_Integer
-        ):
+        indexed = (part.token.text for part in tree.parts[0].walk() if part.kind == "index")
+        if word == "prod" or (high.is_Integer and not scope.lengths.keys().isdisjoint(indexed)):
             return _term_by_term(tree, scope, low, high)
-    inner = replace(scope, local={**scope.local, x.name: x})
-    body, bound = bind(expression(tree.parts[0], inner), x)
-    if body.atoms(Element) and mentions(body, {Element(x.name)}):
-        raise tree.error(f"{x} is a plate, so it cannot be the variable here. Use another name.")
-    return (WrittenIntegral if word == "integral" else WrittenSum)(body, (bound, low, high))
+    body, x = bound_body(tree, scope)
+    return (WrittenIntegral if word == "integral" else WrittenSum)(body, (x, low, high))
 
 
 def _closed_form(node: Expr, low: Expr, high: Expr, facts: Facts) -> Expr:

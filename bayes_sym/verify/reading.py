@@ -10,7 +10,7 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Mean
 from bayes_sym.algebra.data import Column, listed
-from bayes_sym.algebra.matrices import Listed, MatrixNode, shaped
+from bayes_sym.algebra.matrices import MatrixNode, shaped
 from bayes_sym.errors import near_match
 from bayes_sym.families.compound import Spec
 from bayes_sym.inference.question import Question
@@ -22,31 +22,13 @@ from bayes_sym.notation.latex_names import Vocabulary, other_case
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import HEADS, Query, one_or_list, query_of
 from bayes_sym.notation.specs import spec
-from bayes_sym.numeric import special
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import conditional, put
 from bayes_sym.render.text import text
 from bayes_sym.verify import integrals
+from bayes_sym.verify.functions import function
 from bayes_sym.verify.queries import Asked, as_density
 
 _ESTIMATES = {"MAP": "mode", "LMS": "mean", "MLE": "mle", "ML": "mle"}
-# Functions that the printer writes and that only claims need.
-_FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
-    "lowergamma": (2, lambda a, x: special.gamma(a) * special.GammaCDF(x, a)),
-    "uppergamma": (2, lambda a, x: special.gamma(a) * special.GammaSF(x, a)),
-    "polygamma": (2, lambda r, x: sp.polygamma(r, x, evaluate=False)),
-    "harmonic": (1, lambda n: sp.harmonic(n, evaluate=False)),
-    "loggamma": (1, lambda x: sp.log(special.gamma(x))),
-    "zeta": (1, lambda s: sp.zeta(s, evaluate=False)),
-    "expint": (2, lambda n, x: sp.expint(n, x, evaluate=False)),
-    "hyper": (
-        3,
-        lambda top, bottom, x: sp.hyper(
-            *(getattr(p, "args", ()) if isinstance(p, Listed) else [p] for p in (top, bottom)), x
-        ),
-    ),
-    "Tricomi": (3, special.Tricomi),
-    **{f.__name__: (1, f) for f in (sp.sinh, sp.cosh, sp.tanh, sp.asin, sp.acos, sp.asinh, sp.Ei)},
-}
 
 
 def _definition(tree: Tree) -> tuple[Tree, Tree] | None:
@@ -102,7 +84,8 @@ class Reader:
             return Query("distribution", one_or_list(targets), from_trees(given, inner))
         if tree.kind == "name" and name not in names and name not in self.definitions:
             return self._estimate(tree)
-        if name not in HEADS or self._is_product(tree):
+        is_node = name == "Quantile" and len(tree.parts) == 5  # of a formula, as it is printed
+        if name not in HEADS or is_node or self._is_product(tree):
             return None
         return query_of(tree, inner, names)
 
@@ -175,20 +158,23 @@ class Reader:
         return {"e": S.Exp1, "nan": S.NaN, "EulerGamma": S.EulerGamma}.get(name)
 
     def _call(self, tree: Tree, scope: Scope) -> Expr | None:
-        name, declared = tree.token.text, self.program.scope.declared
-        if name in _FUNCTIONS and name not in self.program.names:
-            count, function = _FUNCTIONS[name]
-            if len(tree.parts) != count:
-                raise tree.error(f"{name} takes {count} argument{'s' * (count > 1)}.")
-            return function(*(expression(part, scope) for part in tree.parts))
-        if tree.parts and tree.parts[-1].kind == "given" and name not in declared:
+        name = tree.token.text
+        if tree.parts and tree.parts[-1].kind == "given":
             raise tree.error(f"{name} is not a query. Use one of {', '.join(HEADS)}.")
-        return integrals.operator(tree, scope) if tree.kind == "call" else None
+        if tree.kind != "call" or (name in self.program.names and len(tree.parts) == 1):
+            return None
+        found = function(tree, scope)
+        return integrals.operator(tree, scope) if found is None else found
 
     def _special(self, tree: Tree, scope: Scope) -> Expr | None:
-        if tree.kind == "if" and tree.parts[2].token.text == "nan":  # `... else nan`
-            value, when = expression(tree.parts[0], scope), condition(tree.parts[1], scope)
-            return sp.Piecewise((value, when), (S.NaN, True), evaluate=False)
+        if tree.kind == "if":  # as in a model, but a branch may be nan
+            first, second = (
+                S.NaN
+                if part.kind == "name" and part.token.text == "nan"
+                else expression(part, scope)
+                for part in tree.parts[::2]
+            )
+            return conditional([(first, condition(tree.parts[1], scope)), (second, sp.true)])
         if tree.kind == "name":
             return self._name(tree, scope)
         return self._call(tree, scope) if tree.kind in ("call", "index") else None
