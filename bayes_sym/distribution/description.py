@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.atoms import size
+from bayes_sym.algebra.atoms import mentions, size
 from bayes_sym.algebra.constraints import boolean, within
 from bayes_sym.algebra.matrices import Listed
+from bayes_sym.algebra.powers import collected, product
 from bayes_sym.distribution.derivations.script import density
 from bayes_sym.distribution.derivations.tables import values_of
-from bayes_sym.errors import AmbiguousMode, BayesSymError, TooComplex, UndefinedMoment
+from bayes_sym.errors import AmbiguousMode, TooComplex, UndefinedMoment
 from bayes_sym.families.compound import Categorical, PointMass
-from bayes_sym.families.record import Law
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.arrangement import main_branch
 from bayes_sym.render.fitting import shortened
@@ -49,12 +49,15 @@ def _formula(dist: "Distribution") -> tuple[Expr, bool, Expr, sp.Basic]:
     name, given = solution.name, solution.conditioning
     if solution.target.is_Matrix:
         targets = name.args if isinstance(name, Listed) else name
-        return (
-            density(targets, given, False),
-            False,
-            sp.Symbol("likelihood") * sp.Symbol("prior"),
-            sp.true,
-        )
+        joint, left = solution.joint, density(targets, given, False)
+        kernel = sp.Symbol("likelihood") * sp.Symbol("prior")
+        if solution.block is None and set(solution.target) == set(joint.unknowns):
+            term, *others = joint.terms
+            if not (others or term.points):
+                own = [c for c in term.region if mentions(c.gap, joint.unknowns)]
+                powers = collected(term.parted(joint.unknowns)[1], joint.known())
+                return left, False, product(powers), boolean(own)
+        return left, False, kernel, sp.true
     m = dist.marginal
     x = name if name.is_Symbol else sp.Symbol("z")
     left = density(
@@ -77,7 +80,6 @@ def _printed(
     try:
         spec = _spec(dist)
         if spec is not None:
-            spec = Law(spec.family, spec.args, spec.written) if isinstance(spec, Law) else spec
             return kind(style, context_of(spec)).whole(spec)
         left, is_whole, value, where = _formula(dist)
     except TooComplex:
@@ -110,15 +112,15 @@ def _entry(method: Callable[[], Any]) -> Any:
         return "not unique"
     except UndefinedMoment:
         return "none"
-    except BayesSymError as error:
-        if not isinstance(error, TooComplex):
-            raise
+    except TooComplex:
         return "not derived"
 
 
 def summary(dist: "Distribution", level: Any) -> Summary:
-    """For a vector, each entry is a column of its components' own."""
+    """For a vector, each entry has a row for each component."""
     interval = _entry(lambda: list(dist.interval(level)))
+    if not isinstance(interval, str) and interval[0].is_Matrix:
+        interval = interval[0].row_join(interval[1])
     entries = {
         "mean (LMS)": _entry(dist.mean),
         "standard deviation": _entry(dist.std),

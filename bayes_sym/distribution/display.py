@@ -29,7 +29,7 @@ class Displayed:
 
         >>> import bayes_sym as bs
         >>> coin = bs.Model("theta ~ Beta(a, b); k ~ Binomial(n, theta)")
-        >>> coin.posterior("theta", "k").derivation("mean").steps[-1].expr
+        >>> coin.posterior("theta", "k").derivation("mean").result
         (a + k)/(a + b + n)
         """
         from bayes_sym.distribution.derivations.assembly import derivation

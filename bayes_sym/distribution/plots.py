@@ -1,4 +1,4 @@
-"""Figures of a posterior: with its prior and likelihood, as data arrive, and under several priors."""
+"""Figures of a posterior: with its prior and likelihood, as data arrive, and for several priors."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -89,14 +89,19 @@ def _estimates(ax: "Axes", dist: Distribution) -> None:
             continue
         if low <= value <= high:
             face = "black" if name == "MAP" else "none"
-            look = {"color": "black", "markerfacecolor": face, "clip_on": False, "zorder": 4}
+            look: dict[str, Any] = {
+                "color": "black",
+                "markerfacecolor": face,
+                "clip_on": False,
+                "zorder": 4,
+            }
             ax.plot([value], [0], marker, label=f"{name} = {_number(value)}", **look)
 
 
 def _shade(ax: "Axes", curve: Curve, level: float, window: curves.Window) -> None:
     ends = [float(end) for end in curve.dist.interval(level)]
     label = f"{100 * float(level):g}% interval [{_number(ends[0])}, {_number(ends[1])}]"
-    look = {"color": COLOURS[0], "alpha": 0.15, "linewidth": 0, "label": label}
+    look: dict[str, Any] = {"color": COLOURS[0], "alpha": 0.15, "linewidth": 0, "label": label}
     low, high = max(ends[0], window[0]), min(ends[1], window[1])
     if low > high or (low == high and not curve.m.discrete):
         return
@@ -134,7 +139,8 @@ def plot(
     own, before = Curve(dist), _prior_of(dist)
     if own.m.is_scattered or not (dist.is_proper or xlim):
         raise TooComplex(
-            f"{own.m.solution.name} has no range of its own to plot. For an improper prior, give xlim=(low, high)."
+            f"{own.m.solution.name} has no range of its own to plot. "
+            "For an improper prior, give xlim=(low, high)."
         )
     parents = own_prior(own.m) if own.m.is_variable else None
     suffix = " predictive" * bool(parents and parents[1])

@@ -59,7 +59,8 @@ def _controls(
     ranges = {name.removesuffix("_"): value for name, value in ranges.items()}
     for name in ranges.keys() - names.keys():
         raise ModelError(
-            f"{name} has no slider here; there are {', '.join(names) or 'none'}.{near_match(name, names)}"
+            f"{name} has no slider here; there are {', '.join(names) or 'none'}."
+            f"{near_match(name, names)}"
         )
     chosen = {names[n]: v for n, v in values.items() if n in names}
     chosen |= {names[n]: exact(v, n) for n, v in ranges.items() if not isinstance(v, tuple)}
@@ -92,7 +93,7 @@ def _controls(
 
 def explore(dist: Distribution, ranges: Mapping[str, Any]) -> Any:
     try:
-        import ipywidgets as widgets
+        import ipywidgets as widgets  # type: ignore[import-untyped]
     except ImportError:
         raise BayesSymError(
             'sliders need ipywidgets. Install it with pip install "bayes-sym[notebook]".'

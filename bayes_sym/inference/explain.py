@@ -22,7 +22,7 @@ from bayes_sym.inference.question import Question, evidence
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.notation.queries import Query
-from bayes_sym.render.derivation import EQUAL, PROPORTIONAL, Derivation, Statement
+from bayes_sym.render.derivation import EQUAL, PROPORTIONAL, Derivation, Line, Statement
 from bayes_sym.render.nodes import Quantity
 from bayes_sym.render.printer import context_of
 from bayes_sym.render.statements import context_in, statements
@@ -40,7 +40,7 @@ def _evidence(question: Question, value: Expr) -> Derivation:
     _, joint, network = evidence(replace(program, declarations=rest), whole)
     writer = assembly.Writer(question, [question.target], [question.target, *given], joint.facts)
     script, observed = writer.script, [question.target]
-    named, steps = factors.prepared(script, network.pieces, observed, joint.steps, set())
+    named, steps = factors.prepared(script, network.pieces, observed, joint.steps, set(), given)
     unknowns = factors.unknowns_of(f.piece for f in named)
     discrete = not any(term.dimension for term in joint.terms)
     left = Quantity("mass" if discrete else "density", observed, given)
@@ -55,6 +55,8 @@ def _evidence(question: Question, value: Expr) -> Derivation:
             f"The evidence is the joint density with {slots_for(unknowns)} eliminated.", *unknowns
         )
         asides(script, steps)
+    elif isinstance(script.parts[-1], Line):
+        left = None
     script.inside = ()
     script.result(value, "simplify", left)
     return writer.close(value, "The evidence of {0}", question.target)
@@ -110,7 +112,7 @@ def explain(
     )
     if kind in ("prob", "mle", "fisher_information") or leaf:
         result = answers.answer(program, values, query, outward)
-        value = assembly.inward(result, question)
+        value = question.inward(result)
         if kind == "prob":
             found = assembly.probability(question, value)
         else:
@@ -162,11 +164,10 @@ def model_text(program: Program, values: Given) -> str:
     ]
     for d in program.declarations.values():
         printer.index = d.plate.index.name if d.plate else "i"
-        loop = (
-            ""
-            if not d.plate
-            else f" for {printer.index} in {printer.show(d.plate.first)}..{printer.factor(d.plate.length)}"
-        )
+        loop = ""
+        if d.plate:
+            first, last = printer.show(d.plate.first), printer.factor(d.plate.length)
+            loop = f" for {printer.index} in {first}..{last}"
         lines.append(
             f"{printer.show(d.symbol)} {'~' if d.is_random else '='} {printer.whole(d.rule)}{loop}"
         )

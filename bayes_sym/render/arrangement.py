@@ -27,7 +27,7 @@ def places(number: Expr) -> int | None:
 
 def is_decimal(number: Expr) -> bool:
     """Was it more likely typed as 0.95 than as 19/20? Halves and quarters could be either."""
-    return bool(number.q % 5 == 0 and places(number) is not None)
+    return bool(number.is_Rational and number.q % 5 == 0 and places(number) is not None)
 
 
 def decimal(number: Expr) -> str:
@@ -37,7 +37,7 @@ def decimal(number: Expr) -> str:
 
 def needs_rounding(value: Any, decimals: bool | None) -> bool:
     """Is it a number whose exact form does not show its size at a glance?"""
-    if not getattr(value, "is_number", False) or value.is_infinite or value is S.NaN:
+    if not getattr(value, "is_number", False) or value in (S.NaN, sp.oo, -sp.oo):
         return False
     if not value.is_Rational:
         return True
@@ -104,6 +104,8 @@ def summands(expr: Expr) -> list[tuple[bool, Expr]]:
     first = next((pair for pair in terms if not pair[0]), terms[0])
     if len(terms) == 2 and terms[1] == (False, 1) and terms[0][1].has(sp.Pow, sp.exp):
         first = terms[1]  # 1 + x^2, but n + 1
+    elif is_operator(first[1]) and terms[-1][1].is_Number and not terms[-1][0]:
+        first = terms[-1]  # after a sum over data, a number would seem to be summed too
     terms.remove(first)
     return [first, *terms]
 
@@ -202,6 +204,9 @@ def fraction(expr: Expr, facts: Facts, decimals: bool, free: bool = True) -> Fra
             powers.append(as_power(factor))
     negative = _looking_positive(powers, number.p < 0, facts, free)
     number = abs(number)
+    for k, (base, exponent) in enumerate(powers):
+        if base.is_Add and exponent.is_even and all(unsigned(term)[0] for term in base.args):
+            powers[k] = (-base, exponent)
     for k, (base, exponent) in enumerate(powers):
         if base.is_Integer and exponent == S.Half and number.q % base.p == 0:
             number, powers[k] = number * base, (base, -S.Half)  # SymPy cleared the denominator

@@ -70,13 +70,15 @@ class Prose:
 class Statement:
     """A displayed law or definition that is no step of a calculation, with a note beside it.
 
-    `parameters` names a law's arguments, for LaTeX that writes them by position.
+    `parameters` names a law's arguments, for LaTeX that writes them by position. An equation
+    is about the `random` variables themselves, or else about their values.
     """
 
     item: Any
     note: str = ""
     slots: tuple[Any, ...] = ()
     parameters: str = ""
+    random: bool = True
     minor: bool = False
 
 
@@ -188,9 +190,9 @@ class Derivation:
         detail: str = "full",
     ) -> str:
         """Markdown whose formulas MathJax and KaTeX render."""
-        from bayes_sym.render.pages import SCREEN, Page
+        from bayes_sym.render.pages import MARGIN, SCREEN, Page
 
-        return Page(self, style_of(style, symbols), detail, SCREEN).markdown()
+        return Page(self, style_of(style, symbols), detail, SCREEN, MARGIN).markdown()
 
     def text(self, style: Style | str | None = None, detail: str = "full") -> str:
         """Plain text for a terminal."""

@@ -10,11 +10,11 @@ from pathlib import Path
 from bayes_sym.errors import BayesSymError, ModelError
 from bayes_sym.render import measure
 from bayes_sym.render.derivation import Derivation
-from bayes_sym.render.pages import SCREEN, Block, Display, Grid, Page, Paragraph
+from bayes_sym.render.pages import MARGIN, SCREEN, Block, Display, Grid, Page, Paragraph
 from bayes_sym.render.style import Style
 
 # The text block of each preamble below, in ems of its type.
-_ARTICLE_WIDTH, _SLIDE_WIDTH, _SLIDE_HEIGHT = 44.5, 39.0, 20.0
+_ARTICLE_WIDTH, _SLIDE_WIDTH, _SLIDE_HEIGHT = 44.5, 39.0, 22.0
 _DISPLAY_SKIP = 2.2
 _SECONDS = 120
 
@@ -61,14 +61,14 @@ def _split(block: Block, room: float) -> tuple[Block | None, Block | None]:
     if _height(block) <= room:
         return block, None
     if isinstance(block, Display):
-        for k in range(len(block.rows) - 1, 0, -1):
-            whole_step = not block.rows[k].continues or room == _SLIDE_HEIGHT
-            if (
-                whole_step
-                and _height(Display(block.rows[:k])) <= room
-                and (k > 1 or room == _SLIDE_HEIGHT)
-            ):
-                return Display(block.rows[:k]), Display(block.rows[k:])
+        places = range(len(block.rows) - 1, 0, -1)
+        fitting = [k for k in places if _height(Display(block.rows[:k])) <= room]
+        # Between two calculations if possible. Inside one, only if it fills a slide by itself.
+        cuts = [k for k in fitting if block.rows[k].left]
+        if room == _SLIDE_HEIGHT:
+            cuts += sorted(fitting, key=lambda k: block.rows[k].continues)
+        if cuts:
+            return Display(block.rows[: cuts[0]]), Display(block.rows[cuts[0] :])
     if isinstance(block, Grid) and room == _SLIDE_HEIGHT:
         k = int((room - _DISPLAY_SKIP) / 1.3) - 1
         return Grid(block.rows[:k], False), block._replace(rows=block.rows[:1] + block.rows[k:])
@@ -111,6 +111,7 @@ def _frame(title: str, blocks: list[Block]) -> str:
             continue
         step += 1
         code = rf"\[{block.code()}\]" if isinstance(block, Grid) else block.code()
+        lines += [""] * bool(lines and not lines[-1].endswith("{align*}"))
         lines.append(rf"\uncover<{step}->{{{code}}}" if step > 1 else code)
     return "\n".join([rf"\begin{{frame}}[t]{{{title}}}", *lines, r"\end{frame}"])
 
@@ -149,7 +150,7 @@ def save(derivation: Derivation, path: Path, beamer: bool, style: Style, detail:
         kinds = "Slides are .tex or .pdf" if beamer else "A document is .tex, .md or .pdf"
         raise ModelError(f"{path.name} has an ending that cannot be written. {kinds}.")
     if kind == ".md":
-        page = Page(derivation, style, detail, SCREEN)
+        page = Page(derivation, style, detail, SCREEN, MARGIN)
         source = f"# {page.title.code()}\n\n{page.markdown()}\n"
     else:
         source = (slides if beamer else article)(derivation, style, detail)

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.atoms import size, varies
+from bayes_sym.algebra.atoms import Label, size, varies
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.families import compound
 from bayes_sym.numeric.evaluate import evaluate
@@ -18,7 +18,8 @@ from bayes_sym.render.latex import BookLatex
 from bayes_sym.render.nodes import Distributed, Quantity, Substituted, Valued
 from bayes_sym.render.printer import expressions_in
 
-_LONG_NUMBER = 10**15
+_LONG_NUMBER, _LONG_ENTRY = 10**15, 10**5
+_LONG_LABEL = 12  # characters
 _MAX_NAMES = 40  # for one formula
 _LETTERS = "ACDGHJLMQRSUVW"
 
@@ -53,17 +54,23 @@ def shortened(item: Any) -> tuple[Any, bool]:
     """The item with every very long exact number rounded, and whether there was one."""
     long = {
         number: sp.Float(evaluate(number), 6)
-        for expr in expressions_in(item)
+        for expr in ([item] if isinstance(item, sp.MatrixBase) else expressions_in(item))
         for number in expr.atoms(sp.Rational)
-        if max(abs(number.p), number.q) > _LONG_NUMBER
+        if max(abs(number.p), number.q) > (_LONG_ENTRY if expr.is_Matrix else _LONG_NUMBER)
     }
     return (mapped(item, lambda expr: swapped(expr, long)), True) if long else (item, False)
 
 
+def _can_be_named(item: Any) -> bool:
+    if isinstance(item, Label):
+        return len(item.name) > _LONG_LABEL
+    is_formula = isinstance(item, Expr) and bool(item.args) and not item.is_Matrix
+    return is_formula and size(item) > 1 and not item.has(Quantity, Listed)
+
+
 def _parts(expr: sp.Basic) -> Iterator[Expr]:
     for arg in expr.args[:1] if isinstance(expr, Substituted) else expr.args:
-        if isinstance(arg, Expr) and arg.args and not arg.is_Matrix:
-            yield arg
+        yield arg
         if isinstance(arg, sp.Basic) and not isinstance(expr, Substituted):
             yield from _parts(arg)
 
@@ -97,13 +104,8 @@ class Fitter:
     def _culprit(self, item: Any, row: str) -> Expr | None:
         """The largest part of the item that lies inside what is too wide. A sum can be broken."""
         tops = expressions_in(item)
-        parts = {part for expr in tops for part in _parts(expr)}
-        parts |= {
-            expr for expr in tops if isinstance(expr, Expr) and expr.args and expr is not item
-        }
-        parts = {
-            p for p in parts if size(p) > 1 and not p.has(Quantity, Listed) and not p.is_Matrix
-        }
+        inner = (part for expr in tops for part in (expr, *_parts(expr)) if part is not item)
+        parts = set(filter(_can_be_named, inner))
         ranked = sorted(
             parts, key=lambda p: (-size(p) * (2 if p.is_Add else 1), sp.default_sort_key(p))
         )
@@ -130,7 +132,5 @@ class Fitter:
     def within(self, item: Any, room: float) -> str:
         """The item on one row, or else a name for it."""
         code, expr = self.printer.whole(item), item.value if isinstance(item, Valued) else item
-        nameable = isinstance(expr, Expr) and expr.args and not expr.is_Matrix
-        return (
-            self.printer.show(self._name(expr)) if nameable and measure.width(code) > room else code
-        )
+        too_wide = measure.width(code) > room and _can_be_named(expr)
+        return self.printer.show(self._name(expr)) if too_wide else code

@@ -12,6 +12,7 @@ from bayes_sym.algebra.atoms import Element, Largest, Mean, Smallest, Statistic,
 from bayes_sym.algebra.powers import Power
 from bayes_sym.numeric import special
 from bayes_sym.render import arrangement as arrange
+from bayes_sym.render.latex_matrices import Matrices
 from bayes_sym.render.latex_statements import Statements
 from bayes_sym.render.names import name_latex, recased, script, words
 from bayes_sym.render.nodes import Quantity, Times
@@ -41,7 +42,7 @@ _OPERATORS = {"sin": r"\sin", "cos": r"\cos", "tan": r"\tan", "atan": r"\arctan"
 _OPERATORS |= {"Max": r"\max", "Min": r"\min", "zeta": r"\zeta", "sinh": r"\sinh", "cosh": r"\cosh"}
 
 
-class BookLatex(Statements, LatexPrinter):
+class BookLatex(Statements, Matrices, LatexPrinter):
     relations = {"<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne"}
     printmethod = "_latex"  # how SymPy's constants know their code
     stacked = False  # above or below a bar, where limits would be tiny
@@ -93,16 +94,20 @@ class BookLatex(Statements, LatexPrinter):
             self.name(whole.name, index) if whole.is_Symbol else f"{self.base(whole)}_{{{index}}}"
         )
 
+    def _print_str(self, text: str) -> str:
+        return words(text)
+
+    def _print_mappingproxy(self, table: Mapping[Any, Any]) -> str:
+        return self._print_dict(table)
+
     def _print_Label(self, expr: Expr) -> str:
         return words(expr.name) or r"\text{}"
 
     def _print_Rational(self, expr: Expr) -> str:
         if self.is_plain_number(abs(expr)):
             return arrange.decimal(expr)
-        top = abs(expr.p)
-        return "-" * (expr.p < 0) + (
-            f"{top}/{expr.q}" if self.inline else rf"\frac{{{top}}}{{{expr.q}}}"
-        )
+        top, sign = abs(expr.p), "-" if expr.p < 0 else ""
+        return f"{sign}{top}/{expr.q}" if self.inline else rf"{sign}\frac{{{top}}}{{{expr.q}}}"
 
     def digits(self, mantissa: str, power: int) -> str:
         return rf"{mantissa} \times 10^{{{power}}}" if power else mantissa
@@ -197,7 +202,8 @@ class BookLatex(Statements, LatexPrinter):
                 p.is_Pow and not p.exp.is_Number for p in (part, parts[k - 1])
             )
             tight = tight or (k and code.startswith((r"\left(", r"\left[")))
-            found.append((r"\," if tight and not _DIGITS.match(code) else r" \cdot ") + code)
+            thin = r"\, " if isinstance(part, Quantity) and len(parts) > 3 else r"\,"
+            found.append((thin if tight and not _DIGITS.match(code) else r" \cdot ") + code)
         return found
 
     def _leading(self, expr: Expr) -> str:
@@ -217,6 +223,11 @@ class BookLatex(Statements, LatexPrinter):
 
     _print_beta = _print_lowergamma = _print_uppergamma = _print_besseli = _print_Function
     _print_besselk = _print_Max = _print_Min = _print_zeta = _print_expint = _print_Function
+
+    def _print_betainc_regularized(self, expr: Expr, exp: Any = None) -> str:
+        a, b, *ends = expr.args
+        lower, upper = (special.BetaCDF(end, a, b, evaluate=end.is_number) for end in ends)
+        return self.show(upper) if lower == 0 else self.bracket(self.show(upper - lower))
 
     def _print_polygamma(self, expr: Expr) -> str:
         order = expr.args[0]
@@ -265,6 +276,9 @@ class BookLatex(Statements, LatexPrinter):
         own = isinstance(expr, Statistic)
         return self._print_Statistic(expr) if own else LatexPrinter._print_Product(self, expr)
 
+    def _print_LazyProduct(self, expr: Expr) -> str:
+        return rf"\prod_{self.index} {self.factor(expr.body)}"
+
     def _print_Integral(self, expr: Expr) -> str:
         code = "" if expr.function == 1 else self.factor(expr.function)
         for x, *ends in expr.limits:
@@ -288,13 +302,17 @@ class BookLatex(Statements, LatexPrinter):
         ((x, order),) = expr.variable_count
         power = "" if order == 1 else f"^{order}"
         below = self.base(x) + power if power else self.show(x)
+        below = r"\," * below.startswith(r"\mathrm") + below
+        if expr.expr.is_Symbol:
+            return rf"\frac{{d{power}{self.show(expr.expr)}}}{{d{below}}}"
         return rf"\frac{{d{power}}}{{d{below}}} {self.factor(expr.expr)}"
 
     def _print__Solved(self, expr: Expr) -> str:
         """A root, a quantile or the end of a region: named, with what defines it."""
         function, x, low, high, *others = expr.args
         place = rf"{self.show(x)} \in [{self.listed([low, high], inline=True)}]"
-        head = rf"\operatorname{{{type(expr).__name__.lower()}}}_{{{place}}}"
+        name = type(expr).__name__
+        head = rf"\operatorname{{{'argmax' if name == 'Apex' else name.lower()}}}_{{{place}}}"
         return self.call(head, function, *others)
 
     def _print_Deferred(self, expr: Expr) -> str:
@@ -328,57 +346,6 @@ class BookLatex(Statements, LatexPrinter):
 
     _print_tuple = _print_list
 
-    def _print_Listed(self, expr: Expr) -> str:
-        if all(type(row) is type(expr) for row in expr.args):
-            return self.matrix([row.args for row in expr.args])
-        return self.bracket(self.listed(expr.args))
-
-    def matrix(self, rows: Sequence[Sequence[Any]]) -> str:
-        codes = [" & ".join(map(self.show, row)) for row in rows]
-        gap = r" \\[4pt] " if any(r"\frac" in code for code in codes) else r" \\ "
-        return r"\begin{pmatrix} " + gap.join(codes) + r" \end{pmatrix}"
-
-    def _print_Dot(self, expr: Expr) -> str:
-        return " ".join(map(self.factor, expr.args))
-
-    def _print_MatMul(self, expr: Expr) -> str:
-        negative, expr = arrange.unsigned(expr)
-        scale, matrices = expr.as_coeff_matrices()
-        factors = [scale] * (scale != 1) + list(matrices)
-        return "-" * negative + " ".join(map(self.factor, factors))
-
-    def _print_Transpose(self, expr: Expr) -> str:
-        return self._matrix_base(expr.args[0]) + r"^\top"
-
-    def _print_Inverse(self, expr: Expr) -> str:
-        return self._matrix_base(expr.args[0]) + "^{-1}"
-
-    def _matrix_base(self, expr: Expr) -> str:
-        code = self.show(expr)
-        simple = expr.is_Symbol or isinstance(expr, sp.MatrixSymbol | sp.MatrixBase)
-        return code if simple and not code.endswith(("^2", "^*")) else self.bracket(code)
-
-    def _print_Determinant(self, expr: Expr) -> str:
-        return self.call(r"\det", expr.args[0])
-
-    def _print_OneMatrix(self, expr: Expr) -> str:
-        return r"\mathbf{1}"
-
-    def _print_ZeroMatrix(self, expr: Expr) -> str:
-        return "0"
-
-    def _print_LazyProduct(self, expr: Expr) -> str:
-        return rf"\prod_{self.index} {self.factor(expr.body)}"
-
-    def _print_Identity(self, expr: Expr) -> str:
-        return "I"
-
-    def _print_Diagonal(self, expr: Expr) -> str:
-        return self.call(r"\operatorname{diag}", expr.args[0])
-
-    _print_Transposed, _print_Inverted = _print_Transpose, _print_Inverse
-    _print_Eye, _print_DiagMatrix = _print_Identity, _print_Diagonal
-
 
 def _incomplete(expr: Expr) -> Expr:
     if not isinstance(expr, special.GammaCDF | special.GammaSF):
@@ -401,6 +368,4 @@ def latex(
     """
     if hasattr(item, "latex"):
         return str(item.latex(style=style, symbols=symbols))
-    if isinstance(item, str):
-        return words(item)
     return BookLatex(style_of(style, symbols), context_of(item)).whole(item)

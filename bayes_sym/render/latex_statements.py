@@ -68,9 +68,9 @@ class Statements(BookPrinter):
                 ]
                 for side in (targets, item.given)
             ]
-            head += "_" + script(self._barred(*names)) if names[0] else ""
-        values = ([self._value(part) for part in side] for side in (targets, item.given))
-        return head + self.bracket(self._barred(*values))
+            head += "_" + script(self._barred(names[0], names[1])) if names[0] else ""
+        points, given = ([self._value(part) for part in side] for side in (targets, item.given))
+        return head + self.bracket(self._barred(points, given))
 
     def _print_Quantity(self, item: Quantity) -> str:
         if item.kind == "shown":

@@ -34,11 +34,14 @@ _GLYPHS = _table(
         r"\hat \bar \tilde \widehat \overline \displaystyle": 0.0,
     }
 ) | {"\\ ": 0.34, " ": 0.0}
+_RELATIONS = ("=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\propto", r"\in")
 # Each with its own width, then the space around it outside scripts.
 _SPACED = {
     **dict.fromkeys(("+", "-", r"\times"), (0.78, 0.45)),
-    **dict.fromkeys(r"= < > \le \ge \ne \sim \approx \propto \in".split(), (0.78, 0.56)),
-    **{r"\cdot": (0.28, 0.45), r"\mid": (0.28, 0.56), ",": (0.28, 0.17), r"\colon": (0.28, 0.45)},
+    **dict.fromkeys(_RELATIONS, (0.78, 0.56)),
+    **dict.fromkeys((r"\cdot", r"\colon"), (0.28, 0.45)),
+    r"\mid": (0.28, 0.56),
+    ",": (0.28, 0.17),
 }
 _UPRIGHT = (r"\text", r"\mathrm", r"\operatorname")
 
@@ -109,13 +112,15 @@ def height(code: str) -> float:
     stacked = max((part.count("\\\\") for part in code.split(r"\end")), default=0)
     if stacked:
         return (stacked + 1) * (1.7 if r"\frac" in code else 1.45) + 0.5
+    if re.search(r"\\frac\{[^{}]*\\(left\(\\)?frac|\}\{[^{}]*\\frac", code):
+        return 4.6
     if r"\sum_{" in code or r"\prod_{" in code:
         return 3.9 if r"\frac" in code else 3.4
     return 3.0 if re.search(r"\\(frac|int|binom|bigg)", code) else 1.6
 
 
 def _words(code: str) -> Iterator[tuple[str, int]]:
-    """The code parted at the spaces outside braces, each part with the depth of brackets before it."""
+    """The code parted at the spaces outside braces, each with the depth of brackets before it."""
     word, braces, depth, before = "", 0, 0, 0
     for token in _TOKEN.findall(code):
         if token == " " and not braces:
@@ -141,6 +146,8 @@ def chunks(code: str) -> list[tuple[str, str, float]]:
         reaching = re.search(r"\\(sum|prod|int|max|min|log|ln|colon)(\b|_)[^()]*$", last)
         if word in ("+", "-", r"\cdot"):
             found.append((word, "", 2 * depth + (word == r"\cdot")))
+        elif last.endswith(r")\,"):
+            found.append((word, r"\times ", 2 * depth + 1))
         elif word == r"\quad" or (
             last.rstrip("\\, ") != last and not after_sign and "," in last[-3:]
         ):
@@ -165,7 +172,7 @@ def broken(code: str, room: float) -> list[str]:
         return [code]
     # A \left needs its \right on the same row.
     rest = chunks(code.replace(r"\left", r"\biggl").replace(r"\right", r"\biggr"))
-    rows = []
+    rows: list[str] = []
     while rest:
         used, options = width(rest[0][1]) + (1.5 if rows else 0), []
         for k, (part, _, cost) in enumerate(rest):

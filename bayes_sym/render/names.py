@@ -37,7 +37,7 @@ def _character(char: str) -> tuple[bool, str]:
         return False, _SPECIAL[char]
     if char.isascii():
         return True, char if char.isprintable() else " "
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTED:
         return True, char
     words = unicodedata.name(char, "").replace("LAMDA", "LAMBDA").split()
@@ -74,6 +74,8 @@ def recased(name: str, upper: bool, taken: Collection[str]) -> str:
     match = _NAME.fullmatch(name.partition("[")[0])
     letter = match["letter"] if match else ""
     if not (letter.lower() == "theta" or len(letter) == 1) or letter in "eEpPfF":
+        return name
+    if name.startswith("s2"):  # a variance
         return name
     other = (letter.capitalize() if upper else letter.lower()) + name[len(letter) :]
     return name if other.partition("[")[0] in taken else other

@@ -86,10 +86,10 @@ class Quantity(sp.AtomicExpr):
     """A name such as f(theta | k) or E[theta | k], which no formula can look inside.
 
     `kind` is density, mass, prob, mean, variance, std, covariance, median, mode, lms, mle,
-    fisher_information, quantile, interval, hpd or likelihood; or shown, for a formula that is
-    printed but cannot be checked, such as one in data that only the model holds. `given` has symbols, equations and
-    events. `at` is the point of a density or the level of a quantile. `value`, if it is known, is
-    the formula that the name stands for.
+    fisher_information, quantile, interval, hpd, likelihood or norm; or shown, for a formula that
+    is printed but cannot be checked, such as one in data that only the model holds. `given` has
+    symbols, equations and events. `at` is the point of a density or the level of a quantile.
+    `value`, if it is known, is the formula that the name stands for.
     """
 
     __slots__ = ("at", "given", "kind", "targets", "value")
@@ -145,7 +145,7 @@ class Rounded:
 
 @dataclass(frozen=True)
 class Valued:
-    """A table's entry: exact if that is short, and else rounded. `both` adds a fraction's digits."""
+    """A table's entry: exact if that is short, else rounded. `both` adds a fraction's digits."""
 
     value: Any
     both: bool = False

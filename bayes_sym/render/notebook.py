@@ -19,13 +19,18 @@ from bayes_sym.render.text import text
 def init_printing(
     style: Style | str | None = None, symbols: Mapping[Any, str] | None = None
 ) -> None:
-    """Make bare SymPy results print as a book does, in Jupyter and at the prompt."""
+    """Make bare SymPy results print as a book does, in Jupyter and at the prompt.
+
+    >>> import bayes_sym as bs
+    >>> bs.init_printing(style="mit")  # doctest: +SKIP
+    """
     chosen = style_of(style, symbols)
     sp.init_printing(
         pretty_print=True,
         pretty_printer=lambda expr, **_: text(expr, chosen),
         latex_printer=lambda expr, **_: latex(expr, chosen),
         use_latex="mathjax",
+        print_builtin=False,
     )
 
 
@@ -37,7 +42,9 @@ class Summary(dict[str, Any]):
         for name, value in self.items():
             parts = [] if isinstance(value, str) else expressions_in(value)
             numeric = bool(parts) and all(part.is_number for part in parts)
-            readable = all(size(part, 12) < 12 and not part.has(Opaque) for part in parts)
+            readable = sum(size(p, 20) for p in parts) < 20 and not any(
+                p.has(Opaque) for p in parts
+            )
             exact = "" if numeric and not (readable and not shortened(value)[1]) else value
             rows.append((name, exact, Rounded(value) if numeric else ""))
         kept = [

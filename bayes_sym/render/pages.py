@@ -20,7 +20,7 @@ from bayes_sym.render.style import Context, Style
 
 # Widths in ems.
 ARTICLE = 33.0  # the narrowest text of LaTeX's standard classes
-SCREEN = 44.0
+SCREEN, MARGIN = 32.0, 14.0  # of a notebook's formulas, and of the reasons beside them
 _SIGN = 1.4  # a relation and its spaces
 _GAP = 1.2  # before the column of reasons
 _RELATIONS = {"=": "=", "∝": r"\propto", "≈": r"\approx", "~": r"\sim"}
@@ -63,7 +63,7 @@ class Display:
     rows: list[Row] = field(default_factory=list)
 
     def width(self) -> float:
-        return sum(max(measure.width(row[k]) for row in self.rows) for k in (0, 1))  # type: ignore[arg-type]
+        return sum(max(measure.width(row[k]) for row in self.rows) for k in (0, 1))
 
     def has_column(self, room: float) -> bool:
         """Do the reasons fit in a column of their own? If not, each is set flush right."""
@@ -119,9 +119,15 @@ Block = Display | Paragraph | Grid
 
 class Page:
     def __init__(
-        self, derivation: Derivation, style: Style, detail: str, room: float | None
+        self,
+        derivation: Derivation,
+        style: Style,
+        detail: str,
+        room: float | None,
+        margin: float = 0,
     ) -> None:
         self.room = room or ARTICLE
+        self.full = self.room + margin  # what prose and tables may take
         self.printer = BookLatex(style, context_for(derivation))
         self.printer.abridged = True
         self.fitter = Fitter(self.printer)
@@ -135,7 +141,10 @@ class Page:
                 self._statements(list(parts))
             else:
                 for part in parts:
-                    self._prose(part) if isinstance(part, Prose) else self._table(part)
+                    if isinstance(part, Prose):
+                        self._prose(part)
+                    elif isinstance(part, Table):
+                        self._table(part)
             self._definitions()
             self.closed = len(self.blocks)
 
@@ -209,14 +218,14 @@ class Page:
                 steps.append((relation, item, line.where, self._reason(line.reason, line.slots)))
             self._chain(shortened(lines[first].left)[0], steps)
 
-    def _statements(self, statements: list[Any], random: bool = True) -> None:
+    def _statements(self, statements: list[Any]) -> None:
         for statement in statements:
             text = "; ".join(filter(None, [statement.note, statement.parameters]))
             item, note = shortened(statement.item)[0], self._reason(text, statement.slots)
             if isinstance(item, Distributed):
                 self._chain(self.printer.subject(item), [("~", item.law, sp.true, note)])
             elif isinstance(item, sp.Eq):
-                with self.printer.setting(random=random):
+                with self.printer.setting(random=statement.random):
                     self._chain(item.lhs, [(EQUAL, item.rhs, sp.true, note)])
             else:
                 codes = self.fitter.rows(item, self.room - 1)
@@ -229,28 +238,28 @@ class Page:
         pieces: list[tuple[bool, str]] = []
         for is_math, part in filled(prose.words, prose.slots):
             if not is_math:
-                pieces.append((False, part if pieces else part.lstrip(".,; ")))
+                pieces.append((False, part if pieces else part.lstrip(".,;: ")))
                 continue
             with self.printer.setting(inline=True):
                 code = self.printer.whole(shortened(part)[0])
-            if measure.width(code) < 0.62 * self.room and r"\begin" not in code:
+            if measure.width(code) < 0.62 * self.full and r"\begin" not in code:
                 pieces.append((True, code))
                 continue
             self.blocks += [Paragraph(pieces)] * any(code for _, code in pieces)
-            self._statements([Statement(part)], random=False)
+            self._statements([Statement(part, random=False)])
             self._definitions()
             pieces = []
         self.blocks += [Paragraph(pieces)] * any(code for _, code in pieces)
 
     def _table(self, table: Table) -> None:
         rows = [table.header, *table.rows, *[table.footer] * bool(table.footer)]
-        room = self.room
+        room = self.full
         while True:
             cells = [
                 [words(c) if isinstance(c, str) else self._slot(c, room) for c in r] for r in rows
             ]
             widths = [max(map(measure.width, column)) for column in zip(*cells, strict=True)]
-            if sum(widths) + len(widths) <= self.room or room < 3:
+            if sum(widths) + len(widths) <= self.full or room < 3:
                 break
             room = min(room, max(widths)) * 0.8
         self.blocks.append(Grid(cells, bool(table.footer)))

@@ -1,6 +1,6 @@
 """What the LaTeX and the plain-text printer share: everything but the spelling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -47,6 +47,8 @@ def expressions_in(item: Any) -> list[sp.Basic]:
         return [item]
     if isinstance(item, Rounded | Valued | Random):
         return expressions_in(item.expr if isinstance(item, Random) else item.value)
+    if isinstance(item, Mapping):
+        return expressions_in(list(item.values()))
     if isinstance(item, Distributed):
         return [*item.targets, *item.given, *expressions_in(item.law)]
     return list(compound.expressions(item))
@@ -103,9 +105,9 @@ class BookPrinter(Printer):
         with self.setting(**changes):
             if self.values and isinstance(item, Expr) and item in self.values:
                 return self.show(self.values[item], values={})
-            if isinstance(item, special.Inverse) and not self.context.decimals:
-                if item.args[0].is_Rational and arrange.is_decimal(item.args[0]):
-                    return self.show(item, context=replace(self.context, decimals=True))
+            if isinstance(item, special.Inverse) and arrange.is_decimal(item.args[0]):
+                with self.setting(context=replace(self.context, decimals=True)):
+                    return str(self._print(item))
             return str(self._print(item))
 
     def whole(self, item: Any) -> str:
@@ -192,11 +194,10 @@ class BookPrinter(Printer):
         return self.dots
 
     def _print_Add(self, expr: Expr, order: Any = None) -> str:
-        if expr.is_Add and all(
-            term.as_coeff_Mul()[0].as_numer_denom()[1] == 2 for term in expr.args
-        ):
-            if not expr.is_Matrix and (halved := arrange.gathered(expr)) is not expr:
-                return self.show(halved)
+        scales = [t.as_coeff_Mul()[0] for t in expr.args] if type(expr) is sp.Add else [S.One]
+        halves = all(scale.is_Rational and scale.q == 2 for scale in scales)
+        if halves and (gathered := arrange.gathered(expr)) is not expr:
+            return self.show(gathered)
         (negative, first), *others = self.signed_terms(expr)
         return "-" * negative + first + "".join(f" {'+-'[n]} {code}" for n, code in others)
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import sympy as sp
 
-from bayes_sym.algebra.atoms import Element
+from bayes_sym.algebra.atoms import Element, Mean, Total
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.families import compound
 from bayes_sym.families.record import Law
 from bayes_sym.numeric.substitution import joined
 from bayes_sym.render.arrangement import is_decimal
 from bayes_sym.render.derivation import Statement
-from bayes_sym.render.nodes import Distributed
+from bayes_sym.render.nodes import Distributed, Times
 from bayes_sym.render.style import Context
 
 SPELLED = {"var": "variance", "cov": "covariance", "loc": "location", "df": "degrees of freedom"}
@@ -64,7 +64,10 @@ def statements(program: Any, declarations: Iterable[Any]) -> Iterator[Statement]
             ends = [sp.Le(*pair, evaluate=False) for pair in ((first, index), (index, length))]
             note, slots = "independent, " * d.is_random + "{0}", (joined(sp.And, ends),)
         if not d.is_random:
-            yield Statement(sp.Eq(d.symbol, d.rule, evaluate=False), note, slots)
+            rule = d.rule
+            if isinstance(rule, Mean):  # a bar over the letter would define itself
+                rule = Times(1 / rule.length, Total(*rule.args))
+            yield Statement(sp.Eq(d.symbol, rule, evaluate=False), note, slots)
             continue
         used = {s for part in compound.expressions(d.rule) for s in part.free_symbols}
         parents = [s for s in used if _stem(s.name) in program.scope.declared and s.name != d.name]
@@ -92,7 +95,9 @@ def context_in(
         frozenset(map(_stem, program.names)),
         frozenset(_stem(d.name) for d in declarations),
         frozenset(observed),
-        frozenset(d.name for d in declarations if d.plate and d.name not in unobserved),
+        frozenset(
+            d.name for d in declarations if d.plate and not (vectors and d.name in unobserved)
+        ),
         frozenset(vectors | (unobserved if vectors else set())),
         facts,
         any(map(is_decimal, numbers)),

@@ -10,7 +10,7 @@ from bayes_sym.errors import ModelError, near_match
 
 @dataclass(frozen=True)
 class Style:
-    r"""A lecturer's notation. The defaults write f(\theta \mid k) and \mathbb{E}[\Theta \mid K = k].
+    r"""A lecturer's notation. The defaults write f(\theta \mid k) and \mathbb{E}[\Theta].
 
     `capitals` writes random variables in upper case and their values in lower case.
     `subscripts` names the variables under each density. `capital_data` writes data as Y.

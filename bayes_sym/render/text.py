@@ -178,6 +178,8 @@ class TextPrinter(BookPrinter, StrPrinter):
     def _print_dict(self, table: Mapping[Any, Any]) -> str:
         return "{" + ", ".join(f"{self.show(k)}: {self.show(v)}" for k, v in table.items()) + "}"
 
+    _print_mappingproxy = _print_dict
+
     def _print_Dot(self, expr: Expr) -> str:
         return " @ ".join(map(self.factor, expr.args))
 

@@ -13,17 +13,25 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.terms import Term
 from bayes_sym.distribution.derivations import joints, summaries, worked
-from bayes_sym.distribution.derivations.factors import unknowns_of
+from bayes_sym.distribution.derivations.factors import in_family_form, unknowns_of
 from bayes_sym.distribution.derivations.integrals import asides
-from bayes_sym.distribution.derivations.posterior import derive, only_unknown, own_prior
+from bayes_sym.distribution.derivations.posterior import (
+    derive,
+    is_declared,
+    only_unknown,
+    own_prior,
+)
 from bayes_sym.distribution.derivations.script import Posterior, Script, slots_for
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
 from bayes_sym.errors import ModelError, near_match
+from bayes_sym.families.compound import VectorLaw
+from bayes_sym.families.record import Law
 from bayes_sym.numeric.substitution import joined
 from bayes_sym.render.arrangement import chains
-from bayes_sym.render.derivation import Derivation, Prose
-from bayes_sym.render.nodes import Distributed, Quantity, Random
+from bayes_sym.render.derivation import Derivation, Prose, Statement
+from bayes_sym.render.fitting import mapped
+from bayes_sym.render.nodes import Distributed, Quantity, Random, meaning
 from bayes_sym.render.statements import ancestors, context_in, statements
 
 if TYPE_CHECKING:
@@ -39,11 +47,12 @@ _TITLES = {
     "quantile": "A quantile of {0}",
     "interval": "A credible interval for {0}",
     "hpd": "The highest-density region of {0}",
-    "pdf": "The density of {0}",
+    "pdf": "The distribution of {0} at one point",
 }
 _OTHER_NAMES = {"map": "mode", "lms": "mean", "var": "variance", "sd": "std", "pmf": "pdf"}
-_SHOWN_DATA = 12
-_LEVELS = {"interval": sp.Rational(19, 20), "hpd": sp.Rational(19, 20)}
+_SHOWN_DATA, _SHOWN_ENTRIES = 12, 25
+_MOMENTS = ("mean", "variance", "std", "covariance")
+_LEVELS = dict.fromkeys(("interval", "hpd"), (0.95,))
 
 
 class Writer:
@@ -79,12 +88,20 @@ class Writer:
         own = [c for c in facts.constraints if c.gap.free_symbols]
         shown = boolean(Facts((), facts.integers).essential(tuple(own)))
         items = [sp.Eq(*pair, evaluate=False) for pair in self.constants.items()] * numbers
-        items = self.listed_data() * numbers + items + _chains(shown)[:8]
+        items = items + _chains(shown)[:8]
         if items:
             self.script.say(f"Here {slots_for(items)}.", *items)
+        if numbers:
+            self.show_data()
 
-    def listed_data(self) -> list[sp.Basic]:
-        return [sp.Eq(name, Listed(*column), evaluate=False) for name, column in self.data.items()]
+    def show_data(self) -> None:
+        """The columns that are short enough to read."""
+        data = [sp.Eq(name, Listed(*column), evaluate=False) for name, column in self.data.items()]
+        if len(data) == 1:
+            self.script.say("The data are {0}.", *data)
+        elif data:
+            self.script.say("The data:")
+            self.script.parts += [Statement(column, random=False) for column in data]
 
     def close(self, result: Any, title: str, *slots: Any) -> Derivation:
         script = self.script
@@ -122,8 +139,7 @@ class Scalar:
         self.posterior = self.numeric = derive(script, self.question, self.general)
         self.is_worked = found is not None
         if found:
-            if data := writer.listed_data():
-                script.say(f"The data are {slots_for(data)}.", *data)
+            writer.show_data()
             self.numeric = worked.with_numbers(script, source, m, self.general, self.posterior)
 
 
@@ -134,13 +150,15 @@ def _summary(
     base, formula = scalar.posterior, value
     if scalar.is_worked:
         general = type(dist)(scalar.question.asking(dist.source.solution.name))
-        formula = inward(getattr(general, kind)(), dist.source)
+        formula = dist.source.inward(getattr(general, kind)())
     name = dist.source.solution.name if kind == "mode" else g
     left = Quantity(kind, name, base.given, value=formula)
     if kind == "mode":
         summaries.mode(script, base, left, formula)
     else:
         getattr(summaries, kind)(script, base, g, left, formula)
+    if kind == "mean" and base.law and base.given and g == base.x:
+        summaries.weighted_average(script, scalar.question, formula)
     if scalar.is_worked:
         numbers = worked.numbers_in(scalar.source, formula)
         worked.announce(script, numbers)
@@ -149,32 +167,29 @@ def _summary(
         )
 
 
-def inward(value: Any, source: Source) -> Any:
-    """A result in the plain symbols that the engine works in."""
-    if isinstance(value, list | tuple):
-        return type(value)(inward(part, source) for part in value)
-    back = {own: plain for plain, own in source.outward.items()}
-    return value.xreplace(back) if back else value
+def _at_point(script: Script, base: Posterior, at: Expr, value: Expr) -> None:
+    left: Expr | None = Quantity(
+        "mass" if base.discrete else "density", base.x, base.given, at, value
+    )
+    if base.law and at.is_number and value != 0:
+        formula = in_family_form(base.law, at)
+        if not meaning(formula).has(sp.nan, sp.zoo):
+            script.line(formula, left=left)
+            left = None
+    script.result(value, "", left)
 
 
 def _in_numbers(
-    script: Script,
-    base: Posterior,
-    dist: "Distribution",
-    kind: str,
-    args: Sequence[Any],
-    value: Any,
+    script: Script, base: Posterior, kind: str, args: Sequence[Any], value: Any
 ) -> None:
     left = Quantity(kind, base.x, base.given, args[0] if args else None)
     script.inside = ()
     if kind == "pdf":
-        at = None if args[0] == dist.source.solution.name else args[0]
-        if at is not None:
-            kind = "mass" if base.discrete else "density"
-            script.result(value, "at this point", Quantity(kind, base.x, base.given, at))
+        _at_point(script, base, args[0], value)
     elif kind == "hpd":
         script.say(
-            "The highest-density region holds every value whose density is above some height, which is lowered until the region has probability {0}.",
+            "The highest-density region holds every value whose density is above some "
+            "height, which is lowered until the region has probability {0}.",
             args[0],
         )
         script.line(
@@ -216,11 +231,9 @@ def by_steps(
 def probability(source: Source, value: Expr) -> Derivation:
     """`source` asks about an event."""
     solution = source.solution
-    event, given, value = solution.name, solution.conditioning, inward(value, source)
+    event, given, value = solution.name, solution.conditioning, source.inward(value)
     writer = Writer(source, [event], given, solution.joint.facts)
-    own = [
-        s for s in event.free_symbols if s.name.partition("[")[0] in source.program.scope.declared
-    ]
+    own = [s for s in event.free_symbols if is_declared(source, s)]
     left = Quantity("prob", event, given, value=value)
     if len(own) == 1 and solution.block is None and own[0] in unknowns_of(solution.pieces):
         inner = source.asking(own[0])
@@ -236,84 +249,120 @@ def _vector(
     writer: Writer, dist: "Distribution", kind: str | None, args: Sequence[Any], value: Any
 ) -> None:
     script, source = writer.script, dist.source
-    solution, law = source.solution, getattr(dist, "law", None)
+    solution = source.solution
+    law = getattr(dist, "law", None) if solution.target.is_Matrix else dist.marginal.law
     targets, given = joints.targets_of(solution), solution.conditioning
-    writer.conditions(solution.joint.facts, not source.program.shapes)
+    writer.conditions(solution.joint.facts, True)
     if not joints.regression(script, source):
         if solution.block is None:
             joints.joint_lines(script, solution, set(solution.target.free_symbols))
         else:
-            script.say(
-                "The likelihood and the prior are of the same form in the unknowns, so their matrices add."
-            )
+            joints.in_numbers(script, solution.block)
     script.inside = ()
-    if law is None and not solution.target.is_Matrix:
-        law = dist.marginal.law
-    if law is not None:
+    if law is not None and all(
+        len(arg) <= _SHOWN_ENTRIES for arg in law.args if isinstance(arg, sp.MatrixBase)
+    ):
+        if not isinstance(law, Law):
+            law = VectorLaw(law.family.name, tuple(law.params.items()))
         script.say("So {0}.", Distributed(targets, given, law))
+    elif law is not None:
+        script.say(f"So the posterior is of the {law.family.name} family.")
     elif kind is None:
         script.say("No family has this kernel. Dividing by its integral gives the density.")
     if kind is not None:
         how = (
             "the joint maximum"
             if kind == "mode"
-            else "of this family"
+            else "by its family"
             if law
-            else "from the marginals"
+            else "by the marginals"
         )
-        script.result(value, how, Quantity(kind.replace("pdf", "density"), targets, given))
+        left = Quantity(
+            kind.replace("pdf", "density"),
+            targets,
+            given,
+            args[0] if args and kind != "pdf" else None,
+        )
+        script.result(value, how, left)
+
+
+def _scalar(
+    writer: Writer,
+    dist: "Distribution",
+    kind: str | None,
+    args: Sequence[Any],
+    value: Any,
+    alone: bool,
+) -> None:
+    script, source, m = writer.script, dist.source, dist.marginal
+    name, g = source.solution.name, None
+    if kind in _MOMENTS and not m.is_variable:
+        # A moment of a formula needs only the posterior of the variables in it.
+        x = only_unknown(source, m)
+        if x is None and kind == "mean":
+            left = Quantity(kind, name, source.solution.conditioning)
+            by_steps(writer, source, [Term.of(m.target)], left, value)
+            return
+        if x in m.joint.unknowns:
+            g, source = m.target, source.asking(x)
+            m = Marginal(source.solution)
+    scalar = Scalar(writer, source, m)
+    known, g = scalar.numeric, scalar.posterior.x if g is None else g
+    if kind is None:
+        return
+    if alone:
+        script.parts.clear()
+        if known.law:
+            script.say("Recall that {0}.", Distributed((known.x,), known.given, known.law))
+    script.say(_TITLES[kind] + ":", Random(name))
+    if kind in ("mean", "mode"):
+        _summary(script, scalar, dist, kind, g, value)
+    elif kind in _MOMENTS:
+        _summary(script, scalar, dist, "variance", g, source.inward(dist.variance()))
+        if kind == "std":
+            script.result(value, "its square root", Quantity(kind, g, known.given))
+    else:
+        _in_numbers(script, known, kind, args, value)
+
+
+def _title(dist: "Distribution") -> str:
+    solution = dist.source.solution
+    if not solution.conditioning:
+        return "The distribution of {0}"
+    is_variable = not solution.target.is_Matrix and dist.marginal.is_variable
+    own = own_prior(dist.marginal) if is_variable else None
+    return "The predictive distribution of {0}" if own and own[1] else "The posterior of {0}"
+
+
+def _request(of: str | None, args: Sequence[Any]) -> tuple[str | None, tuple[Any, ...]]:
+    """The method that was asked for, and its arguments."""
+    if of is None:
+        return None, ()
+    kind = _OTHER_NAMES.get(str(of).lower(), str(of).lower())
+    if kind not in _TITLES:
+        raise ModelError(
+            f"a derivation is of one of {', '.join(_TITLES)}, not {of!r}."
+            + near_match(kind, _TITLES)
+        )
+    args = args or _LEVELS.get(kind, ())
+    wanted = int(kind in ("quantile", "pdf", *_LEVELS))
+    if len(args) != wanted:
+        raise ModelError(f'write derivation("{kind}"{", 0.9" * wanted}).')
+    return kind, tuple(arg if isinstance(arg, list) else exact(arg, "the argument") for arg in args)
 
 
 def derivation(
     dist: "Distribution", of: str | None = None, *args: Any, alone: bool = False
 ) -> Derivation:
     """How a distribution was derived, and then its summary `of`."""
-    kind = None if of is None else _OTHER_NAMES.get(str(of).lower(), str(of).lower())
-    if kind is not None and kind not in _TITLES:
-        raise ModelError(
-            f"a derivation is of one of {', '.join(_TITLES)}, not {of!r}.{near_match(kind, _TITLES)}"
-        )
-    args = tuple(exact(arg, "the level") if not isinstance(arg, list) else arg for arg in args) or (
-        (_LEVELS[kind],) if kind in _LEVELS else ()
-    )
-    if kind in ("quantile", "pdf") and not args:
-        raise ModelError(f'say which: derivation("{kind}", 0.9).')
-    source = dist.source
+    (kind, args), source = _request(of, args), dist.source
     solution, result = source.solution, dist if kind is None else getattr(dist, kind)(*args)
-    name, given = solution.name, solution.conditioning
-    writer = Writer(source, [name], given, solution.joint.facts)
-    script, value = writer.script, None if kind is None else inward(result, source)
+    if kind == "pdf" and args == (solution.name,):
+        kind = None  # the density as a whole is what the posterior's own steps reach
+    writer = Writer(source, [solution.name], solution.conditioning, solution.joint.facts)
+    value = None if kind is None else mapped(result, source.inward)
     if solution.block is not None or solution.target.is_Matrix:
         _vector(writer, dist, kind, args, value)
-    elif kind == "mean" and not dist.marginal.is_variable and only_unknown(dist.marginal) is None:
-        by_steps(writer, source, [Term.of(solution.target)], Quantity(kind, name, given), value)
     else:
-        m, inner = dist.marginal, source
-        x = only_unknown(m) if kind in ("mean", "variance", "std") and not m.is_variable else None
-        if x is not None and x in m.joint.unknowns:
-            inner = source.asking(x)
-            m = Marginal(inner.solution)
-        scalar = Scalar(writer, inner, m)
-        if alone and kind:
-            script.parts.clear()
-        if kind is not None and (kind != "pdf" or args[0] != name):
-            script.say(_TITLES[kind] + ":", Random(name))
-        g = solution.target if inner is not source else scalar.posterior.x
-        if kind in ("mean", "mode"):
-            _summary(script, scalar, dist, kind, g, value)
-        elif kind in ("variance", "std", "covariance"):
-            _summary(script, scalar, dist, "variance", g, inward(dist.variance(), source))
-            if kind == "std":
-                script.result(value, "its square root", Quantity(kind, g, given))
-        elif kind is not None:
-            _in_numbers(script, scalar.numeric, dist, kind, args, value)
-    what = "The posterior of {0}" if given else "The distribution of {0}"
-    if (
-        given
-        and solution.block is None
-        and not solution.target.is_Matrix
-        and dist.marginal.is_variable
-    ):
-        own = own_prior(dist.marginal)
-        what = "The predictive distribution of {0}" if own and own[1] else what
-    return writer.close(result, _TITLES.get(kind or "", what), Random(name))
+        _scalar(writer, dist, kind, args, value, alone)
+    return writer.close(result, _TITLES[kind] if kind else _title(dist), Random(solution.name))

@@ -15,11 +15,14 @@ from bayes_sym.algebra.statistics import total
 from bayes_sym.algebra.steps import Piece, Step
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.joint import Factor
+from bayes_sym.calculus.outcomes import lowest, shared_region
 from bayes_sym.distribution.derivations.integrals import asides
 from bayes_sym.distribution.derivations.script import Script, density, slots_for
 from bayes_sym.families.compound import Objective
+from bayes_sym.families.record import Law
+from bayes_sym.render.arrangement import is_decimal
 from bayes_sym.render.derivation import EQUAL, PROPORTIONAL
-from bayes_sym.render.nodes import Grouped, Plus, Quantity, Raised, Random, times
+from bayes_sym.render.nodes import Grouped, Plus, Quantity, Raised, Random, substituted, times
 
 
 class Named(NamedTuple):
@@ -45,6 +48,13 @@ def unknowns_of(pieces: Iterable[Piece]) -> list[Expr]:
     return [x for piece in pieces if piece.role == "prior" for x in piece.variables]
 
 
+def is_summarised(piece: Piece, conditioning: Sequence[sp.Basic]) -> bool:
+    """Is a plate seen only through summaries? Its likelihood is then known up to a constant."""
+    return any(isinstance(x, Element) and x.name == piece.name for x in piece.variables) and (
+        sp.Symbol(piece.name) not in conditioning
+    )
+
+
 def _on_surface(piece: Piece) -> Piece:
     """Where a vector's last entry is fixed by the others, a book still writes that entry."""
     if len(piece.variables) < 2 or len(piece.terms) != 1 or not piece.terms[0].points:
@@ -56,19 +66,35 @@ def _on_surface(piece: Piece) -> Piece:
     return replace(piece, terms=[replace(term, powers=powers, points=()).on(region)])
 
 
+def _mass_first(script: Script, terms: Terms) -> Terms:
+    """An observation that has a mass has no density: those terms are dropped, or kept apart."""
+    masses = lowest(terms)
+    region = shared_region(masses)
+    if len(masses) == len(terms) or any(t.points or t.region != region for t in masses):
+        return terms
+    if not region:
+        return masses
+    if len(region) > 1 or mentions(region[0].gap, script.outer.unknowns):
+        return terms
+    apart = (t if t in masses else t.on([region[0].negated()]) for t in terms)
+    return [replace(term, dimension=masses[0].dimension) for term in apart]
+
+
 def _named(script: Script, piece: Piece, conditioning: Sequence[sp.Basic]) -> Named:
     own = sp.Symbol(piece.name)
     targets = next(((c,) for c in conditioning if isinstance(c, sp.Eq) and c.lhs == own), (own,))
     if piece.role == "prior":
         targets, piece = piece.variables, _on_surface(piece)
-        discrete = all(x in script.outer.integers | Factor(piece.terms).fixed for x in targets)
+        fixed = set.intersection(*({x for x, _ in term.points} for term in piece.terms))
+        discrete = (script.outer.integers | fixed).issuperset(targets)
     elif piece.role == "equation":
         discrete = script.outer.is_integer(piece.source)
+    elif isinstance(piece.source, Law):
+        discrete = piece.source.family.discrete
     else:
         discrete = not any(term.dimension for term in piece.terms)
-    return Named(
-        piece, (piece.source,) if piece.role == "event" else targets, piece.terms, discrete
-    )
+    targets = (piece.source,) if piece.role == "event" else targets
+    return Named(piece, targets, _mass_first(script, piece.terms), discrete)
 
 
 def supports(factors: Iterable[Named]) -> Region:
@@ -95,7 +121,7 @@ def _centred(script: Script, each: Term, n: Expr) -> None:
 
 def _plate(script: Script, factor: Named, unknowns: Sequence[Expr], seen: bool) -> None:
     piece, n = factor.piece, factor.piece.length
-    if not piece.each or len(piece.each) > 4:
+    if n is None or not piece.each or len(piece.each) > 4:
         return
     hidden = [x for part in piece.parts if part.role == "prior" for x in part.variables]
     if piece.steps and hidden:
@@ -159,7 +185,8 @@ def _through_noise(
         unknowns = unknowns_of(f.piece for f in factors)
         script.inside = supports(factors)
         script.say(
-            "To give this observation, {0}, so the likelihood is the density of {1} there, times the Jacobian.",
+            "To give this observation, {0}, so the likelihood is the density of {1} "
+            "there, times the Jacobian.",
             sp.Eq(*own[0].slots, evaluate=False),
             Random(w),
         )
@@ -174,8 +201,12 @@ def prepared(
     conditioning: Sequence[sp.Basic],
     steps: Sequence[Step],
     keep: set[Expr],
+    held: Sequence[Expr] = (),
 ) -> tuple[list[Named], list[Step]]:
-    """Write what comes before Bayes' rule. Returns its factors, and the steps that are left."""
+    """Write what comes before Bayes' rule. Returns its factors, and the steps that are left.
+
+    `held` are random variables that the question holds fixed.
+    """
     factors = [_named(script, p, conditioning) for p in pieces if p.role != "correction"]
     script.inside, unknowns = supports(factors), unknowns_of(pieces)
     script.variables = tuple(unknowns)
@@ -194,18 +225,27 @@ def prepared(
                     relation=PROPORTIONAL,
                 )
         elif piece.length is not None:
-            names = {c.name for c in conditioning if c.is_Symbol}
-            _plate(
-                script,
-                factor,
-                unknowns,
-                piece.name in names
-                or not any(
-                    isinstance(x, Element) and x.name == piece.name for x in piece.variables
-                ),
-            )
+            _plate(script, factor, [*unknowns, *held], not is_summarised(piece, conditioning))
     factors, left = _through_noise(script, factors, list(steps), keep)
     return sorted(factors, key=lambda f: f.piece.role == "prior"), left
+
+
+def in_family_form(law: Law, at: Expr) -> Expr:
+    """The family's density with the arguments and the point in place, and nothing worked out."""
+    template = law.family.template
+    values = zip((template.x, *template.parameters), (at, *law.args), strict=True)
+    return substituted(Term(template.powers).value, dict(values))
+
+
+def _written(script: Script, factor: Named) -> Expr:
+    """A factor's formula. Where its constant is a long number, the family's own form shows more."""
+    value, law, (target, *_) = script.sum(factor.terms), factor.piece.source, factor.targets
+    is_long = any(max(abs(r.p), r.q) > 9999 and not is_decimal(r) for r in value.atoms(sp.Rational))
+    if not (
+        is_long and isinstance(law, Law) and factor.piece.length is None and len(factor.terms) == 1
+    ):
+        return value
+    return in_family_form(law, target.rhs if isinstance(target, sp.Eq) else target)
 
 
 def product_lines(script: Script, factors: Sequence[Named], left: Expr, relation: str) -> bool:
@@ -215,9 +255,11 @@ def product_lines(script: Script, factors: Sequence[Named], left: Expr, relation
     data = [f for f in factors if f.piece.role != "prior"]
     bounds = [c for f in data for c in Factor(f.terms).region if mentions(c.gap, unknowns)]
     tight = bool(script.facts.undecided(bounds))
-    values = [script.sum(f.terms, script.outer if tight else None) for f in factors]
+    values = [script.sum(f.terms, script.outer) if tight else _written(script, f) for f in factors]
     names = times(*(f.quantity(unknowns, v) for f, v in zip(factors, values, strict=True)))
     script.line(names, "Bayes' rule" if data else "the chain rule", relation=relation, left=left)
     reason = "likelihood times prior" if data else "the densities of the model"
-    script.line(times(*values), "a range involves the unknown: keep it" if tight else reason)
+    reason = "a range involves the unknown: keep it" if tight else reason
+    partial = any(is_summarised(f.piece, left.given) for f in data)
+    script.line(times(*values), reason, relation=PROPORTIONAL if partial else EQUAL)
     return tight

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import Region, boolean, within
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.outcomes import shared_region, total
 from bayes_sym.calculus.rules import eliminate, pieces
-from bayes_sym.distribution.derivations.script import Script, slots_for
-from bayes_sym.numeric.nodes import Quadrature, Series
+from bayes_sym.distribution.derivations.script import PAGE, Script, slots_for
+from bayes_sym.numeric.nodes import Opaque, Quadrature, Series
+from bayes_sym.render.derivation import ABOUT
 from bayes_sym.render.nodes import indicator, plus, times
 
 _FEW = 4  # integrals that are written side by side
@@ -94,14 +96,15 @@ def _parts(script: Script, terms: Terms, x: Expr) -> list[Part]:
             after, steps = eliminate(inner, x, script.outer) or ([], [])
             integral = over(script, Term(varying).value, x, low, high)
             front = times(Term(constant).value, indicator(script.outer.undecided(own.region) or ()))
-            found.append(Part(front, integral, [t.scaled(constant) for t in after], steps))
+            after = [replace(t.scaled(constant), dimension=term.dimension) for t in after]
+            found.append(Part(front, integral, after, steps))
     return found
 
 
 def integrate(
     script: Script, terms: Terms, x: Expr, reason: str, left: Expr | None = None
 ) -> tuple[list[Term], list[Step]]:
-    """The lines from the integral of the terms over x to its value, with the terms of that value."""
+    """The lines from the integral of the terms over x to its value. Returns that value."""
     script.inside = ()
     parts = _parts(script, terms, x)
     after = [term for part in parts for term in part.after]
@@ -112,6 +115,11 @@ def integrate(
     # What an integral needs in order to converge holds from here on.
     where = script.outer.undecided(shared_region(_finite(after))) or ()
     script.inside, last = where, steps
+    if len(after) > PAGE or sum(size(term.value, PAGE) for term in after) >= PAGE:
+        value = script.written_out(sp.Add(*(term.value for term in after)))
+        if value.is_number and not value.has(Opaque):
+            script.line(value, "a long exact sum", relation=ABOUT)
+            return after, steps
     if len(parts) == len(steps) == 1:
         last = _inner_lines(script, steps[0], parts[0].front)
         value = times(parts[0].front, _after(script, steps[0].after, where))
@@ -137,7 +145,7 @@ def eliminating(script: Script, others: Sequence[Expr]) -> None:
 
 def asides(script: Script, steps: Sequence[Step]) -> None:
     """Steps of the engine, each as an equation of its own."""
-    inside, shown = script.inside, 0
+    inside, shown = script.inside, _MAX_ASIDES
     steps = list({(s.rule, s.over, tuple(s.before)): s for s in steps}.values())
     for step in steps[:_MAX_ASIDES]:
         script.inside = step.facts.constraints if step.facts else ()
@@ -157,7 +165,8 @@ def asides(script: Script, steps: Sequence[Step]) -> None:
                 "The integral over {0} has no closed form, so it is taken numerically.",
                 step.over[0],
             )
-        shown += 1
+        elif step.over is not None:
+            script.say("Add the terms for each value of {0}.", step.over[0])
     if left := list(dict.fromkeys(s.over[0] for s in steps[shown:] if s.over))[:_FEW]:
         script.say(
             f"The other {len(steps) - shown} steps, over {slots_for(left)}, go the same way.", *left

@@ -65,6 +65,33 @@ def _symbolic(source: Source) -> Any:
         return None
 
 
+def in_numbers(script: Script, reduction: Any) -> None:
+    """A block that has no symbolic form: the parameters that completing its square gave."""
+    block = reduction.block
+    script.say(
+        "The data enter as quadratic forms, so completing the square adds their "
+        "matrices to the prior's."
+    )
+    if (
+        block is None
+        or not isinstance(block.precision, sp.MatrixBase)
+        or block.size > 6
+        or block.mean is None
+    ):
+        return
+    names = [
+        sp.Symbol(script.fresh(*stems, tagged=True).name)
+        for stems in (("Lambda", "A"), ("m", "mu"))
+    ]
+    script.line(
+        block.precision,
+        "the precision, in units of {0}",
+        1 / block.scale,
+        left=Quantity("shown", names[0]),
+    )
+    script.result(block.mean, "the precision-weighted mean", Quantity("shown", names[1]))
+
+
 def _misfit(block: Block, form: Any, design: Any, rest: Any, v: Any) -> Expr:
     """(y - X v)' C^-1 (y - X v), in whichever sign has no leading minus."""
     error = design * v - rest
@@ -95,17 +122,19 @@ def regression(script: Script, source: Source) -> bool:
 
     def write(inner: Expr, reason: str, *slots: Any, **options: Any) -> None:
         exponent = Times(S(-1), Over(S.One, 2 * block.scale), inner)
-        script.line(Quantity("shown", Raised(S.Exp1, exponent)), reason, *slots, **options)
+        script.line(Raised(S.Exp1, exponent), reason, *slots, **options)
 
     names = times(density(data, [x, *noise], False), density(x, noise, False))
     script.line(names, "Bayes' rule", relation=PROPORTIONAL, left=left)
     misfits = [times(w, _misfit(block, f, a, r, v)) for f, w, a, r in block.parts]
     for penalty in reduction.penalties:
         misfits.append(times(2 * block.scale / penalty.scale, Quantity("norm", x)))
+    first = Raised(S.Exp1, -plus(*misfits) / (2 * block.scale))
     write(plus(*misfits), "drop factors free of {0}", x, relation=PROPORTIONAL)
     if reduction.penalties:
         script.say(
-            "The mode minimises the sum in brackets, which is the lasso. No formula gives it for several coefficients."
+            "The mode minimises the sum in brackets, which is the lasso. "
+            "No formula gives it for several coefficients."
         )
         return True
     square = Scalar.of(sp.MatMul(v.T, block.precision, v))
@@ -124,7 +153,7 @@ def regression(script: Script, source: Source) -> bool:
         sp.MatMul(sp.Inverse(precision), block.pull()), "the precision-weighted mean", left=centre
     )
     script.line(block.mean, "written out")
-    error = v - centre
+    error, left = v - centre, density(x, [*noise, *data], False, first)
     write(
         Scalar.of(sp.MatMul(sp.Transpose(error), precision, error)),
         "a normal kernel",
@@ -132,9 +161,8 @@ def regression(script: Script, source: Source) -> bool:
         left=left,
     )
     if noise:
-        script.say(
-            f"Given {slots_for(noise)} this is normal. Its integral over {{{len(noise)}}} is the likelihood of the noise, which is then averaged over.",
-            *noise,
-            x,
-        )
+        script.say("So far the noise is held fixed. The integral over {0} is its likelihood:", x)
+        marginal = Quantity("shown", reduction.term.value)
+        script.line(marginal, "a normal integral", left=density(data, noise, False))
+        script.say(f"Bayes' rule then gives the posterior of {slots_for(noise)}.", *noise)
     return True

@@ -22,6 +22,7 @@ from bayes_sym.families.compound import Mixture, Truncated
 from bayes_sym.families.record import Law
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.special import Cumulative
+from bayes_sym.numeric.substitution import put
 from bayes_sym.render.derivation import EQUAL, PROPORTIONAL, Line
 from bayes_sym.render.nodes import Distributed, Over, Plus, Raised, Times, plus, times
 from bayes_sym.render.text import text
@@ -109,7 +110,7 @@ def collect(
         return (*rest, (S.Exp1, -((x - centre) ** 2) / (2 * sd**2))), law
     kernel = kernel_of(powers, x, script.facts)
     value = Term(kernel.powers).value
-    if m.law is None and size(value) > size(Term(powers).value):
+    if m.law is None and size(value) >= size(Term(powers).value):
         kernel, value = replace(kernel, constant=()), Term(powers).value
     else:
         powers = kernel.powers
@@ -165,7 +166,9 @@ def normalised(script: Script, m: Marginal, posterior: Posterior, terms: Terms) 
     scaled = [term.scaled(inverted([(constant, S.One)])) for term in terms]
     shown = script.sum(scaled) if len(terms) == 1 else Times(1 / constant, kernel)
     where = boolean(within(x, *m.ends))
-    left = posterior.quantity(kernel / z)
+    left = posterior.quantity(
+        put(m.pdf(m.x), {m.x: x}) if len(terms) <= 4 and not m.atoms else None
+    )
     script.line(
         shown, "normalise" + "; 0 elsewhere" * (where is not sp.true), left=left, where=where
     )

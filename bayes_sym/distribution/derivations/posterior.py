@@ -28,20 +28,25 @@ from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
 from bayes_sym.numeric.nodes import Series
 from bayes_sym.numeric.substitution import put
-from bayes_sym.render.derivation import EQUAL, PROPORTIONAL
+from bayes_sym.render.derivation import EQUAL, PROPORTIONAL, Line
 from bayes_sym.render.nodes import Quantity, Random, indicator, times
 
 
-def only_unknown(m: Marginal) -> Expr | None:
+def is_declared(source: Source, x: Expr) -> bool:
+    """Can the model be asked about x? The engine also makes variables of its own."""
+    return x.name.partition("[")[0] in source.program.scope.declared
+
+
+def only_unknown(source: Source, m: Marginal) -> Expr | None:
     """The one declared variable that the target is a formula in."""
     own = m.target.free_symbols & set(unknowns_of(m.solution.pieces))
-    return own.pop() if len(own) == 1 else None
+    return own.pop() if len(own) == 1 and is_declared(source, *own) else None
 
 
 def own_prior(m: Marginal) -> tuple[Piece, list[Expr]] | None:
     """The target's piece and its unknown parents, if nothing else depends on the target."""
     pieces = m.solution.pieces
-    own = [piece for piece in pieces if m.x in Factor(piece.terms).symbols]
+    own = [piece for piece in pieces if m.x in {*piece.variables, *Factor(piece.terms).symbols}]
     if len(own) != 1 or own[0].variables != (m.x,) or own[0].role != "prior":
         return None
     return own[0], [
@@ -90,7 +95,7 @@ def average(script: Script, base: Posterior, g: Expr, left: Expr, reason: str) -
     if base.masses:
         script.line(Quantity("shown", Series(body, (base.x,))), reason, left=left)
     else:
-        script.line(over(script, body, base.x, *base.ends), reason, left=left)
+        script.line(over(script, body, base.x, *base.ends), reason, left=left, minor=True)
 
 
 def _predictive(
@@ -145,7 +150,7 @@ def _transformed(
         base.discrete
         or len(base.terms) != 1
         or m.discrete
-        or m.target.has(sp.Piecewise, sp.Max, sp.Min)
+        or m.target.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs)
     ):
         return None
     (term,) = base.terms
@@ -183,7 +188,7 @@ def _transformed(
 def dropped(
     script: Script, factors: list[Named], variables: list[Expr], tight: bool
 ) -> list[Term] | None:
-    """The line without the constant factors. Returns what is left, multiplied out, if it is plain."""
+    """The line without the constant factors. Returns what is left, if that is plain."""
     if any(t.points or t.equations for f in factors for t in f.terms):
         return None
     kept, shown, changed = [], [], False
@@ -196,6 +201,8 @@ def dropped(
         kept.append(terms)
         shown.append(terms[0].value if len(terms) == 1 else script.sum(terms))
     if changed:
+        if isinstance(written := script.parts[-1], Line) and written.left is None:
+            script.parts[-1] = replace(written, minor=True)
         region = tuple(c for terms in kept for c in shared_region(terms))
         flag = indicator(script.outer.essential(region)) if tight else S.One
         reason = (
@@ -218,7 +225,7 @@ def _by_bayes(script: Script, m: Marginal, posterior: Posterior) -> Posterior:
         replace(t, points=tuple((x, v) for _, v in t.points)) for t in put_all(m.terms, {m.x: x})
     ]
     exact = m.law.term(x) if m.law else None
-    answer = exact.value if exact else None
+    answer = exact.value * indicator(exact.region) if exact else None
     whole = all(u in script.outer.integers for u in unknowns)
     left = posterior.quantity(answer) if alone else density(unknowns, posterior.given, whole)
     tight = product_lines(script, factors, left, PROPORTIONAL if posterior.given else EQUAL)
@@ -237,6 +244,14 @@ def _by_bayes(script: Script, m: Marginal, posterior: Posterior) -> Posterior:
             product = Term(kernels.varying(script, terms[0].powers, [x])[0], terms[0].region)
         value = script.factors(product.powers) if product else script.sum(terms)
         script.line(value, "the marginal", relation=PROPORTIONAL, left=left)
+    elif product is None and len({t.dimension for t in multiplied(f.terms for f in factors)}) > 1:
+        script.inside = kernels.range_of(m, x)
+        script.say("Where the data have a mass, it outweighs any density. With only those terms:")
+        if len({term.dimension for term in terms}) > 1:
+            whole = put(m.pdf(m.x), {m.x: x})
+            script.line(whole, "normalise", left=posterior.quantity())
+            return replace(posterior, terms=[Term.of(whole)])
+        script.line(script.sum(terms), relation=PROPORTIONAL, left=left)
     elif product is None:
         script.inside, terms = kernels.range_of(m, x), own or terms
         script.line(script.sum(terms), "multiply out", relation=EQUAL if own else PROPORTIONAL)
@@ -293,7 +308,7 @@ def derive(script: Script, source: Source, m: Marginal | None = None) -> Posteri
     posterior = Posterior(x, solution.conditioning, [], m.discrete, ends)
     own = own_prior(m) if m.is_variable else None
     script.variables = (x,)
-    if own and len(own[1]) == 1:
+    if own and len(own[1]) == 1 and is_declared(source, own[1][0]):
         return _predictive(script, source, m, posterior, own[0], own[1][0])
     if not m.spans and tables.values_of(m):
         if not (m.is_variable or solution.name.is_Symbol):
@@ -301,7 +316,7 @@ def derive(script: Script, source: Source, m: Marginal | None = None) -> Posteri
         return tables.table(script, source, m, posterior)
     if own and not own[1]:
         return _stated(script, m, posterior, own[0])
-    old = None if m.is_variable else only_unknown(m)
+    old = None if m.is_variable else only_unknown(source, m)
     if old is not None and old != m.target and old in m.joint.unknowns:
         start = len(script.parts)
         if found := _transformed(script, source, m, posterior, old):
@@ -309,7 +324,7 @@ def derive(script: Script, source: Source, m: Marginal | None = None) -> Posteri
         del script.parts[start:]
     if m.is_scattered:
         script.say(
-            "Each value of {0} comes from values of the variables in it, and has their probability.",
+            "Each value of {0} has the probability of the values that give it.",
             m.target,
         )
         return posterior

@@ -18,16 +18,18 @@ from bayes_sym.families.record import Law
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render import arrangement
 from bayes_sym.render.derivation import ABOUT, EQUAL, Line, Part, Prose
+from bayes_sym.render.fitting import shortened
 from bayes_sym.render.nodes import Quantity, Shown, indicator, meaning, plus, times
 from bayes_sym.render.statements import SPELLED
 
 SHORT = 4  # operations in a formula that needs no name
+PAGE = 150  # operations in a number that nobody would read
 _LETTERS = {"mean": "mu", "loc": "mu", "var": "tau", "df": "nu", "shape": "a", "rate": "b"}
 
 
 @dataclass
 class Posterior:
-    """A density that has been derived: `terms` are normalised, and written in the script's names."""
+    """A density that has been derived: `terms` are normalised, and in the script's names."""
 
     x: Expr
     given: tuple[sp.Basic, ...]
@@ -106,11 +108,19 @@ class Script:
         self, value: Any, reason: str = "simplify", left: Any = None, **options: Any
     ) -> None:
         """The exact value, and for a number that needs it, its first digits."""
+        if getattr(value, "is_number", False) and (
+            size(value, PAGE) >= PAGE or shortened(value)[1]
+        ):
+            if left is not None or not self._is_rounded():
+                self.line(value, reason * (left is not None), relation=ABOUT, left=left, **options)
+            return
         is_new = (
             left is not None or not isinstance(self.last, sp.Basic) or meaning(self.last) != value
         )
         if is_new or (isinstance(self.last, Shown) and size(value, 14) < 14):
             self.line(value, reason if is_new else "", left=left, **options)
+        if self._is_rounded():
+            return
         entries = list(value) if isinstance(value, list | tuple | sp.MatrixBase) else [value]
         entries = [e for entry in entries for e in (entry if isinstance(entry, tuple) else [entry])]
         if all(entry.is_number for entry in entries) and any(
@@ -121,6 +131,9 @@ class Script:
             except TooComplex:
                 return
             self.line(value, relation=ABOUT)
+
+    def _is_rounded(self) -> bool:
+        return isinstance(last := self.parts[-1], Line) and last.relation == ABOUT
 
     def written_out(self, expr: Expr) -> Expr:
         return put(expr, self.names)

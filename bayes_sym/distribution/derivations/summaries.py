@@ -16,6 +16,8 @@ from bayes_sym.calculus.maximum import climb, log_slope
 from bayes_sym.distribution.derivations.integrals import integrate, over, simplified
 from bayes_sym.distribution.derivations.posterior import average
 from bayes_sym.distribution.derivations.script import Posterior, Script
+from bayes_sym.distribution.solution import Source
+from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.nodes import Over, Plus, Quantity, Raised, Times, plus
@@ -54,7 +56,8 @@ def expectation(script: Script, base: Posterior, g: Expr, left: Expr) -> Expr:
     else:
         terms = multiplied([[Term(tuple(powers_of(g)))], base.terms])
         value = simplified(script, integrate(script, terms, base.x, "put in the density")[0])
-    if not value.has(Opaque) and not script.written_out(value).is_number and size(value, 80) < 80:
+    is_formula = value.is_Rational or not script.written_out(value).is_number
+    if is_formula and not value.has(Opaque) and size(value, 80) < 80:
         gammas = script.last.has(sp.gamma, sp.beta) and not value.has(sp.gamma, sp.beta)
         if gammas:
             u = sp.Symbol("u")
@@ -68,6 +71,26 @@ def expectation(script: Script, base: Posterior, g: Expr, left: Expr) -> Expr:
 def mean(script: Script, base: Posterior, g: Expr, left: Expr, value: Expr) -> None:
     expectation(script, base, g, left)
     conclude(script, left, value)
+
+
+def weighted_average(script: Script, question: Source, value: Expr) -> None:
+    """One more line, where the mean lies between the data's estimate and the prior's."""
+    if value.is_number or value.has(sp.Piecewise) or size(value, 20) >= 20:
+        return
+    try:
+        found = question.shrinkage("mean")
+    except BayesSymError:
+        return
+    weight, data, prior, holds = map(
+        question.inward, (found.weight, found.data, found.prior, found.holds)
+    )
+    options = regions(holds)
+    if weight in (0, 1) or prior == 0 or len(options) != 1:
+        return
+    script.inside, c = options[0], script.name(weight, "w", "c")
+    blend = Plus(Times(c, data), Times(1 - c, prior))
+    script.line(blend, "{0}", sp.Eq(c, weight, evaluate=False), where=holds, minor=True)
+    script.inside = ()
 
 
 def variance(script: Script, base: Posterior, g: Expr, left: Expr, value: Expr) -> None:

@@ -11,7 +11,7 @@ from bayes_sym.algebra.constraints import above
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.outcomes import total
-from bayes_sym.distribution.derivations.factors import unknowns_of
+from bayes_sym.distribution.derivations.factors import is_summarised, unknowns_of
 from bayes_sym.distribution.derivations.script import Posterior, Script, density, slots_for
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
@@ -64,8 +64,8 @@ def table(script: Script, source: Source, m: Marginal, posterior: Posterior) -> 
                 + ", and normalise:" * bool(given)
                 + ":" * (not given)
             )
-        rows = tuple((value, Valued(mass, both=True)) for value, mass in masses.items())
-        script.parts.append(Table((x, posterior.quantity()), rows))
+        listed = tuple((value, Valued(mass, both=True)) for value, mass in masses.items())
+        script.parts.append(Table((x, posterior.quantity()), listed))
         return with_masses(posterior, masses)
     products = {value: total(m.atoms.get(value, []), facts) for value in prior}
     evidence = total(m.constant, facts)
@@ -78,7 +78,8 @@ def table(script: Script, source: Source, m: Marginal, posterior: Posterior) -> 
     if others:
         shown = [Random(u) for u in others[:4]]
         script.say(
-            f"Each likelihood is averaged over {slots_for(shown)}{' and the rest' * (len(others) > 4)}.",
+            f"Each likelihood is averaged over {slots_for(shown)}"
+            f"{' and the rest' * (len(others) > 4)}.",
             *shown,
         )
     z = evidence
@@ -102,6 +103,11 @@ def table(script: Script, source: Source, m: Marginal, posterior: Posterior) -> 
     script.parts.append(Table(header, tuple(rows), footer))
     for name, own in long:
         script.line(own, "a likelihood" * (name == long[0][0]), left=name)
+    if any(is_summarised(piece, given) for piece in m.solution.pieces):
+        script.say("The likelihoods leave out a factor that is the same for every value.")
+        if z != evidence:
+            script.say("{0} is the sum of the products.", z)
+        return with_masses(posterior, masses)
     parts = plus(*(times(row[2].value, row[1].value) for row in rows if row[3].value != 0))
     if z != evidence and not evidence.is_number:
         script.line(parts, "total probability", left=z)

@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.atoms import Statistic
+from bayes_sym.algebra.atoms import Statistic, size
 from bayes_sym.distribution.derivations.script import Posterior, Script, slots_for
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Source
@@ -16,6 +16,8 @@ from bayes_sym.families.record import Law
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.nodes import Distributed, substituted
+
+_READABLE = 80  # operations in a general formula that is worth showing before its numbers
 
 
 def leaves(expr: sp.Basic) -> Iterator[Expr]:
@@ -51,6 +53,8 @@ def general(source: Source, m: Marginal) -> tuple[Source, Marginal] | None:
         found = Marginal(question.solution)
         law = found.law
         if law is None or law.family is not m.law.family:
+            return None
+        if sum(size(arg, _READABLE) for arg in law.args) >= _READABLE:
             return None
         numbers = numbers_in(source, *law.args)
         same = all(agrees(put(a, numbers), b) for a, b in zip(law.args, m.law.args, strict=True))
