@@ -174,7 +174,9 @@ class Search:
     def explore(self, region: Region, spreads: Sequence[Spread], tries: int = 4) -> int | None:
         """Test a point of the region for each spread. How many agreed; None if none was found."""
         sampler, reached, before = self.equation.sampler(region), False, self.agreed
-        for spread in spreads:
+        for k, spread in enumerate(spreads):
+            if not reached and k >= 2 * len(ROUND):
+                break
             for _ in range(tries):
                 if self.counterexample or self.deadline.left <= 0:
                     break

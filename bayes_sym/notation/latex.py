@@ -357,9 +357,11 @@ class _Reader(Formulas):
         if letter in _OPERATORS and letter not in self.vocabulary.names:
             return self._operator(at, letter)
         prime = stream.accept("'")
-        ends = self.scripts() | ({"^": [prime]} if prime else {})
-        if prime and raw(ends["^"]) != "'" or (prime and stream.at("^")):
+        ends = self.scripts()
+        if prime and ends.setdefault("^", [prime]) != [prime]:
             raise at.error("put brackets round a primed name before raising it to a power.")
+        if stream.at("^"):
+            raise stream.peek().error("this is a double superscript. Add braces.")
         if letter in ("max", "min") and (ends or not stream.at(*_BRACKETS)):
             return call(at, letter, self.factor())
         if letter in ("1", "I") and any(x.text in RELATIONS for x in ends.get("_", ())):

@@ -113,7 +113,7 @@ def verify(
     syntax = read_claim(claim, program, first_line)
     judge = partial(_verdict, program, claim=syntax, text=claim, deadline=Deadline(seconds))
     if names := open_matrices(program, given, syntax):
-        verdict = by_example(program, given, names, judge)
+        verdict = by_example(Reader(program, given, syntax), given, names, judge)
     else:
         verdict = judge(given)
     return replace(

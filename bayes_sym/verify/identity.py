@@ -24,7 +24,7 @@ _MAX_MONOMIALS = 400
 _MAX_SHIFT = 24  # steps of a recurrence, and the largest power that is multiplied out
 
 
-class _GiveUp(Exception):
+class GiveUp(Exception):
     """The normal form is too long, or has a zero below the line."""
 
 
@@ -73,7 +73,7 @@ def _rational_part(monomial: Monomial) -> Expr | None:
 def _gathered(monomials: Sum) -> Sum:
     """Like monomials added, and those that cancel dropped."""
     if len(monomials) > _MAX_MONOMIALS:
-        raise _GiveUp
+        raise GiveUp
     groups: list[tuple[Monomial, list[Expr]]] = []
     for monomial in monomials:
         for leader, parts in groups:
@@ -94,13 +94,13 @@ def _multiplied(a: Sum, b: Sum) -> Sum:
 def _raised(quotient: Quotient, n: int) -> Quotient:
     top, bottom = quotient if n > 0 else quotient[::-1]
     if not bottom:
-        raise _GiveUp
+        raise GiveUp
     if len(bottom) == 1:
         top, bottom = [m.times(bottom[0], -1) for m in top], [_ONE]
     if len(top) == len(bottom) == 1:
         return [_ONE.times(top[0], abs(n))], bottom
     if abs(n) > _MAX_SHIFT:
-        raise _GiveUp
+        raise GiveUp
     result: Quotient = ([_ONE], [_ONE])
     for _ in range(abs(n)):
         result = _multiplied(result[0], top), _multiplied(result[1], bottom)
@@ -290,5 +290,5 @@ def identical(a: Expr, b: Expr, facts: Facts) -> bool:
         return bool(a == b)
     try:
         return Normaliser(facts).same(_in_raw_sums(a, facts), _in_raw_sums(b, facts))
-    except _GiveUp:
+    except GiveUp:
         return False

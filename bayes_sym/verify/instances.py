@@ -9,10 +9,13 @@ import sympy as sp
 from bayes_sym.algebra import data
 from bayes_sym.algebra.examples import example, example_sizes
 from bayes_sym.algebra.verdict import Verdict, weakest
+from bayes_sym.errors import BayesSymError
 from bayes_sym.notation.claims import Claim
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.render.checking import at_values
+from bayes_sym.render.text import text
+from bayes_sym.verify.reading import Reader
 
 
 def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
@@ -36,17 +39,31 @@ def _examples(program: Program, given: Given, names: list[str]) -> Iterator[dict
         yield {name: m.tolist() if len(shape) > 1 else list(m) for name, m, shape in matrices}
 
 
+def _in_general(verdict: Verdict, reader: Reader) -> Verdict:
+    """With the right formula in the matrices' names, if the left side is a query that has one."""
+    try:
+        asked = reader.ask(reader.claim.sides[0], reader.scope)
+        if asked is None or len(reader.claim.sides) > 2:
+            return verdict
+        correct = asked.answer
+        shown = f"correct: {text(correct)}"
+    except BayesSymError:
+        return verdict
+    notes = (shown, *(note for note in verdict.notes if not note.startswith("correct:")))
+    return replace(verdict, correct=correct, notes=notes)
+
+
 def by_example(
-    program: Program, given: Given, names: list[str], judge: Callable[[Given], Verdict]
+    reader: Reader, given: Given, names: list[str], judge: Callable[[Given], Verdict]
 ) -> Verdict:
     """The verdict over examples of the matrices with these names. It is never "proved"."""
     verdicts = []
-    for values in _examples(program, given, names):
+    for values in _examples(reader.program, given, names):
         verdict = judge(given.plus(Given({n: data.read(v, n) for n, v in values.items()})))
         if verdict.status == "refuted":
             point = {**(verdict.counterexample or {}), **values}
             notes = (f"{at_values(values)}it fails:", *verdict.notes)
-            return replace(verdict, counterexample=point, notes=notes)
+            return _in_general(replace(verdict, counterexample=point, notes=notes), reader)
         verdicts.append(verdict)
     verdict = weakest(verdicts)
     note = f"it holds for {len(verdicts)} examples of {', '.join(names)}, which is no proof."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Statistic, mentions
+from bayes_sym.algebra.atoms import Element, Statistic, mentions, size
 from bayes_sym.algebra.comparison import Equation
 from bayes_sym.algebra.constraints import Constraint, Region, equal
 from bayes_sym.algebra.facts import Facts
@@ -17,6 +17,7 @@ from bayes_sym.calculus.cases import split
 from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.substitution import put
 from bayes_sym.verify.identity import identical
+from bayes_sym.verify.signs import Restater
 
 _FEW = 16  # values of a whole number that are tried one by one
 _MAX_DEPTH = 4
@@ -97,14 +98,25 @@ def _branches(equation: Equation) -> list[tuple[Expr, Expr, Region]]:
     return found
 
 
+def _shorter(region: Region, plain: Region) -> Region:
+    pairs = zip(region, plain, strict=True)
+    return tuple(min(pair, key=lambda c: size(c.gap)) for pair in pairs)
+
+
 def cases(equation: Equation) -> list[Case]:
     """The cases of an equation, less those shown to be empty. If all are proved, so is it."""
     try:
-        found = []
+        found, restater = [], Restater(equation.facts)
         for left, right, region in _branches(equation):
-            facts = equation.facts.given(region)
-            if not _is_empty(facts, region):
-                found.append(Case(region, _holds(Equation(left, right, facts, equation.dense))))
+            plain = tuple(map(restater.restated, region))
+            facts = equation.facts.given((*region, *plain))
+            if not _is_empty(facts, (*region, *plain)):
+                found.append(
+                    Case(
+                        _shorter(region, plain),
+                        _holds(Equation(left, right, facts, equation.dense)),
+                    )
+                )
         return found
     except BayesSymError:  # too many cases, or a number that cannot be computed
         return [Case((), False)]

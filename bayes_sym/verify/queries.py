@@ -148,8 +148,10 @@ class Asked:
         if len(at) != len(targets):
             at = tuple(targets)
         fixed = {x for factor in solution.joint.factors for x in factor.fixed}
+        smooth = set(solution.joint.unknowns) - fixed - facts.integers
         return {
-            put(x, self._renaming): not facts.is_integer(t) and fixed.isdisjoint(t.free_symbols)
+            put(x, self._renaming): not facts.is_integer(t)
+            and not smooth.isdisjoint(t.free_symbols)
             for x, t in zip(at, targets, strict=True)
             if x.is_Symbol
         }
@@ -195,7 +197,9 @@ class Asked:
         kind, target, _, args = self.query
         at = args[0] if args and args[0] != target else None
         if kind == "pdf":
-            kind = "density" if all(self.points.values()) and self.points else "mass"
+            is_counted = self._is_plate and Element(str(target)) in self.facts.integers
+            is_smooth = all(self.points.values()) if self.points else self._is_plate
+            kind = "density" if is_smooth and not is_counted else "mass"
         targets = components(target) if at is None else (target,)
         return Quantity(kind, targets, self.conditions, at)
 

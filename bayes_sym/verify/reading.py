@@ -11,7 +11,7 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import Element, Index, Mean
 from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.matrices import MatrixNode, shaped
-from bayes_sym.errors import near_match
+from bayes_sym.errors import ModelError, near_match
 from bayes_sym.families.compound import Spec
 from bayes_sym.inference.question import Question
 from bayes_sym.notation.claims import Claim
@@ -22,6 +22,7 @@ from bayes_sym.notation.latex_names import Vocabulary, other_case
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import HEADS, Query, one_or_list, query_of
 from bayes_sym.notation.specs import spec
+from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.substitution import conditional, put
 from bayes_sym.render.text import text
 from bayes_sym.verify import integrals
@@ -284,6 +285,13 @@ class Reader:
                 for x, value in wholes.items()
                 if x in expr.free_symbols
             }
-            return shaped(expr, used) if used or expr.has(MatrixNode) else expr
+            if not used and not expr.has(MatrixNode):
+                return expr
+            for part in expr.atoms(Opaque, sp.Piecewise):
+                if part.has(MatrixNode, *used):
+                    raise ModelError(
+                        "an integral or a condition holds a vector. Use its components."
+                    )
+            return shaped(expr, used)
 
         return resolved

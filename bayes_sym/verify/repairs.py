@@ -1,6 +1,6 @@
 """The condition under which a false claim becomes true, where it lacks only that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
 
@@ -10,7 +10,9 @@ from sympy import Expr, S
 from bayes_sym.algebra.comparison import Equation
 from bayes_sym.algebra.constraints import Region, boolean, equal
 from bayes_sym.algebra.samples import Sample
+from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.witnesses import narrowed
+from bayes_sym.calculus.cases import switches
 from bayes_sym.numeric.substitution import compare, joined, put
 from bayes_sym.verify.proof import Case, equalities, holds_somewhere, is_proved
 
@@ -70,5 +72,11 @@ def holds_when(
     equation: Equation, cases: Sequence[Case], constants: Sequence[Expr], probe: Sample
 ) -> sp.Basic | None:
     """A condition under which the equation is proved. `probe` is a point where it fails."""
-    found = _by_cases(equation, cases)
-    return _by_values(equation, constants, probe) if found is None else found
+    searches: list[Callable[[], sp.Basic | None]] = [
+        lambda: _by_cases(equation, cases),
+        lambda: _by_values(equation, constants, probe),
+    ]
+    # Where the claim has branches too, two of them often agree by chance, as when both are 0.
+    if switches(Term.of(equation.right), None):
+        searches.reverse()
+    return next((found for search in searches if (found := search()) is not None), None)
