@@ -10,8 +10,9 @@ from sympy.core.function import ArgumentIndexError
 
 from bayes_sym.algebra import gammas
 from bayes_sym.algebra.atoms import Mean, Product, Total, mentions, varies
-from bayes_sym.arrays.lines import ZERO, Unsupported, Value
-from bayes_sym.arrays.writer import Writer, is_power, is_wide
+from bayes_sym.arrays.lines import ONE, ZERO, Unsupported, Value
+from bayes_sym.arrays.logs import is_power, is_wide
+from bayes_sym.arrays.writer import Writer
 from bayes_sym.numeric import special
 from bayes_sym.numeric.substitution import compare, conditional
 
@@ -164,10 +165,10 @@ class Changes:
         if expr.is_Add and is_wide(expr):
             ratio = lines.add([self._share(part, expr) for part in self._parted(expr)[1]])
         elif expr.is_Add or expr == self.x:
-            ratio = lines.multiply([self.of(expr)], [before.value(expr)])
+            ratio = lines.multiply([self.of(expr), lines.multiply([ONE], [before.value(expr)])])
         else:
             return direct
-        small = lines.let(f"abs({ratio.code}) < 0.5")
+        small = lines.let(f"abs({ratio.code}) < 0.5" if is_wide(expr) else f"{ratio.code} > -0.99")
         return lines.choose(small, small, lines.log(ratio, plus_one=True), direct)
 
     def _share(self, part: Expr, whole: Expr) -> Value:

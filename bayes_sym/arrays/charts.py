@@ -1,5 +1,6 @@
-"""Coordinates t about an anchor, in which a density has no ends and its tails fall exponentially."""
+"""Coordinates t about an anchor, in which a density has no ends and exponential tails."""
 
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +10,14 @@ from bayes_sym.arrays.functions import Array, near_log, weighted
 _FAR = 600.0  # exp overflows soon after
 
 
+class Place(NamedTuple):
+    """x - anchor; a function for x; and the change in the log density in t, leaving `rest` out."""
+
+    step: Array
+    x: Callable[[], Array]
+    log: Array
+
+
 class Line(NamedTuple):
     """The whole line: x = anchor + scale sinh(t)."""
 
@@ -16,25 +25,24 @@ class Line(NamedTuple):
     scale: Array
 
     @property
-    def way(self) -> float:
+    def way(self) -> Array:
         """1 if x rises with t, and otherwise -1."""
-        return 1.0
+        return np.float64(1)
 
     @property
     def pace(self) -> Array:
         """|dx/dt| at the anchor."""
         return self.scale
 
-    def at(self, t: Array, with_x: bool = True) -> tuple[Array, Array, Array]:
-        """x - anchor, x, and the change in the log of the density in t that is not due to `rest`."""
+    def at(self, t: Array) -> Place:
         step = self.scale * np.sinh(t)
-        return step, self.anchor + step if with_x else None, np.log(np.cosh(t))
+        return Place(step, lambda: self.anchor + step, np.log(np.cosh(t)))
 
     def offset(self, x: Array) -> Array:
         return np.arcsinh((x - self.anchor) / self.scale)
 
-    def log_powers(self, x: Array | None = None) -> Array:
-        """The log of the powers at the ends: at the anchor, or at x relative to that."""
+    def log_powers(self, x: Array) -> Array:
+        """The log of the powers at the ends, relative to the anchor's."""
         return 0.0
 
 
@@ -62,20 +70,25 @@ class Gap(NamedTuple):
     def pace(self) -> Array:
         return self.near * (1 - self.share)
 
-    def at(self, t: Array, with_x: bool = True) -> tuple[Array, Array, Array]:
-        reach, bend = self.way * self.pace, None
+    def at(self, t: Array) -> Place:
+        log, bend = self.weight * t, 0.0
         if self.share.any():
             beyond = t.max(initial=0.0) > _FAR
-            grown = np.expm1(np.minimum(t, _FAR) if beyond else t)
-            spent = self.share * grown
+            step = np.expm1(np.minimum(t, _FAR) if beyond else t)
+            spent = self.share * step
             bend = np.log1p(spent) + np.maximum(t - _FAR, 0) if beyond else np.log1p(spent)
-            step, log = reach * grown / (1 + spent), self.weight * t - self.both_weights * bend
+            spent += 1
+            step /= spent
+            log -= self.both_weights * bend
         else:
-            step, log = reach * np.expm1(t), self.weight * t
-        if not with_x:
-            return step, None, log
-        from_end = self.end + self.way * self.near * np.exp(t if bend is None else t - bend)
-        return step, np.where(t < -1, from_end, self.anchor + step), log
+            step = np.expm1(t)
+        step *= self.way * self.pace
+
+        def x() -> Array:
+            from_end = self.end + self.way * self.near * np.exp(t - bend)
+            return np.where(t < -1, from_end, self.anchor + step)
+
+        return Place(step, x, log)
 
     def _logs(self, x: Array) -> tuple[Array, Array]:
         """The logs of the distances of x from the two ends, relative to the anchor's."""
@@ -90,18 +103,22 @@ class Gap(NamedTuple):
         near, far = self._logs(x)
         return near - far
 
-    def log_powers(self, x: Array | None = None) -> Array:
-        near, far = (np.log(self.near), np.log(self.far)) if x is None else self._logs(x)
+    def log_powers(self, x: Array) -> Array:
+        near, far = self._logs(x)
         return weighted(self.power, near) + weighted(self.other_power, far)
 
 
 Chart: TypeAlias = Line | Gap
 
 
+def place_of(x: Array, anchor: Array) -> Place:
+    return Place(x - anchor, lambda: x, 0.0)
+
+
 def plain(
     u: Array, low: Array, high: Array, bounded: tuple[bool, bool]
 ) -> tuple[Array, Array, Array]:
-    """x and its distances from the ends, at u = log(x - low) - log(high - x) with what is finite."""
+    """x and its distances from the ends, at u = log(x - low) - log(high - x) or its finite part."""
     if not any(bounded):
         return u, np.inf, np.inf
     if not all(bounded):

@@ -83,18 +83,22 @@ class Formula:
 
     @exclusive
     def __init__(
-        self, expressions: Sequence[Expr], facts: Facts, name: str = "formula", log: bool = False
+        self,
+        expressions: Sequence[Expr],
+        facts: Facts,
+        name: str = "formula",
+        log: bool = False,
+        hopeful: bool = False,
     ) -> None:
         self.facts, self.is_log, self.names = facts, log, names_of(expressions)
         self.expressions = [sp.log(e, evaluate=False) if log else e for e in expressions]
-        lines, results = Lines(), []
-        writer, self.is_complete = Writer(lines, facts), True
+        lines, results = Lines(hopeful=hopeful), []
+        writer = Writer(lines, facts)
         for expr in self.expressions:
             try:
                 value = writer.value(expr)
                 results.append(f"({value.code}, {value.slack}), ")
             except Unsupported:
-                self.is_complete = False
                 results.append("(nan, None), ")
         self.program: Program = lines.program(name, f"[{''.join(results)[:-2]}]")
 
@@ -153,14 +157,15 @@ class Conditions:
     def __init__(self, facts: Facts, names: Iterable[str], plates: Iterable[str]) -> None:
         given, along, lines = set(names), set(plates), Lines()
         self.facts = Facts((), facts.integers)
-        self.constraints = [c for c in facts.constraints if names_of([c.gap]) <= given]
+        own = tuple(c for c in facts.constraints if names_of([c.gap]) <= given)
+        self.constraints = self.facts.essential(own) if len(own) < 12 else own
         self.integers = [s for s in facts.integers if s.name in given]
         writer, whole = Writer(lines, self.facts), {s.name for s in self.integers}
         tests = []
         for name in sorted(given):
             code = lines.input(name)
-            test = f"{code} - floor({code}) == 0" if name in whole else f"isfinite({code})"
-            tests.append(f"({test}).all(-1)" if name in along else test)
+            test = f"is_whole({code})" if name in whole else f"isfinite({code})"
+            tests.append(f"every({test})" if name in along else test)
         for gap, op in self.constraints:
             try:
                 if atoms.varies(gap):
@@ -170,12 +175,23 @@ class Conditions:
             except Unsupported:
                 tests.append("False")
         self.program = lines.program("conditions", f"[{', '.join(tests)}]")
+        # Sums of counts need no cast to floats, where their products could overflow.
+        terms = [
+            part.as_coeff_Mul()[1] for gap, _ in self.constraints for part in sp.Add.make_args(gap)
+        ]
+        self._keep = np.int64 if all(term.is_Atom for term in terms) else None
 
     def doubtful(self, rows: Rows) -> Array:
         """The rows that break a condition, or come too close for floats to tell."""
 
+        if not rows.shape:
+            with np.errstate(all="ignore"):
+                return () if all(self.program(rows.shared)) else np.zeros(1, int)
+
         def work(index: slice) -> Array:
-            failed = [test for test in self.program(rows.take(index)) if not everywhere(test)]
+            failed = [
+                test for test in self.program(rows.take(index, self._keep)) if not everywhere(test)
+            ]
             if not failed:
                 return None
             numbers = rows.numbered(index)

@@ -26,6 +26,21 @@ def kept(holds: Array, value: Array) -> Array:
     return value if everywhere(holds) else np.where(holds, value, np.nan)
 
 
+def uncancelled(value: Array, least: Array) -> Array:
+    if not np.ndim(least) and np.min(value) >= least:
+        return value
+    return kept(np.abs(value) >= least, value)
+
+
+def is_whole(value: Array) -> Array:
+    return value.dtype.kind == "i" or value - np.floor(value) == 0
+
+
+def every(holds: Array) -> Array:
+    """Does it hold all along a plate?"""
+    return holds if holds is True else holds.all(-1)
+
+
 def along(value: Array) -> Array:
     """A value that is constant along a plate, ready to meet its elements."""
     return np.asarray(value)[..., None]
@@ -65,7 +80,10 @@ def spread(log: Array, error: Array, value: Array) -> Array:
 
 def weighted(weight: Array, log: Array) -> Array:
     """weight * log, where 0^0 is 1."""
-    return weight * log if everywhere(weight != 0) else np.where(weight == 0, 0.0, weight * log)
+    found = weight * log
+    if everywhere(weight != 0) or not np.isnan(np.sum(found)):
+        return found
+    return np.where(weight == 0, 0.0, found)
 
 
 def log_sum(logs: Sequence[Array], signs: Sequence[Array]) -> tuple[Array, Array, Array]:
@@ -140,7 +158,7 @@ def _tail(value: Array, at_end: Array, shape: Array) -> Array:
 
 def beta_cdf(x: Array, a: Array, b: Array) -> Array:
     x = np.minimum(np.maximum(x, 0.0), 1.0)
-    return _tail(special.betainc(a, b, x), (x == 0) | (x == 1), np.maximum(a, b))
+    return _tail(special.betainc(a, b, x), (x == 0) | (x == 1), np.minimum(a, b))
 
 
 def gamma_cdf(x: Array, a: Array) -> Array:
@@ -179,12 +197,25 @@ def harmonic(n: Array) -> Array:
 
 
 _NUMPY = (
-    "arccos arcsin arcsinh arctan arctan2 arctanh ceil cos cosh exp expm1 floor inf isfinite log log1p "
-    "logical_not maximum minimum nan power rint sign sin sinh sqrt tan tanh where"
+    "arccos arcsin arcsinh arctan arctan2 arctanh ceil cos cosh exp expm1 floor inf isfinite "
+    "log log1p logical_not maximum minimum nan power rint sign sin sinh sqrt tan tanh where"
 )
 _SCIPY = "digamma erf erfc erfinv exp1 expi log_ndtr ndtr xlogy"
 _OWN = (
-    *(along, beta_cdf, centred, everywhere, gamma_cdf, gamma_sf, harmonic, kept, log_bessel_i),
+    *(
+        along,
+        every,
+        is_whole,
+        uncancelled,
+        beta_cdf,
+        centred,
+        everywhere,
+        gamma_cdf,
+        gamma_sf,
+        harmonic,
+        kept,
+        log_bessel_i,
+    ),
     *(
         log_bessel_k,
         log_beta,

@@ -10,6 +10,7 @@ from bayes_sym.arrays import functions, inverses
 
 _TEMPORARY = re.compile(r"\bt\d+\b")
 _LONGEST_INLINED = 400
+_HOPED = 64  # roundings that a hopeful sum may lose
 
 
 class Unsupported(Exception):
@@ -58,10 +59,14 @@ ZERO, ONE = literal(0.0), literal(1.0)
 
 
 class Lines:
-    """Assignments in order. Equal right-hand sides share a name, and unused ones are dropped."""
+    """Assignments in order. Equal right-hand sides share a name, and unused ones are dropped.
 
-    def __init__(self, checked: bool = True) -> None:
-        self.checked = checked
+    Unless `checked`, no error bound is written. If `hopeful`, a sum that cancels gives nan at once,
+    which costs less than to follow its error to the end.
+    """
+
+    def __init__(self, checked: bool = True, hopeful: bool = False) -> None:
+        self.checked, self.hopeful = checked, hopeful
         self._names: dict[str, str] = {}
         self._inputs: dict[str, str] = {}
 
@@ -122,7 +127,7 @@ class Lines:
     def negated(self, v: Value) -> Value:
         return Value(self.let(f"-{v.code}"), v.rel, v.slack, -v.sign)
 
-    def add(self, plus: Sequence[Value], minus: Sequence[Value] = ()) -> Value:
+    def add(self, plus: Sequence[Value], minus: Sequence[Value] = (), exact: bool = False) -> Value:
         plus, minus = ([v for v in side if v != ZERO] for side in (plus, minus))
         parts = [*plus, *minus]
         if len(parts) < 2:
@@ -132,19 +137,23 @@ class Lines:
         while len(terms) > 20:  # Python's compiler recurses along a sum
             total, terms = self.let(total + "".join(terms[:20])), terms[20:]
         text = total + "".join(terms)
+        if exact:
+            return Value(self.let(text))
         signs = {v.sign for v in plus} | {-v.sign for v in minus}
         if signs in ({1}, {-1}):
             rel = max(v.rel for v in parts) + math.ceil(math.log2(len(parts)))
             return self.made(text, rel, [v.slack for v in parts], signs.pop())
-        return self.made(text, 1, [self.error(v, len(parts) > 2) for v in parts])
+        found = self.made(text, 1, [self.error(v, len(parts) > 2) for v in parts])
+        if self.hopeful and found.slack:
+            return self.made(f"uncancelled({found.code}, {found.slack}/{_HOPED})", _HOPED + 1)
+        return found
 
     def multiply(self, tops: Sequence[Value], bottoms: Sequence[Value] = ()) -> Value:
         tops = [v for v in tops if v != ONE] or [ONE]
         if ZERO in tops or (len(tops) == 1 and not bottoms):
             return ZERO if ZERO in tops else tops[0]
         if len(tops) + len(bottoms) > 8:
-            parts = [side[k::2] for k in (0, 1) for side in (tops, bottoms)]
-            return self.multiply([self.multiply(*parts[:2]), self.multiply(*parts[2:])])
+            return self.multiply([self.multiply(tops[k::2], bottoms[k::2]) for k in (0, 1)])
 
         def text(codes: Sequence[str]) -> str:
             return "/".join(["*".join(codes), *(v.code for v in bottoms)])
@@ -198,7 +207,7 @@ class Lines:
         return self.made(text, rel, slacks, sign)
 
     def choose(self, sure: str, possible: str, first: Value, second: Value) -> Value:
-        """`first` where a condition holds, `second` where it fails, nan where floats cannot tell."""
+        """`first` where a condition holds, `second` where it fails, and nan in doubt."""
 
         def picked(a: str, b: str) -> str:
             return f"({a} if everywhere({sure}) else where({sure}, {a}, {b}))"

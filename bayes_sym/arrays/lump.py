@@ -10,14 +10,14 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
-from bayes_sym.arrays.charts import Chart, plain
+from bayes_sym.arrays.charts import Chart, place_of, plain
 from bayes_sym.arrays.formula import LOOSE
 from bayes_sym.arrays.functions import Array, kept
 from bayes_sym.arrays.peaks import Terrain, pick
 from bayes_sym.arrays.solving import solve
 
 
-def _lobatto(count: int) -> tuple[Array, Array]:
+def lobatto(count: int) -> tuple[Array, Array]:
     """Nodes on [0, 1], ends included, and the map from values to the mean and last coefficients."""
     inner = special.roots_jacobi(count - 2, 1, 1)[0]
     nodes = np.concatenate([[-1.0], inner, [1.0]])
@@ -26,8 +26,9 @@ def _lobatto(count: int) -> tuple[Array, Array]:
     return (nodes[:, None] + 1) / 2, np.vstack([weights, last])
 
 
-NODES, _RULES = _lobatto(24)
-_BLOCK = 800  # panels evaluated together, so that their nodes stay in cache
+NODES, _RULES = lobatto(24)
+_PROBES = np.outer([-1, 1], 1.5 ** np.arange(2, 15)).reshape(-1, 1)
+_BLOCK = 1024  # panels evaluated together, so that their nodes stay in cache
 _FIRST_WIDTH = 4.2
 _MOST_PANELS = 700
 _TOLERANCE = 1e-13
@@ -48,24 +49,20 @@ class Lump:
         self.low, self.high, self.shape = terrain.low, terrain.high, terrain.shape
         # Heights are raised so that a tail of 1e-300 is not summed from subnormal numbers.
         self.lift = 200.0 if reach.floor < 1e-250 else 0.0
-        self._with_x = "@x" in self.shape.change.inputs
         stops = self._anchor(terrain.candidates())
         self._march(np.broadcast_to(alive, self.size) & np.isfinite(self.chart.anchor), stops)
+        if reach.order:  # the march weighed the tails, so the mass is taken again
+            self._sums = self._power_sums()
+            self.total = self._sums[0]
 
     def _chart(self, rows: Array | None) -> Chart:
-        return self.chart._make(pick(field, rows) for field in self.chart)
-
-    def rest(self, step: Array, x: Array, rows: Array | None, noise: bool = False) -> Array:
-        """The change in the log of the shape's `rest`; with `noise`, the bound on its error."""
-        program = self.shape.noise if noise else self.shape.change
-        own = {"@anchor": pick(self.chart.anchor, rows), "@step": step, "@x": x}
-        return program(self.terrain.inputs(program.inputs, rows) | own)
+        return type(self.chart)(*(pick(field, rows) for field in self.chart))
 
     def _log_height(self, t: Array, rows: Array | None, tilted: bool = False) -> Array:
         chart = self._chart(rows)
-        step, x, log = chart.at(t, self._with_x)
+        step, _, log = place = chart.at(t)
         if self.shape.has_rest:
-            log += self.rest(step, x, rows)
+            log += self.terrain.change(chart.anchor, place, rows)
         if tilted and self.reach.order:
             log += self.reach.order * np.log(
                 np.hypot(1, step / (4 * chart.pace * pick(self.width, rows)))
@@ -75,21 +72,23 @@ class Lump:
     def _anchor(self, candidates: Array) -> Array:
         """Anchor at the highest candidate. Returns the others that matter, as distances by ray."""
         terrain, everyone = self.terrain, np.arange(self.size)
-        if len(candidates) == 1:
+        if terrain.has_one_peak:
             self.chart, self.width = terrain.chart(candidates[0])
             return np.empty((0, 2 * self.size))
         x, above, below = plain(candidates, self.low, self.high, self.shape.bounded)
-        rough = self.shape.height(terrain.values | {"@x": x})[0][0] + 0 * x
-        for side, gap, weight in zip(
-            self.shape.bounded, (above, below), ("@rise+1", "@fall+1"), strict=True
-        ):
-            rough = rough + terrain.values[weight] * np.log(gap) if side else rough
+        rough = terrain.height(x)[0]
+        for side, gap in zip(self.shape.bounded, (above, below), strict=True):
+            rough = rough + np.log(gap) if side else rough
         best = np.argmax(np.where(np.isfinite(rough), rough, -np.inf), 0)
         self.chart, self.width = terrain.chart(candidates[best, everyone])
         t = self.chart.offset(x)
         # The margin allows for a peak that is far lower than the anchor's, and far wider.
         matters = self._log_height(t, None, True) > np.log(self.reach.floor) + self.lift - 50
-        t = np.where(matters & np.isfinite(t), t * self.chart.way, 0.0)
+        t = np.where(matters & np.isfinite(t), t, 0.0)
+        # A low, wide shelf is no peak, yet it may hold mass or make a moment diverge.
+        probes = _PROBES + np.zeros(self.size)
+        probes *= self._log_height(probes, None, True) > np.log(self.reach.floor) + self.lift - 30
+        t = np.concatenate([t, [probes.min(0), probes.max(0)]]) * self.chart.way
         return np.concatenate([-t, t], 1)
 
     def _rays(self, rays: Array) -> tuple[Array, Array]:
@@ -116,7 +115,7 @@ class Lump:
     def _march(self, alive: Array, stops: Array) -> None:
         count, floor = 2 * self.size, self.reach.floor
         rays, sound = np.flatnonzero(np.tile(alive, 2)), np.zeros(count, bool)
-        edges, masses, remainder = [np.zeros(count)], [], np.zeros(count)
+        edges, masses, remainder = [np.zeros(count)], list[Array](), np.zeros(count)
         width, so_far = _FIRST_WIDTH * np.tile(self.width, 2)[rays], np.zeros(len(rays))
         # Gauss rules are far better than the coefficients suggest, except across a kink.
         sharpness = 1.0 if self.shape.is_rough else 1.55
@@ -156,19 +155,21 @@ class Lump:
         """Is the log density free of rounding noise where its mass is?"""
         if not self.shape.noise.inputs:
             return True
-        step, x, _ = self.chart.at(np.array([[-1.0], [1.0]]) * self.width)
-        return np.all(self.rest(step, x, None, noise=True) + 0 * x <= 2 * LOOSE, 0)
+        place = self.chart.at(np.array([[-1.0], [1.0]]) * self.width)
+        noise = self.terrain.change(self.chart.anchor, place, None, noise=True)
+        return np.all(noise + 0 * place.step <= 2 * LOOSE, 0)
 
     def log_weight(self) -> tuple[Array, Array]:
         """The log of the whole mass, with the shape's constant, and a bound on its error."""
-        ((size, error),) = self.shape.height(self.terrain.values | {"@x": self.chart.anchor})
-        powers = self.chart.log_powers()
-        log = size + powers + np.log(self.total * self.chart.pace) - self.lift
-        return log, error + 2 * np.abs(powers)
+        log, error = self.terrain.height(self.chart.anchor)
+        inside = np.isfinite(log) & (self.low < self.chart.anchor) & (self.chart.anchor < self.high)
+        return kept(inside, log + np.log(self.total * self.chart.pace) - self.lift), error
 
     def log_pdf(self, x: Array, rows: Array | None) -> Array:
         chart = self._chart(rows)
-        log = chart.log_powers(x) + self.rest(x - chart.anchor, x, rows)
+        log = chart.log_powers(x) + self.terrain.change(
+            chart.anchor, place_of(x, chart.anchor), rows
+        )
         log = log + (self.lift - np.log(pick(self.total, rows) * chart.pace))
         return np.where((x < pick(self.low, rows)) | (x > pick(self.high, rows)), -np.inf, log)
 
@@ -188,7 +189,7 @@ class Lump:
         return np.where(t > 0, inner, outer) / total, np.where(t > 0, outer, inner) / total
 
     def _bracket(self, below: Array, above: Array, rows: Array) -> tuple[Array, ...]:
-        """For a quantile: its ray, the mass past it, its panel's edges and mass past, and a guess."""
+        """A quantile's ray and the mass past it, its panel's edges and mass past, and a guess."""
         total = self.total[rows]
         upper = np.where(
             below < above,
@@ -206,7 +207,7 @@ class Lump:
 
     def point(self, distance: Array, rays: Array) -> Array:
         rows, way = self._rays(rays)
-        return self._chart(rows).at(distance * way)[1]
+        return self._chart(rows).at(distance * way).x()
 
     def guess(self, below: Array, above: Array, rows: Array) -> Array:
         """A quantile to about a tenth of the width."""
@@ -246,21 +247,22 @@ class Lump:
         x = self.point(distances.reshape(-1, 2 * self.size), np.arange(2 * self.size))
         return np.concatenate([x[:, : self.size], x[:, self.size :]])
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and the variance."""
+    def _power_sums(self) -> Array:
+        """The integrals of the density times 1, x - anchor and its square."""
         sums = np.zeros((3, 2 * self.size))
         for start, end in zip(self.edges.T[:-1], self.edges.T[1:], strict=True):
             rays = np.flatnonzero(end > start)
             (rows, way), width = self._rays(rays), end[rays] - start[rays]
             t = way * (start[rays] + width * NODES)
-            terms, step = (
-                width * np.exp(self._log_height(t, rows)),
-                self._chart(rows).at(t, False)[0],
-            )
+            terms, step = width * np.exp(self._log_height(t, rows)), self._chart(rows).at(t).step
             for order in range(3):
                 sums[order, rays] += np.einsum("k,kr->r", _RULES[0], terms)
                 terms = terms * step
-        mass, first, second = sums[:, : self.size] + sums[:, self.size :] + 0 * self.total
+        return sums[:, : self.size] + sums[:, self.size :] + 0 * self.total
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the variance, as far as the reach's order goes."""
+        mass, first, second = self._sums
         shift, square = first / mass, second / mass
         mean, variance = self.chart.anchor + shift, square - shift**2
         return mean, kept(variance > 1e-4 * square, variance)

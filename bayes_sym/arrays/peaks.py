@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_sym.arrays.charts import Chart, Gap, Line, plain, unplain
+from bayes_sym.arrays.charts import Chart, Gap, Line, Place, plain, unplain
 from bayes_sym.arrays.functions import Array
 from bayes_sym.arrays.lines import Program
 from bayes_sym.arrays.rows import Values
@@ -17,7 +17,7 @@ LINE_SCALE = 8  # the chart of the line is straight for about this many standard
 
 def pick(array: Array, rows: Array | None) -> Array:
     """Some rows of an array, unless its one row serves for all."""
-    return array if rows is None or not np.ndim(array) or len(array) == 1 else array[rows]
+    return array if rows is None or not array.ndim or len(array) == 1 else array[rows]
 
 
 class Terrain:
@@ -28,6 +28,7 @@ class Terrain:
         self.values = {
             name: np.atleast_2d(value) if name in shape.plates else value
             for name, value in values.items()
+            if name != "@x"
         }
         self.low, self.high = values["@low"], values["@high"]
         self.width = max(
@@ -36,6 +37,17 @@ class Terrain:
 
     def inputs(self, names: tuple[str, ...], rows: Array | None) -> Values:
         return {name: pick(self.values[name], rows) for name in names if name in self.values}
+
+    def change(self, anchor: Array, place: Place, rows: Array | None, noise: bool = False) -> Array:
+        """The change in the log of the shape's `rest`; with `noise`, the bound on its error."""
+        program = self.shape.noise if noise else self.shape.change
+        own = {"@anchor": anchor, "@step": place.step, "@x": place.x}
+        return program(self.inputs(program.inputs, rows) | own)
+
+    def height(self, x: Array) -> tuple[Array, Array]:
+        """The log of the whole term at x, and a bound on its error."""
+        ((log, error),) = self.shape.height(self.values | {"@x": x})
+        return log + 0 * x, error + 0 * x
 
     def rest_slopes(self, x: Array, rows: Array | None) -> tuple[Array, Array]:
         program = self.shape.slopes
@@ -130,14 +142,17 @@ class Terrain:
             self.shape.bounded, ("@low", "@high"), ("@rise", "@fall"), strict=True
         ):
             if side:
-                gap = x - pick(self.values[end], rows)
-                own = pick(self.values[power], rows) / gap
+                weight = pick(self.values[power], rows)
+                gap = x - np.where(weight == 0, np.inf, pick(self.values[end], rows))
+                own = weight / gap
                 first, second = first + own, second - own / gap
         return first, second
 
     def candidates(self) -> Array:
         """Values of u, one a line and padded with nan, that include every peak."""
-        if (only := self._only_peak()) is not None:
+        only = self._only_peak()
+        self.has_one_peak = only is not None
+        if only is not None:
             return only[None]
         bounded = self.shape.bounded
         marks = np.sort(unplain(self.places(self.shape.landmarks), self.low, self.high, bounded), 0)

@@ -32,6 +32,14 @@ class Relief:
         self.places = np.fmax.accumulate(places, 0)
         self.heights = measure.log_density(self.places, None)
         self.sound = ~np.isnan(self.heights).any(0) & self._found_all
+        self.top = self.heights.max(0)
+        # The float next to an end has a finite density even if the end has not.
+        self.points = self.snapped(self.places)
+        self.steep = (self.points - self.places) * measure.slopes(self.places, None)[0] > 1e-6
+        for lump, low, high in zip(measure.lumps, measure.lows, measure.highs, strict=True):
+            for end, power in ((low, "@rise"), (high, "@fall")):
+                is_pole = self.steep & (self.points == end) & (lump.terrain.values[power] < 0)
+                self.heights[is_pole] = np.inf
 
     def _turns(self, fixed: Array, low: Array, high: Array) -> Array:
         measure, terrain = self.measure, self.measure.lumps[0].terrain
@@ -69,11 +77,9 @@ class Relief:
         return x
 
     def mode(self) -> Array:
-        places, best = self.snapped(self.places), np.argmax(self.heights, 0)
+        places, best = self.points, np.argmax(self.heights, 0)
         mode, top = places[best, self.everyone], self.heights[best, self.everyone]
-        # The float next to an end has a finite density even if the end has not.
-        steep = (places - self.places) * self.measure.slopes(self.places, None)[0] > 1e-6
-        rivals = (places != mode) & ((self.heights > top - _TIE) | steep)
+        rivals = (places != mode) & ((self.heights >= top - _TIE) | self.steep)
         return kept(self.sound & ~rivals.any(0), mode)
 
     def _crossings(self, level: Array, rows: Array, known: Array) -> tuple[Array, ...]:
@@ -83,7 +89,8 @@ class Relief:
         owners, goal = rows[own], level[own]
         way = np.where(inside[places, own], -1.0, 1.0)
         a, b = self.places[places, owners], self.places[places + 1, owners]
-        foot, slopes = np.where(way > 0, a, b), np.zeros(len(own))
+        is_pole = self.heights[places + (way > 0), owners] == np.inf
+        foot, slopes = np.where((way > 0) != is_pole, a, b), np.zeros(len(own))
 
         def step(x: Array, k: Array) -> tuple[Array, Array, Array]:
             miss = self.measure.log_density(x, owners[k]) - goal[k]
@@ -104,15 +111,15 @@ class Relief:
             )
             return way[k] * miss, proposal, near | (np.abs(move) < 2 * EPS * np.abs(x))
 
-        is_jump = self.snapped_pairs[places, owners]
+        is_jump = self.points[places, owners] == self.points[places + 1, owners]
         found = np.where(is_jump, a, solve(step, kept(~is_jump, a), b, known[places, owners]))
         known[places, owners] = found
         return places, own, found, way, np.where(is_jump, np.inf, slopes)
 
     def region(self, level: Array, outside: Array) -> Array:
-        """The pieces that hold `level` and leave `outside`, as (rows, pieces, 2), padded with nan."""
+        """The pieces that hold `level` and leave `outside`: (rows, pieces, 2), padded with nan."""
         measure, everyone = self.measure, self.everyone
-        self.snapped_pairs = np.diff(self.snapped(self.places), axis=0) == 0
+
         smooth = 1 - measure.masses.sum(0)
         tails = (outside / 2, 1 - outside / 2)
         starts = np.array([measure.guess(*tails, everyone), measure.guess(*tails[::-1], everyone)])
@@ -136,14 +143,19 @@ class Relief:
             noise[rows] = np.where(settled, 0.0, np.nan)
             return miss, np.where(settled, height, height - miss / rate), settled
 
-        top = self.heights.max(0)
+        top = self.top
         ready = (
             self.sound & (outside < smooth - 1e-9) & (outside / 2 >= measure.floor) & (level > 1e-5)
         )
         start = measure.log_density(starts, None).mean(0)
         start = np.where(start < top, start, top - special.ndtri(outside / 2) ** 2 / 2)
         height = solve(step, kept(ready, np.minimum(start, top) - 3000), top, start) + noise
-        return self._pieces(height, known)
+        found = self._pieces(height, known)
+        # An atom is denser than any density, so one that reaches the level stands alone.
+        for atom, mass in zip(measure.atoms, measure.masses, strict=True):
+            alone = (mass > level + _TIE) & ((measure.masses > mass - _TIE).sum(0) == 1)
+            found[alone, 0] = atom[alone, None]
+        return found
 
     def _pieces(self, height: Array, known: Array) -> Array:
         inside = self.heights > height

@@ -11,9 +11,10 @@ from bayes_sym.arrays.lines import Program
 from bayes_sym.arrays.listing import TIE, Listing
 from bayes_sym.arrays.lump import Reach
 from bayes_sym.arrays.measure import Measure
-from bayes_sym.arrays.peaks import pick
+from bayes_sym.arrays.peaks import Terrain, pick
 from bayes_sym.arrays.regions import Relief
 from bayes_sym.arrays.rows import Index, Rows, Values, each
+from bayes_sym.arrays.sliding import slid
 from bayes_sym.arrays.tables import Tables
 
 # Takes some rows and their results, each an array with those rows along its first axis.
@@ -115,6 +116,29 @@ class BySearch:
         each(work, rows.chunks(CHUNK // 4, index))
 
 
+class BySliding:
+    """Highest-density intervals of one peak, from a closed form for those with equal tails."""
+
+    def __init__(self, tables: Tables, interval: Formula) -> None:
+        self.shape, self.interval = tables.shapes[0], interval
+        self.names = tables.names | interval.names
+        self.programs = [interval.program, *self.shape.programs]
+
+    def run(
+        self, rows: Rows, index: Array | None, store: Store, kept_tables: dict[Any, Any]
+    ) -> None:
+        def work(part: Index) -> None:
+            values, size = rows.take(part), len(rows.numbered(part))
+            constants = map(np.asarray, self.shape.constants.floats(values))
+            terrain = Terrain(
+                self.shape, values | dict(zip(self.shape.keys, constants, strict=True)), size
+            )
+            ends = [end + np.zeros(size) for end in self.interval.floats(values)]
+            store(part, list(slid(terrain, np.array(ends))))
+
+        each(work, rows.chunks(CHUNK, index))
+
+
 class ByTable:
     """From the tabulated density."""
 
@@ -130,9 +154,11 @@ class ByTable:
             return [table.quantile(p + zeros, q + zeros, rows) for p, q in tails_asked(values)]
         if "@x" in values:
             return [getattr(table, summary)(values["@x"] + zeros, rows)]
-        owner = (
-            Relief(table) if isinstance(table, Measure) and summary in ("mode", "hpd") else table
-        )
+        owner: Any = table
+        if isinstance(table, Measure) and summary == "mode" and len(table.atoms):
+            owner = Listing(table.atoms, table.log_shares[len(table.lumps) :], 0)
+        elif isinstance(table, Measure) and summary in ("mode", "hpd"):
+            owner = Relief(table)
         if summary == "hpd":
             return [owner.region(values["@level"] + zeros, 2 * values["@tail"] + zeros)]
         return [getattr(owner, summary)()]

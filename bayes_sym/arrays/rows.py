@@ -18,9 +18,14 @@ from bayes_sym.errors import ModelError
 from bayes_sym.numeric.evaluate import evaluate
 
 Values: TypeAlias = dict[str, Array]
+_MARKS = "@'"  # what our own names for arguments add to the user's
 Index: TypeAlias = Any  # a slice, or an array of row numbers
 
 _PLAIN = (float, int, np.float64)
+
+# glibc gives freed memory back to the system unless it has seen a larger block freed. Without this
+# one, each temporary of a chunk is paged in afresh, which takes longer than the arithmetic on it.
+np.empty(2**21)
 
 
 def as_numbers(value: Any, name: str, labels: dict[float, str]) -> Array:
@@ -80,8 +85,8 @@ class Rows:
                 self.shape = np.broadcast_shapes(self.shape, own)
             except ValueError:
                 raise ModelError(
-                    f"{name.lstrip('@')} has rows of shape {own}, which do not broadcast with the shape "
-                    f"{self.shape} of the other values. Make them agree."
+                    f"{name.strip(_MARKS)} has rows of shape {own}, which do not broadcast with "
+                    f"the shape {self.shape} of the other values. Make them agree."
                 ) from None
             self.varying[name] = array
         self.size = math.prod(self.shape)
@@ -98,14 +103,15 @@ class Rows:
         more._add(values)
         return more
 
-    def take(self, index: Index) -> Values:
+    def take(self, index: Index, keep: type | None = None) -> Values:
+        """Some rows of each array, as floats unless they have the type `keep`."""
         found, depth = dict(self.shared), len(self.shape)
         for name, array in self.varying.items():
             if depth == 1 or array.flags.c_contiguous:
                 part = array.reshape(self.size, *array.shape[depth:])[index]
             else:  # flattening would copy all of it
                 part = array[np.unravel_index(self.numbered(index), self.shape)]
-            found[name] = part.astype(float, copy=False)
+            found[name] = part if part.dtype.type is keep else part.astype(float, copy=False)
         return found
 
     def subset(self, index: Index) -> "Rows":
@@ -150,7 +156,7 @@ class Rows:
 
 
 def each(work: Callable[[Index], Any], chunks: list[Index], threaded: bool = True) -> list[Any]:
-    """`work` on every chunk. Threads must not call SymPy or mpmath: the caller may hold the lock."""
+    """`work` on every chunk. In threads it must not call SymPy: the caller may hold the lock."""
 
     def quietly(index: Index) -> Any:
         with np.errstate(all="ignore"):

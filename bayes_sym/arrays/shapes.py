@@ -24,12 +24,12 @@ _WAVES = (sp.sin, sp.cos, sp.tan)
 
 
 class Stretch(NamedTuple):
-    """A kernel between two ends, with the log of what multiplies it."""
+    """A kernel between two ends. `powers` are the whole term as the model wrote it."""
 
     kernel: Kernel
     low: Expr
     high: Expr
-    constant: Powers
+    powers: Powers
 
 
 def _sums(
@@ -39,10 +39,11 @@ def _sums(
     if not mentions(expr, (x,)):
         return
     is_exponent = isinstance(expr, sp.exp)
+    length = expr.length if isinstance(expr, Statistic) else length
     for arg in expr.args:
         if (arg.is_Add or arg == x) and mentions(arg, (x,)) and not is_exponent:
             yield arg, length
-        yield from _sums(arg, x, expr.length if isinstance(expr, Statistic) else length)
+        yield from _sums(arg, x, length)
 
 
 def _zeros(gap: Expr, x: Expr, facts: Facts) -> list[Expr]:
@@ -78,7 +79,7 @@ class Shape:
     """
 
     def __init__(self, stretch: Stretch, facts: Facts, discrete: bool = False) -> None:
-        kernel, low, high, constant = stretch
+        kernel, low, high, powers = stretch
         self.x = x = kernel.x
         self.bounded = (not low.is_infinite, not high.is_infinite)
         inside = facts.given(within(x, low, high, ">=" if discrete else ">"))
@@ -106,9 +107,9 @@ class Shape:
         self._facts = inside
         self.change = self._change(rest, checked=False)
         self.noise = self._change(rest, checked=True)
-        first = log_slope(rest, x)
-        self.slopes = self._values("slopes", [first, slope(first, x)])
-        self.height = logs_of([product(constant) * rest], inside, x)
+        self.slopes = self._slopes(rest, discrete)
+        # Completing a square can make huge terms that cancel, so heights keep the model's form.
+        self.height = logs_of([product(powers)], inside, x)
         self.turn = self._places("turn", [(found.root, None)] if found else [])
         marks = {(zero, n) for gap, n in set(_sums(rest, x)) for zero in _zeros(gap, x, inside)}
         self.landmarks = self._places("landmarks", sorted(marks, key=str))
@@ -123,21 +124,32 @@ class Shape:
         self._named[name] = expr
         return name
 
-    def _writer(self, lines: Lines, name: str, rel: float = 0) -> Writer:
-        return Writer(lines, self._facts, {self.x: Value(lines.input(name), rel)}, self._hoist)
+    def _writer(self, lines: Lines, x: Value) -> Writer:
+        return Writer(lines, self._facts, {self.x: x}, self._hoist)
 
     def _change(self, rest: Expr, checked: bool) -> Program:
         lines = Lines(checked)
-        writers = self._writer(lines, "@anchor"), self._writer(lines, "@x", 1)
-        found = Changes(self.x, *writers, Value(lines.input("@step"))).of_log(rest)
+        # x itself is seldom needed, so it comes as a function that computes it.
+        places = Value(lines.input("@anchor")), Value(f"{lines.input('@x')}()", 1)
+        writers = (self._writer(lines, place) for place in places)
+        found = Changes(self.x, next(writers), next(writers), Value(lines.input("@step"))).of_log(
+            rest
+        )
         if checked:
             return lines.program("error_of_change", found.slack or "0.0")
         return lines.program("change_of_log_density", found.code)
 
-    def _values(self, name: str, expressions: list[Expr]) -> Program:
+    def _slopes(self, rest: Expr, discrete: bool) -> Program:
         lines = Lines(checked=False)
-        writer = self._writer(lines, "@x")
-        return lines.program(name, ", ".join(writer.value(e).code for e in expressions))
+        writer = self._writer(lines, Value(lines.input("@x")))
+        try:
+            first = log_slope(rest, self.x)
+            codes = [writer.value(own).code for own in (first, slope(first, self.x))]
+        except Unsupported:
+            if not discrete:
+                raise
+            codes = ["nan", "nan"]  # a short range can still be listed
+        return lines.program("slopes", ", ".join(codes))
 
     def _places(self, name: str, places: list[tuple[Expr, Expr | None]]) -> Program:
         """A program for places that need not exist in every row, each with a last axis."""

@@ -7,10 +7,12 @@ import numpy as np
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.constraints import Region, boolean
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Powers, collected, product
-from bayes_sym.arrays.formula import LOOSE, Formula
+from bayes_sym.arrays.charts import place_of
+from bayes_sym.arrays.formula import LOOSE, STRICT, Formula
 from bayes_sym.arrays.functions import EPS, Array, kept
 from bayes_sym.arrays.listing import Listing
 from bayes_sym.arrays.lump import Lump, Reach
@@ -56,13 +58,15 @@ class Tables:
         self.dimensions = np.array([[part.dimension] for part in parts])
         # What multiplies every part cancels, and with it most of the rounding error.
         weights = [collected(part.what[-1], facts) for part in parts]
+        x = next((part.what.kernel.x for part in parts if isinstance(part.what, Stretch)), None)
         shared = [pair for pair in weights[0] if all(pair in other for other in weights)]
+        shared = [pair for pair in shared if not any(mentions(part, (x,)) for part in pair)]
         weights = [tuple(pair for pair in own if pair not in shared) for own in weights]
         self.shapes, values, masses, presence = [], [], [], []
         for (what, region, _), weight in zip(parts, weights, strict=True):
             presence.append(conditional([(S.One, boolean(region)), (S.Zero, sp.true)]))
             if isinstance(what, Stretch):
-                stretch = what._replace(constant=weight)
+                stretch = what._replace(powers=weight)
                 self.shapes.append(Shape(stretch, facts.given(region), discrete))
             else:
                 values.append(what[0])
@@ -112,7 +116,7 @@ class Tables:
 
     def _window(self, terrain: Terrain, alive: Array, reach: Reach) -> _Window:
         """The integers that hold the mass of one stretch."""
-        shape, zeros = terrain.shape, np.zeros(terrain.size)
+        zeros = np.zeros(terrain.size)
         low, high = terrain.low + 0.5 + zeros, terrain.high - 0.5 + zeros
         is_cut = bool(np.any(alive & (high - low > _SHORT_RANGE)))
         if is_cut:  # between the integers the same formula is a density with much the same tails
@@ -124,14 +128,16 @@ class Tables:
         fits = alive & (high - low < _MOST_LISTED // (terrain.size * terrain.width))
         steps = np.arange(1 + np.where(fits, high - low, 0).max())[:, None]
         k = np.where(fits, low, 0.0) + steps
-        at = {"@x": np.minimum(k, high)}
-        if is_cut:
-            log, error = (
-                shape.change(terrain.values | at | {"@anchor": anchor, "@step": at["@x"] - anchor}),
-                0.0,
-            )
-        if not (is_cut and self.is_unit):
-            ((base, error),) = shape.height(terrain.values | ({"@x": anchor} if is_cut else at))
-            log = log + base if is_cut else base
+        x = np.minimum(k, high)
+        if not is_cut:
+            log, error = terrain.height(x)
+            anchor = x[np.argmax(np.nan_to_num(log, nan=-np.inf), 0), np.arange(terrain.size)]
+        if is_cut or not np.all(error[np.isfinite(log)] < STRICT / 4):
+            place = place_of(x, anchor)
+            log = terrain.change(anchor, place, None) + 0 * x
+            error = 0.0 if is_cut else terrain.change(anchor, place, None, noise=True)
+            if not self.is_unit:
+                base, base_error = terrain.height(anchor)
+                log, error = log + base, error + base_error
         log = np.where(alive, kept(fits, np.where(k <= high, log, -np.inf)), -np.inf)
         return _Window(k, log, error + 0 * k, is_cut)

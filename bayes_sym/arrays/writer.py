@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, reduce
-from typing import NamedTuple
+from functools import reduce
 
 import sympy as sp
 from sympy import Expr, S
@@ -14,14 +13,11 @@ from bayes_sym.algebra.atoms import Label, varies
 from bayes_sym.algebra.data import exact
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.arrays.lines import ONE, ZERO, Lines, Unsupported, Value, literal
+from bayes_sym.arrays.logs import LOGARITHMIC, Log, is_wide, log_of, log_of_product
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate, rational
 from bayes_sym.numeric.precision import mp
 
-_LOGARITHMIC = (
-    *(sp.gamma, special.LargeGamma, sp.factorial, sp.beta, sp.binomial),
-    *(sp.besseli, sp.besselk, atoms.Product, special.LargePower),
-)
 _ELEMENTARY = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "erfc", "erfinv")
 _CALLS: dict[type, str] = {
     **{getattr(sp, name): name for name in (*_ELEMENTARY, "polygamma", "zeta", "harmonic")},
@@ -33,42 +29,16 @@ _CALLS: dict[type, str] = {
     special.GammaSF: "gamma_sf",
     special.StudentCDF: "student_cdf",
     special.PhiInverse: "normal_quantile",
-    special.BetaQuantile: "beta_quantile",
-    special.GammaQuantile: "gamma_quantile",
-    special.StudentQuantile: "student_quantile",
+    special.BetaQuantile: "Beta",
+    special.GammaQuantile: "Gamma",
+    special.StudentQuantile: "Student",
 }
-
-
-class Log(NamedTuple):
-    """The log of a magnitude, and the code for its sign unless it is never negative."""
-
-    size: Value
-    sign: str | None = None
 
 
 def label_code(text: str) -> float:
     """The float that stands for a label, far from any number that a user would mean."""
     digest = hashlib.blake2b(text.encode(), digest_size=6).digest()
     return float(2**48 + int.from_bytes(digest)) * 2.0**32
-
-
-def is_power(expr: Expr) -> bool:
-    return bool(expr.is_Pow) or isinstance(expr, special.LargePower)
-
-
-@lru_cache(maxsize=10_000)
-def is_wide(expr: Expr) -> bool:
-    """May it leave the range of floats although its log is moderate?"""
-    if expr.is_number:
-        value = evaluate(expr)
-        return bool(value and mp.isfinite(value) and abs(mp.mag(value)) > 200)
-    if isinstance(expr, (*_LOGARITHMIC, sp.exp, special.Cumulative, special.Between)):
-        return True
-    if expr.is_Pow:
-        return not (expr.exp.is_Rational and abs(expr.exp) <= 8) or is_wide(expr.base)
-    if isinstance(expr, sp.Piecewise):
-        return any(is_wide(value) for value, _ in expr.args)
-    return bool(expr.is_Add or expr.is_Mul) and any(map(is_wide, expr.args))
 
 
 def _is_dyadic(number: Expr) -> bool:
@@ -103,11 +73,11 @@ class Writer:
         let = self.lines.let
         return v._replace(code=let(f"along({v.code})"), slack=v.slack and let(f"along({v.slack})"))
 
-    def _is_fixed(self, expr: Expr) -> bool:
+    def is_fixed(self, expr: Expr) -> bool:
         hoisted = self.hoist and not (atoms.mentions(expr, self.bound) or varies(expr))
         return bool(hoisted or expr.is_number)
 
-    def _sign(self, expr: Expr) -> int:
+    def sign_of(self, expr: Expr) -> int:
         signs = self.facts.signs(expr)
         return 1 if -1 not in signs else -1 if 1 not in signs else 0
 
@@ -115,8 +85,8 @@ class Writer:
         key = (expr, self.length)
         if key not in self._values:
             found = self._value(expr)
-            if not found.sign and (expr.is_Symbol or expr.is_Add or self._is_fixed(expr)):
-                found = found._replace(sign=self._sign(expr))
+            if not found.sign and (expr.is_Symbol or expr.is_Add or self.is_fixed(expr)):
+                found = found._replace(sign=self.sign_of(expr))
             self._values[key] = found
         return self._values[key]
 
@@ -133,7 +103,7 @@ class Writer:
             return self.lifted(self.within(None).value(expr))
         if expr in self.bound:
             return self.bound[expr]
-        if self.hoist and self._is_fixed(expr):
+        if self.hoist and self.is_fixed(expr):
             return Value(lines.input(self.hoist(expr)))
         if isinstance(expr, atoms.Index) and self.length is not None:
             return lines.made(f"running_index({self.within(None).value(self.length).code})", 0)
@@ -141,12 +111,12 @@ class Writer:
             return Value(lines.input(expr.name))
         if expr.is_Add:
             return self._sum(expr)
-        if isinstance(expr, (*_LOGARITHMIC, sp.exp)) or (expr.is_Pow and is_wide(expr)):
+        if isinstance(expr, (*LOGARITHMIC, sp.exp)) or (expr.is_Pow and is_wide(expr)):
             return self._from_log(self.log(expr))
         if expr.is_Mul or expr.is_Pow:
             return self._product(expr)
         if isinstance(expr, sp.Piecewise):
-            return self._cases([(self.value(v), when) for v, when in expr.args], Value("nan"))
+            return self.cases([(self.value(v), when) for v, when in expr.args], Value("nan"))
         if isinstance(expr, sp.log):
             size, sign = self.log(expr.args[0])
             return (
@@ -197,7 +167,7 @@ class Writer:
             name = "maximum" if kind is sp.Max else "minimum"
             text = reduce(lambda a, b: f"{name}({a}, {b})", (v.code for v in args))
             slacks = [v.slack for v in args]
-            return lines.made(text, max(v.rel for v in args), slacks, self._sign(expr))
+            return lines.made(text, max(v.rel for v in args), slacks, self.sign_of(expr))
         if kind in (sp.floor, sp.ceiling):
             text = f"{'floor' if kind is sp.floor else 'ceil'}({first.code})"
             if not first.is_exact:
@@ -209,66 +179,73 @@ class Writer:
         if isinstance(expr, special.Inverse):
             tails = [first, self.value(1 - expr.args[0])]
             tails = [v if v.slack else v._replace(rel=0) for v in tails]
-            symmetric = kind in (special.PhiInverse, special.StudentQuantile)
-            return lines.call(_CALLS[kind], [*tails, *shapes], 32, int(not symmetric))
+            if not shapes:
+                return lines.call(_CALLS[kind], tails, 4)
+            family = lines.let(f"{_CALLS[kind]}({', '.join(v.code for v in shapes)})")
+            found = lines.call(
+                f"{family}.quantile", tails, 32, int(kind is not special.StudentQuantile)
+            )
+            doubts = [f"abs({found.code}*{v.slack}/{v.code})" for v in shapes if v.slack]
+            return lines.made(found.code, found.rel, [found.slack, *doubts], found.sign)
         if isinstance(expr, special.Cumulative):
             found = lines.call(_CALLS[kind], [first, *shapes], 32, 1)
             own = f"8*abs(xlogy({found.code}, {found.code}))"
             return lines.made(found.code, found.rel, [found.slack, own], 1)
         return lines.call(_CALLS[kind], args, 8)
 
-    def _grouped(self, expr: Expr) -> list[Expr]:
+    def grouped(self, expr: Expr) -> list[Expr]:
         """The arguments of a sum or a product, with those that are fixed as one."""
-        fixed = [arg for arg in expr.args if self._is_fixed(arg)]
+        fixed = [arg for arg in expr.args if self.is_fixed(arg)]
         if len(fixed) < 2 or len(fixed) == len(expr.args):
             return list(expr.args)
         return [expr.func(*fixed), *(arg for arg in expr.args if arg not in fixed)]
 
-    def _is_whole(self, part: Expr) -> bool:
+    def is_whole(self, part: Expr) -> bool:
         """Is it a whole number, or a half or a quarter of one? Sums of those are exact."""
         scale, rest = part.as_coeff_Mul()
         if not (_is_dyadic(scale) and abs(scale.p) < (2**40 if rest is S.One else 1024)):
             return False
         return rest is S.One or (self.facts.is_integer(rest) and self.value(rest).is_exact)
 
-    def _added(self, parts: Sequence[Expr]) -> Value:
+    def _added(self, parts: Sequence[Expr], exact: bool = False) -> Value:
         minus = [part for part in parts if part.as_coeff_Mul()[0].is_negative]
         plus = [self.value(part) for part in parts if part not in minus]
-        return self.lines.add(plus, [self.value(-part) for part in minus])
+        return self.lines.add(plus, [self.value(-part) for part in minus], exact)
 
     def _sum(self, expr: Expr) -> Value:
-        lines, parts = self.lines, self._grouped(expr)
+        lines, parts = self.lines, self.grouped(expr)
         for part in parts:
             if isinstance(-part, atoms.Mean) and expr - part == (-part).body:
                 body = self.value(expr - part)
                 return lines.made(f"centred({body.code})", 2, [lines.error(body)])
-        if len(parts) == 2 and is_wide(expr) and any(part.is_number for part in parts):
-            if self._sign(parts[0]) * self._sign(parts[1]) < 0:  # as 1 - exp(-x)
-                return self._from_log(self.log(expr))
+        is_shift = len(parts) == 2 and is_wide(expr) and any(part.is_number for part in parts)
+        if is_shift and self.sign_of(parts[0]) * self.sign_of(parts[1]) < 0:  # as 1 - exp(-x)
+            return self._from_log(self.log(expr))
         # Counts are subtracted first: in b + n - k, a small b would be lost in n.
-        whole = sorted(filter(self._is_whole, parts), key=lambda part: bool(part.is_number))
+        whole = sorted(filter(self.is_whole, parts), key=lambda part: bool(part.is_number))
         if len(whole) < 2:
             return self._added(parts)
-        counted = Value(self._added(whole).code, sign=self._sign(sp.Add(*whole)))
+        counted = Value(self._added(whole, exact=True).code, sign=self.sign_of(sp.Add(*whole)))
         rest = [part for part in parts if part not in whole]
         return lines.add([self._added(rest), counted])
 
     def _product(self, expr: Expr) -> Value:
-        lines, parts = self.lines, self._grouped(expr) if expr.is_Mul else [expr]
+        lines, parts = self.lines, self.grouped(expr) if expr.is_Mul else [expr]
         scale, rest = expr.as_coeff_Mul()
-        if scale != 1 and _is_dyadic(scale) and abs(scale.p).bit_count() == 1:
-            if not (is_wide(scale) or self.hoist):  # a power of two rounds nothing
-                own = self.value(rest)
-                if scale == -1:
-                    return lines.negated(own)
-                return lines.multiply([self.value(scale), own])._replace(rel=own.rel)
+        if scale == -1:
+            return lines.negated(self.value(rest))
+        is_binary = scale != 1 and _is_dyadic(scale) and abs(scale.p).bit_count() == 1
+        if is_binary and not (is_wide(scale) or self.hoist):  # a power of two rounds nothing
+            own = self.value(rest)
+            return lines.multiply([self.value(scale), own])._replace(rel=own.rel)
         wide = [part for part in parts if is_wide(part)]
-        tops, bottoms = [], []
+        tops: list[Value] = []
+        bottoms: list[Value] = []
         if len(wide) > 1 or any(part.is_number for part in wide):
-            tops.append(self._from_log(self._log_of_product(wide)))
+            tops.append(self._from_log(log_of_product(self, wide)))
             parts = [part for part in parts if part not in wide]
         for part in parts:
-            if not part.is_Pow or is_wide(part) or self._is_fixed(part):
+            if not part.is_Pow or is_wide(part) or self.is_fixed(part):
                 tops.append(self.value(part))
                 continue
             base, n = self.value(part.base), float(abs(part.exp))
@@ -281,7 +258,7 @@ class Writer:
             return size
         return size._replace(code=self.lines.let(f"{log.sign}*{size.code}"), sign=0)
 
-    def _cases(self, branches: Sequence[tuple[Value, sp.Basic]], otherwise: Value) -> Value:
+    def cases(self, branches: Sequence[tuple[Value, sp.Basic]], otherwise: Value) -> Value:
         for value, when in reversed(branches):
             is_last = when is sp.true
             otherwise = value if is_last else self.lines.choose(*self.test(when), value, otherwise)
@@ -293,7 +270,9 @@ class Writer:
         scale, symbol = rest.as_coeff_Mul()
         if symbol.is_Symbol and abs(scale) == 1 and exact(float(shift), "") == shift:
             # A float is read by its shortest decimal, so it compares exactly with a short one.
-            sides = [self.value(symbol).code, self.value(-shift * scale).code][:: int(scale)]
+            sides = [self.value(symbol).code, self.value(-shift * scale).code if shift else "0"][
+                :: int(scale)
+            ]
             return (let(f" {op} ".join(sides)),) * 2
         found = self.value(gap)
         holds = let(f"{found.code} {op} 0")
@@ -322,98 +301,9 @@ class Writer:
     def log(self, expr: Expr) -> Log:
         key = (expr, self.length)
         if key not in self._logs:
-            found = self._log(expr)
-            self._logs[key] = Log(found.size) if found.sign and self._sign(expr) > 0 else found
+            found = log_of(self, expr)
+            self._logs[key] = Log(found.size) if found.sign and self.sign_of(expr) > 0 else found
         return self._logs[key]
-
-    def _log(self, expr: Expr) -> Log:
-        lines = self.lines
-        if expr.is_number:
-            number = evaluate(expr, 120)
-            with mp.workprec(120):
-                size = literal(float(mp.log(abs(number))), abs(expr) in (0, 1, sp.oo))
-            return Log(size, "(-1.0)" if number < 0 else None)
-        if self.length is not None and not varies(expr):
-            size, sign = self.within(None).log(expr)
-            return Log(self.lifted(size), sign and lines.let(f"along({sign})"))
-        if self._is_fixed(expr) and is_wide(expr):
-            size = self.value(sp.log(sp.Abs(expr, evaluate=False), evaluate=False))
-            sign = None if self._sign(expr) > 0 else self.value(sp.sign(expr, evaluate=False)).code
-            return Log(size, sign)
-        if self._is_fixed(expr):
-            return self._log_of_value(expr)
-        if expr.is_Mul:
-            return self._log_of_product(self._grouped(expr))
-        if isinstance(expr, sp.exp):
-            return Log(self.value(expr.args[0]))
-        if isinstance(expr, sp.Abs):
-            return Log(self.log(expr.args[0]).size)
-        if is_power(expr):
-            return self._log_of_power(*expr.args)
-        if expr.is_Add and is_wide(expr):
-            return self._log_of_sum([self.log(part) for part in self._grouped(expr)])
-        if (
-            expr.is_Add
-            and S.One in expr.args
-            and self._sign(expr) > 0
-            and not self._is_whole(expr - 1)
-        ):
-            return Log(lines.log(self.value(expr - 1), plus_one=True))
-        if isinstance(expr, sp.Piecewise):
-            logs = [(self.log(value), when) for value, when in expr.args]
-            size = self._cases([(log.size, when) for log, when in logs], Value("nan"))
-            if not any(log.sign for log, _ in logs):
-                return Log(size)
-            return Log(
-                size, self._cases([(Value(log.sign or "1.0"), w) for log, w in logs], ONE).code
-            )
-        if isinstance(expr, atoms.Product):
-            size, sign = self.within(expr.length).log(expr.body)
-            return Log(self.reduced(expr, size), sign and lines.let(f"{sign}.prod(-1)"))
-        if isinstance(expr, special.Between | special.Held):
-            return self.log(expr.spelled_out())
-        if isinstance(expr, (*_LOGARITHMIC, special.Phi)):
-            return Log(self._log_of_function(expr))
-        return self._log_of_value(expr)
-
-    def _log_of_value(self, expr: Expr) -> Log:
-        value = self.value(expr)
-        sign = None if value.sign > 0 else self.lines.let(f"sign({value.code})")
-        return Log(self.lines.log(value), sign)
-
-    def _log_of_function(self, expr: Expr) -> Value:
-        lines, args = self.lines, expr.args
-        if isinstance(expr, sp.beta | sp.binomial):
-            is_beta = isinstance(expr, sp.beta)
-            a, b = map(self.value, (args[0], args[-1]) if is_beta else (args[1], args[0] - args[1]))
-            rel = max(a.rel, b.rel)
-            name = "log_beta" if is_beta else "log_binomial"
-            found = lines.call(name, [a._replace(rel=0), b._replace(rel=0)], 3 + rel)
-            return lines.made(found.code, found.rel, [found.slack, f"{64 + rel:g}"])
-        if isinstance(expr, sp.besseli | sp.besselk | special.Phi):
-            names = {
-                sp.besseli: "log_bessel_i",
-                sp.besselk: "log_bessel_k",
-                special.Phi: "log_ndtr",
-            }
-            found = lines.call(names[type(expr)], [self.value(arg) for arg in args], 8)
-            own = f"{found.code}**2" if isinstance(expr, special.Phi) else "64"
-            return lines.made(found.code, 8, [found.slack, f"minimum({own}, 64)"])
-        z = self.value(args[0] + int(isinstance(expr, sp.factorial)))
-        error = lines.error(z)
-        slack = error and f"{error}*(abs(log({z.code})) + 1/{z.code})"
-        return lines.made(f"log_gamma({z.code})", 2, [slack, "2"])
-
-    def _log_of_product(self, parts: Sequence[Expr]) -> Log:
-        logs = [self.log(part) for part in parts]
-        # Factors in fewer symbols come first, so that scalars are combined before any array is.
-        order = sorted(range(len(parts)), key=lambda k: self._breadth(parts[k]))
-        signs = [log.sign for log in logs if log.sign]
-        sign = reduce(lambda a, b: self.lines.let(f"{a}*{b}"), signs) if signs else None
-        return Log(self.lines.add([logs[k].size for k in order]), sign)
-
-    def _breadth(self, expr: Expr) -> int:
-        return sum(isinstance(s, sp.Dummy) for s in expr.free_symbols)
 
     def weighted(self, exponent: Expr, log: Value) -> Value:
         """exponent * log, which is 0 for an exponent of 0 even if the log is infinite."""
@@ -422,33 +312,3 @@ class Writer:
         if exponent.is_number or found == ZERO:
             return found
         return found._replace(code=self.lines.let(f"weighted({weight.code}, {log.code})"))
-
-    def _log_of_power(self, base: Expr, exponent: Expr) -> Log:
-        size, sign = self.log(base)
-        if sign and exponent.is_Integer:
-            sign = sign if exponent % 2 else None
-        elif sign:
-            sign = self.lines.let(
-                f"power(where({sign} < 0, -1.0, 1.0), {self.value(exponent).code})"
-            )
-        return Log(self.weighted(exponent, size), sign)
-
-    def _log_of_sum(self, logs: Sequence[Log]) -> Log:
-        lines = self.lines
-        sizes = ", ".join(log.size.code for log in logs)
-        found = lines.let(f"log_sum([{sizes}], [{', '.join(log.sign or '1.0' for log in logs)}])")
-        size, signed = lines.let(f"{found}[0]"), any(log.sign for log in logs)
-        floor = "" if len(logs) == 2 else " + 2"
-        shares = [
-            Value(
-                lines.let(
-                    f"spread({own} - {size}, {lines.error(log.size) or '0.0'}{floor}, exp({own} - {size}))"
-                ),
-                sign=1,
-            )
-            for log in logs
-            for own in [log.size.code]
-        ]
-        slack = lines.let(f"{lines.add(shares).code} + abs({found}[2])")
-        text = f"{size} + 0*{slack}" if signed and lines.checked else size
-        return Log(lines.made(text, 3, [slack]), lines.let(f"{found}[1]") if signed else None)

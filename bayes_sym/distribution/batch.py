@@ -53,7 +53,7 @@ class _Results:
     def __init__(self, size: int, summary: str) -> None:
         self.is_region, self.size = summary == "hpd", size
         count = 2 if summary == "interval" else 1
-        self.arrays = (
+        self.arrays: list[Array] = (
             [np.full((size, 1, 2), np.nan)]
             if self.is_region
             else [np.empty(size) for _ in range(count)]
@@ -146,9 +146,9 @@ class Batch:
     def _answer(self, summary: str, points: Mapping[str, Array] | None = None) -> list[Array]:
         plan = self._setting.plan
         rows = self._rows.plus(points) if points else self._rows
-        if not rows.shape and self._special is None and not rows.labels:
-            if (found := plan.at_once(summary, rows.shared)) is not None:
-                return found
+        is_plain = not rows.shape and self._special is None and not rows.labels
+        if is_plain and (found := plan.at_once(summary, rows.shared)) is not None:
+            return found
         if summary not in ("pdf", "logpdf"):
             self._require_proper(summary)
         results, index, special = _Results(rows.size, summary), None, np.empty(0, int)

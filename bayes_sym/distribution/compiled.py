@@ -41,8 +41,8 @@ class Evaluator:
         return Evaluator, (self.distribution,)
 
     def __repr__(self) -> str:
-        names = ", ".join(sorted(self.plan.names))
-        return f"<compiled distribution of {self.distribution.source.solution.name}, a function of ({names})>"
+        target, names = self.distribution.source.solution.name, ", ".join(sorted(self.plan.names))
+        return f"<compiled distribution of {target}, a function of ({names})>"
 
     def source(self, *summaries: str) -> str:
         """The Python that is generated for these summaries, or for the usual ones.
@@ -62,13 +62,13 @@ class Evaluator:
     def _reading(self, keys: tuple[Any, ...]) -> _Reading:
         distribution, plan, source = self.distribution, self.plan, self.distribution.source
         stems = {name.partition("[")[0] for name in plan.names}
-        names = {key: str(getattr(key, "name", key)) for key in keys}
+        names = {key: source.name_of(key) for key in keys}
         own = {key for key, name in names.items() if name in plan.names | stems}
         others = [
             key for key, name in names.items() if key not in own and name not in source.plates
         ]
         whole = [key for key in keys if source.rank(key) > (key not in others)]
-        # A summary, or another spelling of a name, is put in as a symbol, and the result compiled.
+        # A summary is put in as a symbol, and what then follows is compiled.
         symbols = {key: sp.Symbol(f"{names[key]}'") for key in others}
         if symbols and not whole:
             try:
@@ -91,7 +91,9 @@ class Evaluator:
         if keys not in self._readings:
             self._readings[keys] = self._reading(keys)
         names, whole, setting = self._readings[keys]
-        whole = whole or [key for key, v in values.items() if type(v) is float and abs(v) == np.inf]
+        whole = whole or tuple(
+            k for k, v in values.items() if type(v) is float and abs(v) == np.inf
+        )
         if whole or setting is None:
             evaluator = self.distribution.subs({key: values[key] for key in whole}).compile()
             return evaluator({key: value for key, value in values.items() if key not in whole})

@@ -17,7 +17,7 @@ from bayes_sym.arrays.formula import LOOSE, STRICT, Formula, names_of
 from bayes_sym.arrays.functions import Array
 from bayes_sym.arrays.lines import Unsupported
 from bayes_sym.arrays.lump import Reach
-from bayes_sym.arrays.routes import ByDigits, ByFormula, BySearch, ByTable, Route
+from bayes_sym.arrays.routes import ByDigits, ByFormula, BySearch, BySliding, ByTable, Route
 from bayes_sym.arrays.rows import Values
 from bayes_sym.arrays.shapes import Stretch
 from bayes_sym.arrays.tables import Part, Tables
@@ -29,6 +29,7 @@ from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import compare, conditional, put
 
 Stage: TypeAlias = Callable[[], Sequence[Route]]
@@ -41,22 +42,21 @@ _MOST_LUMPS = 12  # more terms than this on one range are added before they are 
 def _stretch(m: Marginal, spans: list[Span]) -> Stretch:
     _, low, high = spans[0]
     if len(spans) == 1:
-        kernel = m.kernel(spans[0])
-        return Stretch(kernel, low, high, kernel.constant)
+        return Stretch(m.kernel(spans[0]), low, high, spans[0].term.powers)
     powers = [collected(span.term.powers, m.facts) for span in spans]
     shared = tuple(pair for pair in powers[0] if all(pair in other for other in powers))
     rest = sp.Add(*(product(pair for pair in own if pair not in shared) for own in powers))
     kernel = m.kernel(Span(Term(shared, spans[0].term.region), low, high))
     features = (*kernel.features, Feature("other", (rest,), S.One))
-    return Stretch(Kernel(m.x, kernel.constant, features), low, high, kernel.constant)
+    return Stretch(Kernel(m.x, kernel.constant, features), low, high, (*shared, (rest, S.One)))
 
 
 def _parts(m: Marginal) -> Iterator[Part]:
     """Terms on one range stay apart, each with its own peak, unless they may cancel."""
-    if m.law and len(m.spans) != 1 and not m.atoms and (term := m.law.term(m.x)):
-        if not term.value.has(sp.Piecewise, sp.Abs):
-            yield Part(_stretch(m, [Span(Term(term.powers), *m.law.support)]), (), 0)
-            return
+    named = m.law and not m.atoms and m.law.term(m.x)
+    if m.law and named and not named.value.has(sp.Piecewise, sp.Abs):
+        yield Part(_stretch(m, [Span(Term(named.powers), *m.law.support)]), (), 0)
+        return
     groups: dict[tuple[Expr, Expr, Region, int], list[Span]] = {}
     for span in m.spans:
         groups.setdefault((*span[1:], span.term.region, span.term.dimension), []).append(span)
@@ -129,11 +129,11 @@ class Plan:
                 digits,
             ]
         if summary == "mode":
-            return [floats, digits, table]
+            return [self._usual_mode, floats, digits, table]
         if summary in ("quantile", "interval"):
             return [floats, self._by_search, lambda: self._at_ends(summary), table]
         if summary == "hpd":
-            return [floats, table]
+            return [floats, self._by_sliding, table]
         return [closed(ByFormula, STRICT), table, floats, lambda: self._derived(summary)]
 
     @property
@@ -193,6 +193,27 @@ class Plan:
         lower, upper = (boolean([above(p), above(S.Half, p)]) for p in (BELOW, ABOVE))
         middle = at(S.Half), compare("==", BELOW, S.Half)
         return [conditional([(at(BELOW), lower), (at(1 - ABOVE), upper), middle])]
+
+    def _by_sliding(self) -> list[Route]:
+        tables = self._tables
+        if not (tables and tables.is_unit and tables.shapes and tables.shapes[0].turns_once):
+            return []
+        return [BySliding(tables, interval) for interval in self._closed("interval")]
+
+    def _usual_mode(self) -> list[Route]:
+        """The first branch alone, which spares most rows the conditions of the others."""
+        whole = [e for formula in self._closed("mode") for e in formula.expressions]
+        usual = [conditional([e.args[0].args]) if isinstance(e, sp.Piecewise) else e for e in whole]
+        # Hope is safe only where nan is the sole alternative, since nan fails every comparison.
+        plain = [
+            e
+            for e in usual
+            if len(e.atoms(sp.Piecewise)) < 2
+            and not e.has(sp.Ne, sp.Not, sp.Or, sp.sign, Indicator)
+        ]
+        return [
+            ByFormula(Formula([e], self.facts, "usual_mode", hopeful=True), LOOSE) for e in plain
+        ]
 
     def _at_ends(self, summary: str) -> list[Route]:
         if summary != "quantile" or not self.m.law:
