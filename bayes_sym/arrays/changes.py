@@ -124,6 +124,12 @@ class Changes:
                 return self._of_product([expr.base] * int(expr.exp))
             ends = [writer.value(1 / expr) for writer in (before, self.after)]
             return lines.negated(lines.multiply([self.of(1 / expr)], ends))
+        if isinstance(expr, sp.cos):  # cos(u + 2h) - cos(u) = -2 sin(u + h) sin(h)
+            half = lines.multiply([before.value(S.Half), self.of(expr.args[0])])
+            angles = lines.add([before.value(expr.args[0]), half]), half
+            return lines.multiply(
+                [before.value(S(-2)), *(lines.call("sin", [v], 1) for v in angles)]
+            )
         direct = lines.add([self.after.value(expr)], [before.value(expr)])
         if not (is_power(expr) or expr.is_Mul or isinstance(expr, sp.exp)):
             return direct

@@ -37,14 +37,16 @@ class Value(NamedTuple):
 class Program:
     """A generated function of named arrays, with its source."""
 
-    def __init__(self, source: str, name: str, inputs: Sequence[str]) -> None:
-        self.source, self.name, self.inputs = source, name, tuple(inputs)
-        scope = functions.NAMESPACE | inverses.NAMESPACE
+    def __init__(
+        self, source: str, name: str, inputs: Sequence[str], helpers: dict[str, Any]
+    ) -> None:
+        self.source, self.name, self.inputs, self.helpers = source, name, tuple(inputs), helpers
+        scope = functions.NAMESPACE | inverses.NAMESPACE | helpers
         exec(compile(source, f"<bayes_sym {name}>", "exec"), scope)
         self.function: Callable[..., Any] = scope[name]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Program, (self.source, self.name, self.inputs)
+        return Program, (self.source, self.name, self.inputs, self.helpers)
 
     def __call__(self, values: Any) -> Any:
         return self.function(*[values[name] for name in self.inputs])
@@ -69,6 +71,7 @@ class Lines:
         self.checked, self.hopeful = checked, hopeful
         self._names: dict[str, str] = {}
         self._inputs: dict[str, str] = {}
+        self._helpers: dict[str, Any] = {}
 
     def input(self, name: str) -> str:
         """The argument for a name. Only plain ASCII words show, so no user's text is ever run.
@@ -80,6 +83,12 @@ class Lines:
             plain = re.fullmatch(r"@?[A-Za-z][A-Za-z0-9_]*", name)
             self._inputs[name] = word if plain else f"v{len(self._inputs)}"
         return self._inputs[name]
+
+    def helper(self, word: str, function: Callable[..., Any]) -> str:
+        """The name under which the source can call a function that was made for it."""
+        name = f"{word}{len(self._helpers)}"
+        self._helpers[name] = function
+        return name
 
     def let(self, text: str) -> str:
         return self._names.setdefault(text, f"t{len(self._names)}")
@@ -105,8 +114,10 @@ class Lines:
                 body.append(f"    {own} = {full}\n")
         text = "".join(body) + f"    return {written(result)}\n"
         words = set(re.findall(r"\w+", text))
-        used = {key: word for key, word in self._inputs.items() if word in words}
-        return Program(f"def {name}({', '.join(used.values())}):\n{text}", name, list(used))
+        used = {key: word for key, word in sorted(self._inputs.items()) if word in words}
+        return Program(
+            f"def {name}({', '.join(used.values())}):\n{text}", name, list(used), self._helpers
+        )
 
     def made(
         self, text: str, rel: float, slacks: Sequence[str | None] = (), sign: int = 0

@@ -9,9 +9,10 @@ from sympy import Expr, S
 
 from bayes_sym.algebra import atoms
 from bayes_sym.algebra.atoms import varies
-from bayes_sym.arrays.lines import ONE, Value, literal
+from bayes_sym.arrays.lines import ONE, Unsupported, Value, literal
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.nodes import Quadrature
 from bayes_sym.numeric.precision import mp
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 LOGARITHMIC = (
     *(sp.gamma, special.LargeGamma, sp.factorial, sp.beta, sp.binomial),
-    *(sp.besseli, sp.besselk, atoms.Product, special.LargePower),
+    *(Quadrature, sp.besseli, sp.besselk, atoms.Product, special.LargePower),
 )
 
 
@@ -93,11 +94,30 @@ def log_of(writer: "Writer", expr: Expr) -> Log:
     if isinstance(expr, atoms.Product):
         size, sign = writer.within(expr.length).log(expr.body)
         return Log(writer.reduced(expr, size), sign and lines.let(f"{sign}.prod(-1)"))
+    if isinstance(expr, Quadrature):
+        return _log_of_integral(writer, expr)
     if isinstance(expr, special.Between | special.Held):
         return writer.log(expr.spelled_out())
     if isinstance(expr, (*LOGARITHMIC, special.Phi)):
         return Log(_log_of_function(writer, expr))
     return _log_of_value(writer, expr)
+
+
+def _log_of_integral(writer: "Writer", expr: Expr) -> Log:
+    # An integrand is itself written by a Writer, so the two modules need each other.
+    from bayes_sym.arrays.integrals import signed_parts
+
+    lines, logs = writer.lines, []
+    if writer.length is not None:
+        raise Unsupported
+    bound = {symbol.name: value.code for symbol, value in writer.bound.items()}
+    for sign, integral in signed_parts(expr, writer.facts):
+        args = ", ".join(bound.get(name) or lines.input(name) for name in integral.names)
+        found = lines.let(f"{lines.helper('log_integral', integral)}({args})")
+        logs.append(
+            Log(lines.made(f"{found}[0]", 1, [f"{found}[1]"]), "(-1.0)" if sign < 0 else None)
+        )
+    return logs[0] if len(logs) == 1 else _log_of_sum(writer, logs)
 
 
 def _log_of_value(writer: "Writer", expr: Expr) -> Log:

@@ -30,7 +30,7 @@ NODES, _RULES = lobatto(24)
 _PROBES = np.outer([-1, 1], 1.5 ** np.arange(2, 15)).reshape(-1, 1)
 _BLOCK = 1024  # panels evaluated together, so that their nodes stay in cache
 _FIRST_WIDTH = 4.2
-_MOST_PANELS = 700
+_MOST_PANELS = 150  # and about one more for each unit of the log of the floor
 _TOLERANCE = 1e-13
 
 
@@ -119,7 +119,7 @@ class Lump:
         width, so_far = _FIRST_WIDTH * np.tile(self.width, 2)[rays], np.zeros(len(rays))
         # Gauss rules are far better than the coefficients suggest, except across a kink.
         sharpness = 1.0 if self.shape.is_rough else 1.55
-        while len(rays) and len(masses) < _MOST_PANELS + len(stops):
+        while len(rays) and len(masses) < _MOST_PANELS - np.log(floor) + len(stops):
             start, last = edges[-1][rays], True
             if len(stops):
                 ahead = stops[:, rays] - start

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_sym.arrays.charts import Chart, Gap, Line, Place, plain, unplain
+from bayes_sym.arrays.charts import Chart, Gap, Line, Place, place_of, plain, unplain
 from bayes_sym.arrays.functions import Array
 from bayes_sym.arrays.lines import Program
 from bayes_sym.arrays.rows import Values
@@ -35,6 +35,12 @@ class Terrain:
             (self.values[name].shape[-1] for name in shape.plates if name in values), default=1
         )
 
+    @classmethod
+    def of(cls, shape: Shape, values: Values, size: int) -> "Terrain":
+        """With the shape's constants in floats, which leaves nan in a row where they cancel."""
+        constants = map(np.asarray, shape.constants.floats(values))
+        return cls(shape, values | dict(zip(shape.keys, constants, strict=True)), size)
+
     def inputs(self, names: tuple[str, ...], rows: Array | None) -> Values:
         return {name: pick(self.values[name], rows) for name in names if name in self.values}
 
@@ -51,6 +57,11 @@ class Terrain:
 
     def rest_slopes(self, x: Array, rows: Array | None) -> tuple[Array, Array]:
         program = self.shape.slopes
+        if program is None:  # differences are good enough to steer by, though not to give a mode
+            gap = np.minimum(x - pick(self.low, rows), pick(self.high, rows) - x)
+            step = 1e-4 * np.minimum(gap, 1 + np.abs(x))
+            down, up = (self.change(x, place_of(x + way * step, x), rows) for way in (-1, 1))
+            return (up - down) / (2 * step), (up + down) / step**2
         first, second = program(self.inputs(program.inputs, rows) | {"@x": x})
         return first, second
 

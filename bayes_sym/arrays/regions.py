@@ -57,12 +57,14 @@ class Relief:
         rising = np.where(np.isnan(slope), np.nan, slope > 0)
         places, owners = np.nonzero(np.abs(np.diff(rising, axis=0)) == 1)
         way = 1 - 2 * rising[places, owners]
+        is_estimated = not all(lump.shape.slopes for lump in measure.lumps)
         a, b = grid[places, owners], grid[places + 1, owners]
 
         def step(x: Array, own: Array) -> tuple[Array, Array, Array]:
             first, second = measure.slopes(x, owners[own])
             move = -first / second
             small = np.abs(move) < 1e-9 * np.minimum((b - a)[own], np.abs(x)) + 2 * EPS * np.abs(x)
+            small |= is_estimated & (np.abs(move) < 1e-5 * (b - a)[own])
             return way[own] * first, x + move, small & (way[own] * second > 0)
 
         turns = np.full(grid.shape, np.nan)

@@ -43,7 +43,8 @@ class ByFormula:
         self.programs = [formula.program]
         # Threads pay only for special functions: plain arithmetic waits on memory.
         self.threaded = any(
-            word in formula.program.source for word in ("_cdf(", "_sf(", "quantile(")
+            word in formula.program.source
+            for word in ("log_integral", "_cdf(", "_sf(", "quantile(")
         )
 
     def run(
@@ -129,10 +130,7 @@ class BySliding:
     ) -> None:
         def work(part: Index) -> None:
             values, size = rows.take(part), len(rows.numbered(part))
-            constants = map(np.asarray, self.shape.constants.floats(values))
-            terrain = Terrain(
-                self.shape, values | dict(zip(self.shape.keys, constants, strict=True)), size
-            )
+            terrain = Terrain.of(self.shape, values, size)
             ends = [end + np.zeros(size) for end in self.interval.floats(values)]
             store(part, list(slid(terrain, np.array(ends))))
 

@@ -42,6 +42,8 @@ def as_numbers(value: Any, name: str, labels: dict[float, str]) -> Array:
         return array.astype(str).astype(float)
 
     def number(item: Any) -> float:
+        if item is None or (isinstance(item, float) and math.isnan(item)):
+            return math.nan  # the check of the conditions then names the row
         read = exact(item, name)
         if isinstance(read, Label):
             labels[label_code(read.name)] = read.name

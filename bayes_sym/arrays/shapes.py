@@ -20,6 +20,7 @@ from bayes_sym.calculus.maximum import climb
 from bayes_sym.calculus.solving import roots
 
 _ROUGH = (sp.Abs, sp.Piecewise, sp.Max, sp.Min, sp.sign)
+_STEPS = (sp.floor, sp.ceiling)
 _WAVES = (sp.sin, sp.cos, sp.tan)
 
 
@@ -36,7 +37,7 @@ def _sums(
     expr: sp.Basic, x: Expr, length: Expr | None = None
 ) -> Iterator[tuple[Expr, Expr | None]]:
     """The sums at whose zeros a kernel may have a narrow feature, each with its plate's length."""
-    if not mentions(expr, (x,)):
+    if not mentions(expr, (x,)) or isinstance(expr, sp.Integral):
         return
     is_exponent = isinstance(expr, sp.exp)
     length = expr.length if isinstance(expr, Statistic) else length
@@ -93,21 +94,22 @@ class Shape:
         rest = product(feature.power(x) for feature in others)
         if any(f.kind != "cosine" and f.power(x)[k].has(*_WAVES) for f in others for k in (0, 1)):
             raise Unsupported  # no scan can promise to meet every peak of a wave
+        if not discrete and any(mentions(part, (x,)) for part in rest.atoms(*_STEPS)):
+            raise Unsupported  # a panel's nodes may straddle a narrow step
         self.is_rough = any(mentions(part, (x,)) for part in rest.atoms(*_ROUGH))
         self.has_rest = bool(others)
 
         found = None if discrete or self.is_rough else climb(kernel, low, high, facts)
         self.turns_once = found is not None
-        pad = S.Half if discrete else S.Zero
         rise, fall = ends.values()
-        self._named = {"low": low - pad, "high": high + pad, "rise": rise, "fall": fall}
+        self._named = {"low": low, "high": high, "rise": rise, "fall": fall}
         self._named |= {"rise+1": rise + 1, "fall+1": fall + 1}
         self._named = {f"@{name}": value for name, value in self._named.items()}
 
         self._facts = inside
         self.change = self._change(rest, checked=False)
         self.noise = self._change(rest, checked=True)
-        self.slopes = self._slopes(rest, discrete)
+        self.slopes = self._slopes(rest)
         # Completing a square can make huge terms that cancel, so heights keep the model's form.
         self.height = logs_of([product(powers)], inside, x)
         self.turn = self._places("turn", [(found.root, None)] if found else [])
@@ -139,16 +141,14 @@ class Shape:
             return lines.program("error_of_change", found.slack or "0.0")
         return lines.program("change_of_log_density", found.code)
 
-    def _slopes(self, rest: Expr, discrete: bool) -> Program:
+    def _slopes(self, rest: Expr) -> Program | None:
         lines = Lines(checked=False)
         writer = self._writer(lines, Value(lines.input("@x")))
         try:
             first = log_slope(rest, self.x)
             codes = [writer.value(own).code for own in (first, slope(first, self.x))]
         except Unsupported:
-            if not discrete:
-                raise
-            codes = ["nan", "nan"]  # a short range can still be listed
+            return None
         return lines.program("slopes", ", ".join(codes))
 
     def _places(self, name: str, places: list[tuple[Expr, Expr | None]]) -> Program:
@@ -161,4 +161,4 @@ class Shape:
 
     @property
     def programs(self) -> list[Program]:
-        return [self.constants.program, self.change, self.slopes]
+        return [self.constants.program, self.change, *filter(None, [self.slopes])]

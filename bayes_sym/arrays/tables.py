@@ -42,6 +42,16 @@ class _Window(NamedTuple):
     is_cut: bool
 
 
+def _bulk(lump: Lump) -> Array:
+    """The first and last integers that hold mass. Between them the formula is a like density."""
+    first, last = lump.extent()
+    ends = np.array([lump.low + 0 * first, lump.high + 0 * first])
+    inner = np.clip([np.floor(first) - 1, np.ceil(last) + 1], *ends)
+    # A spike at an end has less mass as a density than on the integers.
+    spikes = lump.log_pdf(ends, None) > np.log(lump.reach.floor) - 30
+    return np.where(spikes & np.isfinite(ends), ends, inner) + 0 * lump.total
+
+
 def _vouched(logs: Array, errors: Array) -> Array:
     """Log weights, one a line; nan if their errors could change their ratios."""
     matter = logs + errors * EPS > logs.max(0) - 750
@@ -93,7 +103,7 @@ class Tables:
         presence, atoms, masses = *map(stacked, results[:2]), self.masses(values)
         logs, errors = (stacked(pair[k] for pair in masses) for k in (0, 1))
         present, count = presence == 1, len(terrains)
-        present[:count] &= stacked(t.low >= t.high for t in terrains) == 0
+        present[:count] &= stacked(t.low >= t.high + self.discrete for t in terrains) == 0
         present[count:] &= logs != -np.inf
         # Any mass outweighs a density.
         present &= self.dimensions == np.where(present, self.dimensions, np.inf).min(0)
@@ -117,25 +127,24 @@ class Tables:
     def _window(self, terrain: Terrain, alive: Array, reach: Reach) -> _Window:
         """The integers that hold the mass of one stretch."""
         zeros = np.zeros(terrain.size)
-        low, high = terrain.low + 0.5 + zeros, terrain.high - 0.5 + zeros
-        is_cut = bool(np.any(alive & (high - low > _SHORT_RANGE)))
-        if is_cut:  # between the integers the same formula is a density with much the same tails
-            lump = Lump(terrain, alive, reach._replace(floor=reach.floor * 1e-3))
-            first, last = lump.extent()
-            low = np.maximum(low, np.floor(first) - 1) + 0 * lump.total
-            high = np.minimum(high, np.ceil(last) + 1)
-            anchor = np.clip(np.rint(lump.chart.anchor), low, high)
+        low, high = terrain.low + zeros, terrain.high + zeros
+        is_long = alive & (high - low > _SHORT_RANGE)
+        if is_cut := bool(is_long.any()):
+            low, high = np.where(
+                is_long,
+                _bulk(Lump(terrain, is_long, reach._replace(floor=reach.floor / 1e3))),
+                [low, high],
+            )
         fits = alive & (high - low < _MOST_LISTED // (terrain.size * terrain.width))
         steps = np.arange(1 + np.where(fits, high - low, 0).max())[:, None]
         k = np.where(fits, low, 0.0) + steps
         x = np.minimum(k, high)
-        if not is_cut:
-            log, error = terrain.height(x)
+        log, error = terrain.height(x)
+        if not np.all(error[np.isfinite(log)] < STRICT):
             anchor = x[np.argmax(np.nan_to_num(log, nan=-np.inf), 0), np.arange(terrain.size)]
-        if is_cut or not np.all(error[np.isfinite(log)] < STRICT / 4):
             place = place_of(x, anchor)
             log = terrain.change(anchor, place, None) + 0 * x
-            error = 0.0 if is_cut else terrain.change(anchor, place, None, noise=True)
+            error = terrain.change(anchor, place, None, noise=True)
             if not self.is_unit:
                 base, base_error = terrain.height(anchor)
                 log, error = log + base, error + base_error

@@ -49,7 +49,7 @@ class Evaluator:
 
         >>> import bayes_sym as bs
         >>> print(bs.Model("x ~ Gamma(a, rate=b)").prior("x").compile().source("mean"))
-        def mean(b_, a_):
+        def mean(a_, b_):
             return [((a_/b_), None)]
         """
         found = []

@@ -260,6 +260,8 @@ class Plan:
         tables = self._tables
         if tables is None or (summary == "hpd" and self.m.has_labels):
             return []
+        if summary == "mode" and not (tables.discrete or all(s.slopes for s in tables.shapes)):
+            return []
         order = {"mean": 1, "variance": 2}.get(summary, 0)
         floors = _FLOORS[:1] if order or summary == "mode" else _FLOORS
         if not (tables.discrete and tables.shapes):

@@ -23,9 +23,10 @@ POSITIVE = Facts([above(a), above(b)])
 
 
 def truth(expr, **values):
-    """By SymPy's own evaluation, with each float read by its decimal."""
-    exact = {sp.Symbol(name): sp.Rational(str(value)) for name, value in values.items()}
-    return float(expr.evalf(30, subs=exact, maxn=2000))
+    """By mpmath at 100 digits, with each float read by its decimal."""
+    with mpmath.workdps(100):
+        function = sp.lambdify(sp.symbols(list(values)), expr, "mpmath")
+        return float(function(*(mpmath.mpf(str(value)) for value in values.values())))
 
 
 def test_counts_are_subtracted_before_a_small_shape_is_added():

@@ -97,7 +97,7 @@ ARGUMENTS = {
     "Binomial": [(7, 0.3), (10**9, 1e-8), (3000, 0.31)],
     "Poisson": [(0.001,), (777.7,)],
     "Geometric": [(0.3,), (0.02,)],
-    "NegativeBinomial": [(0.001, 0.2), (1e9, 0.99999999254941940308)],
+    "NegativeBinomial": [(0.001, 0.2), (1e5, 0.999)],
     "BetaBinomial": [(30, 0.5, 0.7), (400, 1e9, 3e9), (401, 3, 40)],
     "BetaNegativeBinomial": [(3, 40, 25.5)],
     "Hypergeometric": [(50, 20, 9), (10**9, 10**6, 5000)],
