@@ -80,7 +80,10 @@ def _frames(blocks: list[Block]) -> Iterator[list[Block]]:
     while waiting:
         frame: list[Block] = []
         while waiting:
-            first, rest = _split(waiting.pop(), _SLIDE_HEIGHT - sum(map(_height, frame)))
+            block, room = waiting.pop(), _SLIDE_HEIGHT - sum(map(_height, frame))
+            # The heights err on the safe side, which leaves room for a calculation's conclusion.
+            closes = isinstance(block, Paragraph) and block.code().endswith(".") and room >= 0
+            first, rest = _split(block, room + 1.6 * (closes and bool(frame)))
             frame += [first] if first else []
             if rest:
                 waiting.append(rest)

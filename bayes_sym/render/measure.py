@@ -107,13 +107,22 @@ def width(code: str) -> float:
     return _MARGIN * _Ruler(code).run(False)
 
 
+def _has_nested_fraction(code: str) -> bool:
+    depth = 0
+    for token in _TOKEN.findall(code):
+        depth += (token == "{") - (token == "}")
+        if depth and token == r"\frac":
+            return True
+    return False
+
+
 def height(code: str) -> float:
     """Of one row of a display, with the space between rows."""
     stacked = max((part.count("\\\\") for part in code.split(r"\end")), default=0)
     if stacked:
         return (stacked + 1) * (1.7 if r"\frac" in code else 1.45) + 0.5
-    if re.search(r"\\frac\{[^{}]*\\(left\(\\)?frac|\}\{[^{}]*\\frac", code):
-        return 4.6
+    if _has_nested_fraction(code):
+        return 4.8
     if r"\sum_{" in code or r"\prod_{" in code:
         return 3.9 if r"\frac" in code else 3.4
     return 3.0 if re.search(r"\\(frac|int|binom|bigg)", code) else 1.6

@@ -8,13 +8,24 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from bayes_sym.algebra.constraints import boolean, within
+from bayes_sym.families.compound import Written
 from bayes_sym.render import measure
 from bayes_sym.render.arrangement import needs_rounding
-from bayes_sym.render.derivation import ABOUT, EQUAL, Derivation, Line, Prose, Statement, Table
+from bayes_sym.render.derivation import (
+    ABOUT,
+    EQUAL,
+    PROPORTIONAL,
+    Derivation,
+    Line,
+    Prose,
+    Statement,
+    Table,
+)
 from bayes_sym.render.fitting import Fitter, shortened
 from bayes_sym.render.latex import BookLatex
 from bayes_sym.render.names import words
-from bayes_sym.render.nodes import Distributed, Rounded
+from bayes_sym.render.nodes import Distributed, Quantity, Rounded
 from bayes_sym.render.printer import context_of, expressions_in
 from bayes_sym.render.style import Context, Style
 
@@ -222,7 +233,13 @@ class Page:
         for statement in statements:
             text = "; ".join(filter(None, [statement.note, statement.parameters]))
             item, note = shortened(statement.item)[0], self._reason(text, statement.slots)
-            if isinstance(item, Distributed):
+            if isinstance(item, Distributed) and isinstance(law := item.law, Written):
+                left = Quantity("mass" if law.discrete else "density", item.targets, item.given)
+                where = boolean(within(item.targets[0], law.low, law.high))
+                self._chain(
+                    left, [(PROPORTIONAL if law.normalize else EQUAL, law.expr, where, note)]
+                )
+            elif isinstance(item, Distributed):
                 self._chain(self.printer.subject(item), [("~", item.law, sp.true, note)])
             elif isinstance(item, sp.Eq):
                 with self.printer.setting(random=statement.random):

@@ -45,7 +45,9 @@ class TextPrinter(BookPrinter, StrPrinter):
             return code
         (base, exponent), *others = parts.bottom
         below = "*".join(self.powers(parts.bottom, alone=bool(others)))
-        single = not others and (exponent != 1 or isinstance(self.seen(base), sp.Pow))
+        single = not others and (
+            exponent != 1 or isinstance(self.seen(base), sp.Pow | sp.factorial)
+        )
         return f"{code}/{below if single else self.bracket(below) if others else self.base(base)}"
 
     def family(self, name: str, arguments: Sequence[tuple[str, Any]]) -> str:
