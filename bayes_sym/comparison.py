@@ -95,7 +95,8 @@ def _same_observations(models: Mapping[str, Model], givens: Mapping[str, Given])
     for name, theirs in others:
         if mine != theirs:
             raise ModelError(
-                f"{first} and {name} are models of different observations: only one of them has {min(mine ^ theirs)} as a random variable. Give both the same data."
+                f"{first} and {name} are models of different observations: only one of them has"
+                f" {min(mine ^ theirs)} as a random variable. Give both the same data."
             )
         shared = Given({n: v for n, v in givens[first].values.items() if stem(n) in mine})
         shared.plus(Given({n: v for n, v in givens[name].values.items() if stem(n) in mine}))
@@ -124,7 +125,8 @@ def _priors(names: list[str], prior: Any) -> list[Expr]:
 def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Comparison:
     """Evidence, Bayes factors, posterior probabilities and BIC of models of the same observations.
 
-    >>> fair, any_coin = Model("k ~ Binomial(n, 1/2)"), Model("p ~ Uniform(0, 1); k ~ Binomial(n, p)")
+    >>> fair = Model("k ~ Binomial(n, 1/2)")
+    >>> any_coin = Model("p ~ Uniform(0, 1); k ~ Binomial(n, p)")
     >>> compare({"fair": fair, "biased": any_coin}, "k = 3, n = 3")["biased"].posterior
     2/3
     """
@@ -161,7 +163,8 @@ def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Compa
             next(n for n, d in dimensions.items() if d == kind) for kind in (False, True)
         )
         raise ModelError(
-            f"{masses} gives the data a probability and {densities} a density, which cannot be compared. Observe the continuous variable rounded."
+            f"{masses} gives the data a probability and {densities} a density, which cannot be"
+            " compared. Observe the continuous variable rounded."
         )
     priors, facts = _priors(list(models), prior), Facts()
     whole = sp.Add(*(p * e for p, e in zip(priors, evidences, strict=True)))

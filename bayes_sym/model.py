@@ -54,7 +54,8 @@ class Model:
             self.program = program_of({**priors, **model})
         else:
             raise ModelError(
-                "a model is text, or a mapping from symbols to distributions. For a file, pass path.read_text()."
+                "a model is text, or a mapping from symbols to distributions. For a file, pass"
+                " path.read_text()."
             )
         self.outward = own_symbols([model, *priors.values()])
         self.values = from_mapping(
@@ -130,7 +131,7 @@ class Model:
         return self._answer("fisher_information", parameter, given)
 
     def mle(self, parameter: Any, given: Any = None) -> Expr:
-        """The parameter's part of the joint maximum of the likelihood, over the priors' supports."""
+        """The parameter's part of the likelihood's joint maximum, over the priors' supports."""
         return self._answer("mle", parameter, given)
 
     @exclusive
@@ -189,7 +190,7 @@ class Model:
     def estimator(self, target: Any, given: Any, rule: Any = None, loss: Any = None) -> "Estimator":
         """A rule that turns data into an estimate, with its errors.
 
-        `rule` is "map", "lms", "median", "llms", "mle" or a formula in the data. `loss` asks instead
+        `rule` is "map", "lms", "median", "llms", "mle" or a formula in the data. `loss` asks
         for the Bayes rule of "squared", "absolute", a formula in `estimate`, or a table of costs.
 
         >>> coin = Model("theta ~ Uniform(0, 1); k ~ Binomial(n, theta)")

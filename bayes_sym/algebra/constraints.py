@@ -8,6 +8,7 @@ from sympy import Expr
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanFunction
 
+from bayes_sym.algebra.atoms import Label
 from bayes_sym.errors import ModelError
 from bayes_sym.numeric.evaluate import HOLDS, sign_of
 from bayes_sym.numeric.substitution import compare, joined, put
@@ -33,7 +34,7 @@ class Constraint(NamedTuple):
         """True or False if no symbol is left."""
         if self.gap.is_number:
             return sign_of(self.gap) in HOLDS[self.op]
-        return None if self.gap.free_symbols else self.op == "!="
+        return self.op == "!=" if not self.gap.free_symbols and self.gap.has(Label) else None
 
     def assignment(self) -> tuple[Expr, Expr] | None:
         """(x, value) if this says that a symbol equals a number or a label."""

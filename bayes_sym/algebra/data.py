@@ -51,7 +51,7 @@ def exact(value: Any, name: str) -> Expr:
     if isinstance(value, Fraction):
         return sp.Rational(value.numerator, value.denominator)
     if isinstance(value, numbers.Real | Decimal) and value is not sp.nan and not math.isnan(value):
-        return _decimal(str(value)) if math.isfinite(value) else sp.oo if value > 0 else -sp.oo
+        return _decimal(str(value)) if math.isfinite(value) else sp.S(float(value))
     if (
         value is None
         or isinstance(value, numbers.Real | Decimal | Expr)

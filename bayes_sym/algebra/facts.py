@@ -53,7 +53,7 @@ def _linear(expr: Expr) -> tuple[dict[Hashable, Bound], Bound]:
 
 
 def _quadratic(expr: Expr) -> dict[tuple[Hashable, Hashable], Bound] | None:
-    """The coefficient of each product of two symbols, if `expr` is a quadratic with rational ones."""
+    """Each product of two symbols with its rational coefficient, if `expr` is a quadratic."""
     form: dict[tuple[Hashable, Hashable], Bound] = {}
     for part in expr.args:
         coefficient, rest = part.as_coeff_Mul(rational=True)
@@ -62,10 +62,10 @@ def _quadratic(expr: Expr) -> dict[tuple[Hashable, Hashable], Bound] | None:
             if rest.is_Pow and rest.exp == 2
             else [*sp.Mul.make_args(rest), sp.S.One]
         )
-        lines = [{**own, None: constant} for own, constant in map(_linear, factors[:2])]
+        lines: list[dict[Expr, Bound]] = [{**own, None: c} for own, c in map(_linear, factors[:2])]
         if factors[2:] not in ([], [1]) or any(
             x is not None and not x.is_Symbol for line in lines for x in line
-        ):  # type: ignore[attr-defined]
+        ):
             return None
         for x, a in lines[0].items():
             for y, b in lines[1].items():
@@ -296,7 +296,8 @@ class Facts:
                     side = Range(edge, inf, row.strict)
                     found = found.meet(side if c > 0 else Range(-inf, edge, True, row.strict))
             return found
-        seen, rows = list(form), []
+        seen = list(form)
+        rows: list[Row] = []
         for atom in seen:
             for row in (*self._rows.get(atom, ()), *self._own_rows(atom)):
                 if len(row.coefficients) > 1 and len(rows) < 24 and row not in rows:
@@ -317,6 +318,11 @@ class Facts:
         if isinstance(atom, sp.Max | sp.Min):
             sign = 1 if isinstance(atom, sp.Max) else -1
             return [_row(sign * (atom - arg), False) for arg in atom.args]
+        if isinstance(atom, atoms.Largest | atoms.Smallest | atoms.Mean):
+            low, mean, high = (
+                kind(*atom.args) for kind in (atoms.Smallest, atoms.Mean, atoms.Largest)
+            )
+            return [_row(high - mean, False), _row(mean - low, False)]
         if isinstance(atom, sp.floor | sp.ceiling):
             gap = atom.args[0] - atom if isinstance(atom, sp.floor) else atom - atom.args[0]
             return [_row(gap, False), _row(1 - gap, True)]

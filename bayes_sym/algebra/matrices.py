@@ -106,7 +106,8 @@ def determinant(matrix: Any) -> Expr:
 def _dot(a: Any, b: Any) -> Any:
     if not (is_matrix(a) and is_matrix(b)):
         raise ModelError(
-            f"@ needs a vector or matrix on each side, but {b if is_matrix(a) else a} has no shape. Declare it with Matrix(...) or give its value."
+            f"@ needs a vector or matrix on each side, but {b if is_matrix(a) else a} has no shape."
+            " Declare it with Matrix(...) or give its value."
         )
     if a.shape[1] == 1 and a.shape[0] == b.shape[0] != 1:
         a = a.T  # a vector on the left is a row
@@ -127,7 +128,8 @@ def _elementwise(expr: Expr, args: list[Any]) -> Any:
     shape = matrices[0].shape
     if any(matrix.shape != shape for matrix in matrices):
         raise ModelError(
-            f"{expr} joins the shapes {' and '.join(str(m.shape) for m in matrices)}. Make them equal."
+            f"{expr} joins the shapes {' and '.join(str(m.shape) for m in matrices)}. Make them"
+            " equal."
         )
     if expr.is_Mul and len(matrices) == 1:
         return matrices[0] * sp.Mul(*(arg for arg in args if not is_matrix(arg)))

@@ -100,7 +100,8 @@ class Factoriser:
 
     def _product(self, expr: Expr) -> Factored:
         parts = [(expr.base, int(expr.exp))] if expr.is_Pow else [(arg, 1) for arg in expr.args]
-        coefficient, factors = sp.QQ.one, {}
+        coefficient = sp.QQ.one
+        factors: dict[Expr, int] = {}
         for part, n in parts:
             c, own = self.factored(part)
             if not c and n < 0:

@@ -26,7 +26,8 @@ Value = Callable[[Expr], Expr]
 def _separated(expr: Expr, facts: Facts, weight: Expr = S.One) -> Iterator[tuple[Expr, Expr]]:
     """`expr` as (constant along the plate, elementwise) pairs. A square of a sum stays whole."""
     for part in sp.Add.make_args(expr):
-        inside, outside = [], [weight]
+        inside: list[Expr] = []
+        outside = [weight]
         for base, exponent in collected([(part, S.One)], facts):
             if base is S.Exp1 or (varies(exponent) and not varies(base)):
                 for piece in sp.Add.make_args(exponent):
@@ -84,7 +85,7 @@ def _sum_of_squares(line: Expr, n: Expr, facts: Facts, value: Value, scaled: boo
     order = sorted(features, key=lambda f: (features[f].is_number, sp.default_sort_key(f)))
     columns = [(f if offset == 0 else _centred(f, n), features[f]) for f in order]
     numbers = len(columns) > 1 and all(value(Total(f**2, n)).is_Rational for f, _ in columns)
-    # Symbolic sums nest as they are projected, which is only worth it to show that they are positive.
+    # Symbolic sums nest as they are projected, which is worth it only to show a sign.
     if numbers or (
         scaled and len(columns) <= 4 and all(value(Total(f**2, n)).has(Total) for f, _ in columns)
     ):

@@ -104,13 +104,10 @@ def _merged(expr: Expr, facts: Facts) -> Expr:
         return _inside(expr, facts)
     pairs = collected([(expr, S.One)], facts)
     new = _prepared(pairs, facts)
-    if new == pairs and len(pairs) == len(sp.Mul.make_args(expr)) and not expr.has(sp.Abs):
-        if all(b.is_Symbol or b.is_Rational or e.is_Integer for b, e in pairs):
-            return (
-                product(new)
-                if any(a.is_Pow and a.base.is_Pow for a in (expr, *expr.args))
-                else expr
-            )
+    same = new == pairs and len(pairs) == len(sp.Mul.make_args(expr)) and not expr.has(sp.Abs)
+    if same and all(b.is_Symbol or b.is_Rational or e.is_Integer for b, e in pairs):
+        nested = any(a.is_Pow and a.base.is_Pow for a in (expr, *expr.args))
+        return product(new) if nested else expr
     return product(new)
 
 
@@ -166,9 +163,11 @@ def _looks_negative(total: Expr, facts: Facts) -> bool:
 def _cancelled(pairs: Powers, facts: Facts, thorough: bool) -> Expr:
     lifted = [
         (
-            _without_common_powers(b, facts)
-            if b.is_Add and e.is_Integer and not _is_plain(b)
-            else b,
+            (
+                _without_common_powers(b, facts)
+                if b.is_Add and e.is_Integer and not _is_plain(b)
+                else b
+            ),
             e,
         )
         for b, e in pairs

@@ -50,7 +50,8 @@ def _newton(
             ):
                 return x
     raise TooComplex(
-        "the maximum is not a smooth peak inside the range: it may lie on an edge or at infinity. Use a proper prior, or the mean."
+        "the maximum is not a smooth peak inside the range: it may lie on an edge or at infinity."
+        " Use a proper prior, or the mean."
     )
 
 
@@ -81,7 +82,8 @@ def numeric_maximum(term: Term, variables: Sequence[Expr], facts: Facts) -> dict
         or facts.integers & set(variables)
     ):
         raise TooComplex(
-            f"a joint maximum with no formula must be smooth, and in at most {MAX_VARIABLES} continuous variables. Fix some of them."
+            f"a joint maximum with no formula must be smooth, and in at most {MAX_VARIABLES}"
+            " continuous variables. Fix some of them."
         )
     us, values, _ = on_whole_lines(nested_limits(term, variables, facts))
     varying = Term(term.parted(variables)[1])

@@ -83,6 +83,7 @@ def _at_infinity(p: Integrand, side: int, facts: Facts) -> End | None:
 def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
     rates: dict[Expr, Expr] = {}
     power, sign, sure = S.One, S.One, True
+    poles: list[tuple[Expr, Expr]] = []  # the distance to a pole that may touch the end, its power
     for feature in p.kernel.features:
         kind, shape, w = feature
         if kind in ("rise", "fall", "quadratic", "other"):
@@ -97,9 +98,12 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
                 power += w
                 sign *= 1 if (kind == "rise") == (end == p.low) else S.NegativeOne**w
             elif not facts.nonzero(value):
-                if not facts.nonnegative(w):
+                if facts.nonnegative(w):
+                    sure = False
+                elif kind in ("rise", "fall") and facts.nonnegative(value):
+                    poles.append((value, w))
+                else:
                     return None
-                sure = False
             elif w.is_Integer and not facts.positive(value):
                 sign *= value**w
         elif kind in ("monomial", "log-square") and not facts.nonzero(end):
@@ -111,6 +115,10 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
             rates[order] = -w
         elif kind == "exponent":
             return None
+    if poles:
+        (gap, w), *others = poles
+        decides = sure and facts.positive(power) and facts.nonnegative(-power - w)
+        return End(above(gap), sign) if decides and not (others or rates) else None
     condition = _decay([rates[order] for order in sorted(rates, reverse=True)], power, facts)
     if condition is None or not (sure or facts.entails(condition)):
         return None

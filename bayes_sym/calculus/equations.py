@@ -84,7 +84,8 @@ def _numeric_roots(gap: Expr, x: Expr, facts: Facts) -> list[tuple[Expr, Region]
     span = facts.range(x)
     if g.free_symbols != {x}:
         raise TooComplex(
-            f"{gap} = 0 cannot be solved for {x}. Give its constants values, or ask for its mean or a probability."
+            f"{gap} = 0 cannot be solved for {x}. Give its constants values, or ask for its mean or"
+            " a probability."
         )
     low, high = (S(end) if abs(end) != inf else sp.oo * (1 if end > 0 else -1) for end in span[:2])
     found = []
@@ -93,8 +94,9 @@ def _numeric_roots(gap: Expr, x: Expr, facts: Facts) -> list[tuple[Expr, Region]
             ends = [_end_value(g, x, Axis(a, b), side) for side in (-1, 1)]
             sign = sign_of(ends[1] - ends[0]) or 1
             rising, bound = bind(sign * g, x)
+            least, most = ends[::sign]
             found.append(
-                (Preimage(rising, bound, a, b, -sign * rest), within(-rest, *ends[::sign], ">"))
+                (Preimage(rising, bound, a, b, -sign * rest), within(-rest, least, most, ">"))
             )
     return found
 

@@ -86,7 +86,7 @@ def symbolic_polynomial(p: Integrand, close: Close) -> Step | None:
     if not all(part.is_polynomial(p.x, y) for part in parts):
         return None
     low, high, *bases = map(ring.from_expr, parts)
-    whole = prod(base ** int(f.weight) for base, f in zip(bases, features, strict=True))
+    whole = prod((b ** int(f.weight) for b, f in zip(bases, features, strict=True)), start=ring.one)
     primitive = ring.from_dict({(i + 1, j): c / (i + 1) for (i, j), c in whole.items()})
     value, order = primitive.compose(ring.gens[0], high) - primitive.compose(ring.gens[0], low), 0
     while value and not (high - low).is_ground and not value % (high - low):  # these would cancel
@@ -119,15 +119,18 @@ def polynomial_factor(p: Integrand, close: Close) -> Step | None:
                 features.get(f) and f.weight or 0,
             )
         )
-        if lines and (
-            kind == "rise"
-            or lines[-1] not in features
-            or lines[-1].shape[0] == end
-            and p.kernel.of("rise")
+        if (
+            lines
+            and (
+                kind == "rise"
+                or lines[-1] not in features
+                or lines[-1].shape[0] == end
+                and p.kernel.of("rise")
+            )
+            and (lines[-1] not in features or len(features) > 1)
         ):
-            if lines[-1] not in features or len(features) > 1:
-                features.pop(lines[-1], None)
-                origin = sign * lines[-1].shape[0]
+            features.pop(lines[-1], None)
+            origin = sign * lines[-1].shape[0]
     if not features or _degree(features) > MAX_EXPANDED or p.kernel.of("square"):
         return None
     if len(features) == 1 and next(iter(features))[:2] == ("rise", (-origin,)):
@@ -139,7 +142,7 @@ def polynomial_factor(p: Integrand, close: Close) -> Step | None:
         for k, c in enumerate(series or ())
         if c != 0
     )
-    return series and summed(p, parts, close, "expand", "expand the polynomial")
+    return summed(p, parts, close, "expand", "expand the polynomial") if series else None
 
 
 def by_parts(p: Integrand, close: Close) -> Step | None:
@@ -213,7 +216,7 @@ def _at_ends(p: Integrand, antiderivative: Term) -> list[Term]:
 
 
 def generating_function(p: Integrand, close: Close) -> Step | None:
-    """A polynomial times r^x times the rest: each power of x is the derivative r d/dr of the sum."""
+    """A polynomial times r^x times the rest: each power of x is r d/dr of the sum."""
     features, ratios = polynomial_features(p, 12), p.kernel.of("ratio")
     series = expanded_about(features, p.x, S.Zero) if features and ratios and p.converges else None
     if series is None or not p.outer.nonnegative(ratios[0].weight):

@@ -90,7 +90,8 @@ class Floats:
                 < 1
             ):
                 raise TooComplex(
-                    "the columns are too nearly dependent for float64. Centre them, or remove those that repeat others."
+                    "the columns are too nearly dependent for float64. Centre them, or remove those"
+                    " that repeat others."
                 )
             self._factors[id(matrix)] = (matrix, lower, lengths)
         return self._factors[id(matrix)][1:]
@@ -101,8 +102,8 @@ class Floats:
 
     def refined(self, mean: Any, block: Block) -> Any:
         """Steps on the true residual win back the digits that the normal equations lose."""
-        lower, _ = self._factor(block.precision) or (None, None)
-        for _ in range(4 if np.diag(lower).min() < 1e-2 else 0):
+        factor = self._factor(block.precision)
+        for _ in range(4 if factor and np.diag(factor[0]).min() < 1e-2 else 0):
             mean = mean + self.solve(block.precision, block.pull(mean))
         return mean
 

@@ -94,7 +94,7 @@ class Exact:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The product of the forms is exp(-((v - mean)' precision (v - mean) + residual) / (2 scale))."""
+    """The forms multiply to exp(-((v - mean)' precision (v - mean) + residual)/(2 scale))."""
 
     unknowns: Mapping[Expr, Expr | None]  # each with its length, or None for a scalar
     forms: tuple[Form, ...]
@@ -119,7 +119,8 @@ class Block:
                 block = algebra.identity(size)
             if tuple(block.shape) != (form.size, 1 if size is None else size):
                 raise ModelError(
-                    f"in {form.name}, {matrix} has the shape {block.shape}, which does not fit {v}. Check the data's shapes."
+                    f"in {form.name}, {matrix} has the shape {block.shape}, which does not fit {v}."
+                    " Check the data's shapes."
                 )
             blocks.append(block if scale == 1 else block * algebra.number(scale))
         return algebra.beside(blocks)

@@ -57,7 +57,7 @@ class Factor:
         return frozenset(s for t in self.terms for _, value in t.points for s in value.free_symbols)
 
     def parted(self, unknowns: frozenset[Expr]) -> tuple["Factor", ...]:
-        """With its constant set aside, so that a long chain does not carry it through every step."""
+        """With its constant set aside, so that a long chain does not carry it along."""
         if len(self.terms) != 1 or self.terms[0].is_infinite or self.symbols.isdisjoint(unknowns):
             return (self,)
         constant, varying = self.terms[0].parted(unknowns)
@@ -72,9 +72,11 @@ class Factor:
             ).append(term)
         return Factor(
             [
-                own[0]
-                if len(own) == 1
-                else replace(shape, powers=((sp.Add(*(t.value for t in own)), S.One),))
+                (
+                    own[0]
+                    if len(own) == 1
+                    else replace(shape, powers=((sp.Add(*(t.value for t in own)), S.One),))
+                )
                 for shape, own in groups.items()
             ]
         )
@@ -121,9 +123,12 @@ class Joint:
     def _opened(self, region: Iterable[Constraint]) -> Region:
         """A continuous variable is almost never at an end of its range."""
         return tuple(
-            above(c.gap)
-            if c.op == ">=" and any(as_bound(c, x) for x in c.gap.free_symbols & self._continuous)
-            else c
+            (
+                above(c.gap)
+                if c.op == ">="
+                and any(as_bound(c, x) for x in c.gap.free_symbols & self._continuous)
+                else c
+            )
             for c in region
         )
 
@@ -150,9 +155,11 @@ class Joint:
             joint = replace(
                 self,
                 factors=tuple(
-                    Factor([n for t in f.terms for n in settled(t, facts)])
-                    if any(t.equations for t in f.terms)
-                    else f
+                    (
+                        Factor([n for t in f.terms for n in settled(t, facts)])
+                        if any(t.equations for t in f.terms)
+                        else f
+                    )
                     for f in self.factors
                 ),
             )

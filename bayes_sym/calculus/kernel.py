@@ -69,7 +69,7 @@ class Kernel:
         return next((f.weight for f in self.features if f[:2] == (kind, shape)), S.Zero)
 
     def in_gammas(self) -> list[Feature]:
-        """The features with each gamma function singly, and x + c as Gamma(x + c + 1)/Gamma(x + c)."""
+        """The features, each gamma function singly, and x + c as Gamma(x + c + 1)/Gamma(x + c)."""
         counts: Counter[tuple[str, Expr]] = Counter()
         found = []
         for feature in self.features:

@@ -30,7 +30,7 @@ UNDECIDED = sp.Dummy("undecided")  # a branch that only numbers can settle
 
 
 class Climb(NamedTuple):
-    """A log-derivative with at most one zero, `root`. It has the signs of `start` and `end` there."""
+    """A log-derivative with at most one zero, `root`, and its signs at `start` and `end`."""
 
     slope: Expr
     start: Expr
@@ -48,9 +48,11 @@ def log_slope(powers: Powers, x: Expr) -> Expr:
 
     return sp.Add(
         *(
-            slope(e)
-            if b is S.Exp1
-            else e * slope(b) / b + (slope(e) * sp.log(b) if mentions(e, (x,)) else 0)
+            (
+                slope(e)
+                if b is S.Exp1
+                else e * slope(b) / b + (slope(e) * sp.log(b) if mentions(e, (x,)) else 0)
+            )
             for b, e in powers
         )
     )
@@ -104,7 +106,7 @@ def _limit(u: Expr, x: Expr, end: Expr, side: int, facts: Facts) -> Expr | None:
 
 
 def climb(kernel: Kernel, low: Expr, high: Expr, outer: Facts) -> Climb | None:
-    """How the kernel rises and falls, if its slope is a line in a monotone function, or a quadratic."""
+    """How the kernel rises and falls, if its slope is quadratic, or linear in a monotone term."""
     x, facts = kernel.x, outer.given(within(kernel.x, low, high, ">"))
     slope = log_slope(kernel.powers, x)
     if slope.has(sp.Derivative, sp.Integral, sp.Sum):
@@ -124,7 +126,7 @@ def climb(kernel: Kernel, low: Expr, high: Expr, outer: Facts) -> Climb | None:
     )
     if deciding is None:
         return None
-    deciding = deciding.xreplace({u: w for w in inner})
+    deciding = deciding.xreplace({u: list(inner)[-1]}) if inner else deciding
     inner = [g for g in dict.fromkeys(generators(deciding)) if mentions(g, (x,))] or [x]
     line = (
         coefficients(deciding.xreplace({inner[0]: u}), u, 2 if inner == [x] else 1)
@@ -206,9 +208,11 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
         return _cases(
             [
                 (
-                    sp.atan2(sp.sin(centre), sp.cos(centre))
-                    if not centre.has(sp.atan, sp.atan2)
-                    else centre,
+                    (
+                        sp.atan2(sp.sin(centre), sp.cos(centre))
+                        if not centre.has(sp.atan, sp.atan2)
+                        else centre
+                    ),
                     (above(w),),
                 )
             ],
@@ -229,15 +233,19 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
             (root, (rises, falls, above(a, b))),
             (
                 low,
-                (at_least(-a), at_least(-b), above(-a - b))
-                if rises.op == ">"
-                else (above(-a), at_least(-b)),
+                (
+                    (at_least(-a), at_least(-b), above(-a - b))
+                    if rises.op == ">"
+                    else (above(-a), at_least(-b))
+                ),
             ),
             (
                 high,
-                (at_least(a), at_least(b), above(a + b))
-                if falls.op == ">"
-                else (at_least(a), above(b)),
+                (
+                    (at_least(a), at_least(b), above(a + b))
+                    if falls.op == ">"
+                    else (at_least(a), above(b))
+                ),
             ),
         ]
         ties = (

@@ -32,7 +32,8 @@ class Optimum(NamedTuple):
 
 def _flat(x: Expr) -> AmbiguousMode:
     return AmbiguousMode(
-        f"the maximum is not unique: it is reached at many values of {x}. Add data, or a prior that tells them apart."
+        f"the maximum is not unique: it is reached at many values of {x}. Add data, or a prior that"
+        " tells them apart."
     )
 
 
@@ -42,11 +43,13 @@ def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
     mode = (
         UNDECIDED
         if not spans
-        else continuous_mode(spans, x, facts)
-        if not discrete
-        else discrete_mode(spans[0], x, facts)
-        if len(spans) == 1
-        else UNDECIDED
+        else (
+            continuous_mode(spans, x, facts)
+            if not discrete
+            else discrete_mode(spans[0], x, facts)
+            if len(spans) == 1
+            else UNDECIDED
+        )
     )
     numeric = all(term.symbols <= {x} for term in terms)
     if numeric and spans and mode.has(UNDECIDED, S.NaN):
@@ -64,9 +67,11 @@ def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
 def _profile(term: Term, x: Expr, others: Sequence[Expr], facts: Facts) -> tuple[Expr, Term] | None:
     """The best x as one formula in the others, and the term with it put in."""
     outer = facts.given(
-        above(c.gap)
-        if c.op == ">=" and any(as_bound(c, y) for y in others if y not in facts.integers)
-        else c
+        (
+            above(c.gap)
+            if c.op == ">=" and any(as_bound(c, y) for y in others if y not in facts.integers)
+            else c
+        )
         for c in term.region
         if not mentions(c.gap, (x,))
     )
@@ -86,7 +91,7 @@ def _profile(term: Term, x: Expr, others: Sequence[Expr], facts: Facts) -> tuple
         return None
     kernel = kernel_of(rest.powers, x, known.given(within(x, low, high, ">")))
     top = replace(rest, powers=(*kernel.constant, *kernel.powers)).put({x: mode})
-    return top and (mode, top)
+    return (mode, top) if top else None
 
 
 def _of_term(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
@@ -121,7 +126,8 @@ def _of_several(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Opt
             return _of_term(replace(found[1], points=((x, found[0]),)), variables, facts)
     if not term.symbols <= set(variables):
         raise TooComplex(
-            f"the joint maximum in {', '.join(map(str, variables))} has no formula. Give the data and constants values."
+            f"the joint maximum in {', '.join(map(str, variables))} has no formula. Give the data"
+            " and constants values."
         )
     from bayes_sym.calculus.ascent import numeric_maximum
 

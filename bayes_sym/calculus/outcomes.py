@@ -11,6 +11,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Powers, collected, inverted, product
 from bayes_sym.algebra.terms import Term, Terms, put_all
 from bayes_sym.algebra.tidy import tidy, tidy_powers
+from bayes_sym.numeric.special import Cumulative
 from bayes_sym.numeric.substitution import conditional
 
 _MAX_CONDITIONS = 14  # with more, each term carries its own condition
@@ -90,7 +91,7 @@ def _under(terms: Terms, known: Constraint) -> list[Term]:
 
 
 def by_cases(leaves: list[tuple[Expr, Region]], facts: Facts) -> Expr:
-    """A Piecewise of disjoint cases that cover everything: formulas first, then the commonest constant."""
+    """A Piecewise of disjoint, complete cases: formulas first, the commonest constant last."""
     constants = [value for value, _ in leaves if value.is_Number]
     default = next(
         (c for c in (S.NaN, S.Zero) if c in constants),
@@ -112,7 +113,7 @@ def _with_indicators(terms: Terms) -> list[Term]:
 
 
 def cases(sums: Sequence[Terms], facts: Facts, leaf: Callable[..., Expr]) -> Expr:
-    """leaf(*sums, facts) in each case of the constants, with only the terms that are present there."""
+    """leaf(*sums, facts) in each case of the constants, with the terms that are present there."""
     return by_cases(_leaves(sums, facts, (), leaf), facts)
 
 
@@ -135,6 +136,8 @@ def total(terms: Terms, facts: Facts) -> Expr:
             else S.Zero
         )
 
-    if len({c for term in terms for c in term.region}) > _MAX_CONDITIONS:
+    conditions = {c for term in terms for c in term.region}
+    # The facts cannot relate bounds on distribution functions, so their cases would multiply.
+    if len(conditions) > _MAX_CONDITIONS or sum(c.gap.has(Cumulative) for c in conditions) > 3:
         return tidy(sp.Add(*(term.value for term in _with_indicators(lowest(terms)))), facts)
     return cases([terms, [Term()]], facts, leaf)

@@ -35,7 +35,11 @@ class Peak(NamedTuple):
 
 def ascending(points: Sequence[Expr]) -> list[Expr]:
     """Numbers in order, each once."""
-    return sorted(dict.fromkeys(points), key=cmp_to_key(lambda a, b: sign_of(a - b) or 0))
+
+    def order(a: Expr, b: Expr) -> int:
+        return sign_of(a - b) or 0
+
+    return sorted(dict.fromkeys(points), key=cmp_to_key(order))
 
 
 def _covers(span: Span, a: Expr, b: Expr) -> bool:

@@ -1,4 +1,4 @@
-"""The maximum of a quadratic less weighted absolute values: ridge, and the lasso with exact zeros."""
+"""The maximum of a quadratic less absolute values: ridge, and the lasso with exact zeros."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -62,7 +62,7 @@ def quadratic_form(exponent: Expr, variables: Sequence[Expr]) -> Quadratic | Non
 
 
 def lasso_signs(precision: Any, shift: Any, penalties: Any, tolerance: float = 1e-13) -> Any:
-    """The solution in float64: coordinate descent finds the signs, and a linear solve the values."""
+    """In float64: coordinate descent finds the signs, and a linear solve the values."""
     import numpy as np
 
     x, diagonal = np.zeros(len(shift)), np.diag(precision)
@@ -92,8 +92,8 @@ def maximiser(form: Quadratic) -> list[Expr] | None:
             return None
         import numpy as np
 
-        floats = (np.array(m, dtype=float) for m in (precision, list(shift), penalties))
-        signs = [int(s) for s in np.sign(lasso_signs(*floats))]
+        a, b, c = (np.array(m, dtype=float) for m in (precision, list(shift), penalties))
+        signs = [int(s) for s in np.sign(lasso_signs(a, b, c))]
     for _ in range(2 * len(signs) + 2):  # a float solution at a knot may have one sign wrong
         active = [j for j, w in enumerate(penalties) if signs[j] or w == 0]
         solved = (
@@ -106,7 +106,8 @@ def maximiser(form: Quadratic) -> list[Expr] | None:
         )
         if solved is None:
             raise AmbiguousMode(
-                "the maximum is not unique: some coefficients cannot be told apart. Add data, or a normal prior."
+                "the maximum is not unique: some coefficients cannot be told apart. Add data, or a"
+                " normal prior."
             )
         x = sp.Matrix([dict(zip(active, solved, strict=True)).get(j, 0) for j in range(len(signs))])
         pulls = shift - precision * x if any(penalties) else x
@@ -133,4 +134,4 @@ def quadratic_maximum(term: Term, variables: Sequence[Expr]) -> dict[Expr, Expr]
         return None
     form = quadratic_form(varying[0][1], variables)
     found = form and maximiser(form)
-    return found and dict(zip(variables, found, strict=True))
+    return dict(zip(variables, found, strict=True)) if found else None

@@ -128,9 +128,9 @@ def _around_poles(term: Term, x: Expr, facts: Facts) -> list[Term]:
     """Split where a line below the fraction bar may vanish, so that a pole is always an end."""
     terms = [term]
     for base, exponent in collected(term.parted([x])[1]):
-        if exponent.is_Integer and exponent < 0 and len(coefficients(base, x) or ()) == 2:
-            if {-1, 1} <= facts.given(term.region).signs(base):
-                terms = [t.on([above(sign * base)]) for t in terms for sign in (1, -1)]
+        below = exponent.is_Integer and exponent < 0 and len(coefficients(base, x) or ()) == 2
+        if below and {-1, 1} <= facts.given(term.region).signs(base):
+            terms = [t.on([above(sign * base)]) for t in terms for sign in (1, -1)]
     return terms
 
 

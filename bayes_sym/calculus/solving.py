@@ -239,7 +239,7 @@ def isolate(constraint: Constraint, x: Expr, facts: Facts) -> list[Region]:
 
 
 def straightened(term: Term, facts: Facts) -> list[Term]:
-    """The term with each curved constraint on a single unknown solved, so that signs follow from it."""
+    """The term with each curved constraint on one unknown solved, so that signs follow."""
     for constraint in term.region:
         own = constraint.gap.free_symbols & facts.unknowns
         if len(own) != 1 or constraint.op == "==" or as_bound(constraint, x := next(iter(own))):

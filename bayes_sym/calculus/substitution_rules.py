@@ -23,7 +23,9 @@ def _changed(
     facts = p.outer.declaring([u]) if p.discrete else p.outer
     term = Term((*p.kernel.constant, *p.kernel.powers)).put({p.x: old})
     low, high = (tidy(end, p.outer) for end in ends)
-    step = term and close(
+    if term is None:
+        return None
+    step = close(
         Integrand((*term.powers, *jacobian), u, low, high, facts, p.depth + 1, p.converges)
     )
     return step and p.step(
@@ -94,11 +96,15 @@ def _inner_functions(p: Integrand) -> Iterator[Expr]:
         if feature.kind in ("monomial", "square", "log-square", "quadratic", "other", "exponent"):
             base, exponent = feature.power(p.x)
             for part in sp.preorder_traversal(exponent if base is S.Exp1 else base):
-                if part.is_Pow and part.base == p.x and not mentions(part.exp, (p.x,)):
-                    yield part
-                elif isinstance(part, sp.log) and part.args[0] == p.x:
-                    yield part
-                elif isinstance(part, sp.exp) and len(coefficients(part.args[0], p.x) or ()) == 2:
+                if (
+                    part.is_Pow
+                    and part.base == p.x
+                    and not mentions(part.exp, (p.x,))
+                    or isinstance(part, sp.log)
+                    and part.args[0] == p.x
+                    or isinstance(part, sp.exp)
+                    and len(coefficients(part.args[0], p.x) or ()) == 2
+                ):
                     yield part
 
 

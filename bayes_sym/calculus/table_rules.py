@@ -69,9 +69,10 @@ def _antiderivative(part: Expr, x: Expr) -> tuple[Expr, Expr] | None:
     if line is None or below is None:
         return None
     if len(below) == 1:
-        return constant / bottom * sp.Add(
-            *(c * x ** (k + 1) / (k + 1) for k, c in enumerate(line))
-        ), S.Zero
+        return (
+            constant / bottom * sp.Add(*(c * x ** (k + 1) / (k + 1) for k, c in enumerate(line))),
+            S.Zero,
+        )
     constant /= below[-1] ** n
     if len(below) == 2:
         z = x + below[0] / below[1]
@@ -131,11 +132,13 @@ def _hypergeometric(p: Integrand) -> tuple[str, Expr] | None:
             return None
         kind, (c, *_), w = rest[0]
         if rate != 0:
-            return "Kummer's integral", special.beta(a, b) * sp.hyper([a], [a + b], rate)
+            return "Kummer's integral", special.beta(a, b) * special.hyper([a], [a + b], rate)
         if kind in ("rise", "fall") and facts.positive(c - int(kind == "fall")):
             z = 1 / c if kind == "fall" else -1 / c
             series = (
-                power(1 - z, -a) if tidy(a + b + w, facts) == 0 else sp.hyper([-w, a], [a + b], z)
+                power(1 - z, -a)
+                if tidy(a + b + w, facts) == 0
+                else special.hyper([-w, a], [a + b], z)
             )
             return "Euler's integral", special.beta(a, b) * power(c, w) * series
     if p.high is not sp.oo or not facts.positive(-rate):
@@ -176,7 +179,7 @@ def special_integral(p: Integrand, close: Close) -> Step | None:
 
 
 def frullani(p: Integrand, close: Close) -> Step | None:
-    """A sum of powers over log x on (0, 1): x^a/log x stands for log(a + 1), and the poles cancel."""
+    """Powers over log x on (0, 1): x^a/log x stands for log(a + 1), and the poles cancel."""
     logs = [f for f in p.kernel.of("other") if f[1:] == ((sp.log(p.x),), -1)]
     lowest = p.kernel.weight("rise", S.Zero)
     rest = Term(

@@ -76,9 +76,18 @@ def normal_derivation(normal: NormalApproximation) -> Derivation:
     script, (centre, variance) = continued(start, facts), law.args
     script.say(
         {
-            "mode": "Near its peak the log posterior is close to a parabola, which is the log of a normal density.",
-            "mle": "With many data the prior hardly matters, and the log likelihood is close to a parabola about its peak.",
-            "limit": "As the data grow, the curvature of the log likelihood approaches minus the Fisher information.",
+            "mode": (
+                "Near its peak the log posterior is close to a parabola, which is the log of a"
+                " normal density."
+            ),
+            "mle": (
+                "With many data the prior hardly matters, and the log likelihood is close to a"
+                " parabola about its peak."
+            ),
+            "limit": (
+                "As the data grow, the curvature of the log likelihood approaches minus the Fisher"
+                " information."
+            ),
         }[at]
     )
     peak = Quantity(

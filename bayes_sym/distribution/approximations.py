@@ -99,13 +99,13 @@ class NormalApproximation(Distribution):
         return self.peak.posterior.subs(mapping, **values).normal_approximation(self.peak.at)
 
     @exclusive
-    def derivation(self, of: str | None = None, *args: Any) -> "Derivation":
+    def derivation(self, of: str | None = None, *args: Any, alone: bool = False) -> "Derivation":
         from bayes_sym.distribution.approximation_views import normal_derivation
 
         return (
             normal_derivation(self)
             if of is None
-            else Distribution(self.source).derivation(of, *args)
+            else Distribution(self.source).derivation(of, *args, alone=alone)
         )
 
     @exclusive

@@ -1,4 +1,4 @@
-"""A summary that has no formula, as an expression that is worked out once its symbols have values."""
+"""A summary with no formula, as an expression that is worked out once it has numbers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,8 @@ class Task:
             return sp.nan
         if self.method == "hpd" and len(result) > 1:
             raise TooComplex(
-                "at these values the region has several pieces. Call subs() on the distribution before hpd()."
+                "at these values the region has several pieces. Call subs() on the distribution"
+                " before hpd()."
             )
         for k in self.path:
             result = result[k]
@@ -63,7 +64,7 @@ class Deferred(Expr):
     @property
     def word(self) -> str:
         task = self.args[0].task
-        return task.method + "".join(("_low", "_high")[k] for k in task.path[1:])
+        return str(task.method) + "".join(("_low", "_high")[k] for k in task.path[1:])
 
     def _sympystr(self, printer: Any) -> str:
         return f"{self.word}({', '.join(map(printer._print, self.args[1:]))})"

@@ -38,16 +38,18 @@ class JointDistribution(Distribution):
         return self.source.solution.target
 
     @property
-    def marginal(self) -> NoReturn:  # type: ignore[override]
+    def marginal(self) -> NoReturn:
         raise ModelError(
-            f"{self.source.solution.name} has several components, so this is not defined for it. Ask it of one, as dist[0]."
+            f"{self.source.solution.name} has several components, so this is not defined for it."
+            " Ask it of one, as dist[0]."
         )
 
     def __len__(self) -> int:
         size = S(self.targets.shape[0] * self.targets.shape[1])
         if not size.is_Integer:
             raise TooComplex(
-                f"{self.source.solution.name} has {size} components. Give the data, or give {size} a value."
+                f"{self.source.solution.name} has {size} components. Give the data, or give {size}"
+                " a value."
             )
         return int(size)
 
@@ -107,13 +109,15 @@ class JointDistribution(Distribution):
     def _matrix(self, value: Any, what: str) -> Any:
         if not self.is_proper:
             raise ImproperPrior(
-                f"the prior of {self.source.solution.name} is improper, so it has no {what}. Condition on data."
+                f"the prior of {self.source.solution.name} is improper, so it has no {what}."
+                " Condition on data."
             )
         if not isinstance(value, sp.MatrixBase):
             return value
         if any(entry is S.NaN for entry in value):
             raise UndefinedMoment(
-                f"the {what} of {self.source.solution.name} does not exist: its tails diverge on both sides. Use the mode."
+                f"the {what} of {self.source.solution.name} does not exist: its tails diverge on"
+                " both sides. Use the mode."
             )
         facts = self.source.solution.joint.facts
         return sp.ImmutableMatrix(value.applyfunc(lambda entry: self._result(tidy(entry, facts))))
@@ -167,7 +171,8 @@ class JointDistribution(Distribution):
             return self._matrix(self.law.family.covariance(*self.law.args), "covariance")
         if self.targets.shape[1] > 1:
             raise TooComplex(
-                "the covariance of a matrix's entries is not derived. Ask for variance() of a diagonal entry."
+                "the covariance of a matrix's entries is not derived. Ask for variance() of a"
+                " diagonal entry."
             )
         joint, means, entries = self.source.solution.joint, self.mean(), list(self.targets)
 
@@ -226,7 +231,8 @@ class JointDistribution(Distribution):
         point = shaped(listed(read(x, "x")), {})
         if not is_matrix(point) or point.shape != self.targets.shape:
             raise ModelError(
-                f"a point of {self.source.solution.name} has the shape {self.targets.shape}. Give a list of that shape."
+                f"a point of {self.source.solution.name} has the shape {self.targets.shape}. Give a"
+                " list of that shape."
             )
         return point
 
@@ -265,7 +271,8 @@ class JointDistribution(Distribution):
 
         if not self.law or any(arg.free_symbols for arg in self.law.args):
             raise ModelError(
-                "SciPy has only the named vector families, with numbers for parameters. Put values in with subs(), or use sample()."
+                "SciPy has only the named vector families, with numbers for parameters. Put values"
+                " in with subs(), or use sample()."
             )
         name, arguments = self.law.family.scipy(*self.law.args)
         arrays = {
@@ -274,9 +281,11 @@ class JointDistribution(Distribution):
         }
         return getattr(stats, name)(
             **{
-                key: a.ravel()
-                if a.shape[1:] == (1,) and key not in ("cov", "shape", "scale")
-                else a[()]
+                key: (
+                    a.ravel()
+                    if a.shape[1:] == (1,) and key not in ("cov", "shape", "scale")
+                    else a[()]
+                )
                 for key, a in arrays.items()
             }
         )
@@ -302,7 +311,8 @@ class JointDistribution(Distribution):
             return declared
         if not self.law or not isinstance(self.targets, sp.MatrixBase):
             raise ModelError(
-                "only a joint with a named family and known size can be a prior. Put both sets of data in one model."
+                "only a joint with a named family and known size can be a prior. Put both sets of"
+                " data in one model."
             )
 
         def written(value: Any) -> Expr:

@@ -1,4 +1,4 @@
-"""The compiled form of a joint distribution: its components side by side, or its block in floats."""
+"""A compiled joint distribution: its components side by side, or its block in floats."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -42,7 +42,7 @@ class JointValues:
             }
             found = getattr(distribution.subs(row), method)(*args).evalf(15)
             rows.append(np.array(found.tolist(), dtype=float) if found.is_Matrix else float(found))
-        result = np.array(rows).reshape(shape + np.shape(rows[0]))
+        result: Any = np.array(rows).reshape(shape + np.shape(rows[0]))
         return result[..., 0] if method == "mode" and result.shape[-1] == 1 else result
 
     def mean(self) -> Any:

@@ -155,7 +155,7 @@ class Marginal:
         found = {
             s for factor in self.joint.factors for s in factor.symbols
         } | self.target.free_symbols
-        return found - set(self.joint.unknowns)
+        return set(found).difference(self.joint.unknowns)
 
     def kernel(self, span: Span) -> Kernel:
         inside = within(self.x, span.low, span.high, ">=" if self.discrete else ">")
@@ -330,9 +330,9 @@ class Marginal:
 
     def whole_density(self) -> Expr:
         """The density part up to a constant, as one expression between `ends`."""
-        if len(self.spans) == 1:
-            return Term(self.kernel(self.spans[0]).powers).value
         low, high = self.ends
+        if len(self.spans) == 1 and (not self.atoms or self.spans[0][1:3] == (low, high)):
+            return Term(self.kernel(self.spans[0]).powers).value
         parts = []
         for term, a, b in self.spans:
             inside = (

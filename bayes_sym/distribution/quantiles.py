@@ -171,7 +171,8 @@ def quantile(m: Marginal, p: Expr) -> Expr | None:
         return None
     if m.is_scattered:
         raise TooComplex(
-            f"{m.solution.name} has endlessly many atoms off the integers. Ask for the quantile of a whole-numbered formula."
+            f"{m.solution.name} has endlessly many atoms off the integers. Ask for the quantile of"
+            " a whole-numbered formula."
         )
     with mp.workprec(_BITS):
         if not m.has_density:

@@ -66,7 +66,8 @@ class Distribution(Displayed):
     def _proper(self, what: str, numeric: bool = True) -> Marginal:
         if not self.is_proper:
             raise ImproperPrior(
-                f"the prior of {self.source.solution.name} is improper, so it has no {what}. Condition on data, or use a proper prior."
+                f"the prior of {self.source.solution.name} is improper, so it has no {what}."
+                " Condition on data, or use a proper prior."
             )
         if (
             numeric
@@ -75,7 +76,8 @@ class Distribution(Displayed):
             and self.marginal.has_labels
         ):
             raise UndefinedMoment(
-                f"{self.source.solution.name} takes labels, so it has no {what}. Use mode() or pmf()."
+                f"{self.source.solution.name} takes labels, so it has no {what}. Use mode() or"
+                " pmf()."
             )
         return self.marginal
 
@@ -175,7 +177,8 @@ class Distribution(Displayed):
     def _moment(self, value: Expr, what: str) -> Expr:
         if value is S.NaN:
             raise UndefinedMoment(
-                f"the {what} of {self.source.solution.name} does not exist: its tails diverge on both sides. Use the median or an interval."
+                f"the {what} of {self.source.solution.name} does not exist: its tails diverge on"
+                " both sides. Use the median or an interval."
             )
         return self._result(value)
 
@@ -218,7 +221,8 @@ class Distribution(Displayed):
                 if p is not S.NaN
             )
             raise AmbiguousMode(
-                f"{m.solution.name} has no single mode{': it is highest at ' * bool(shown)}{shown}. Use modes(), the mean or the median."
+                f"{m.solution.name} has no single mode{': it is highest at ' * bool(shown)}{shown}."
+                " Use modes(), the mean or the median."
             )
         return self._result(places[0])
 

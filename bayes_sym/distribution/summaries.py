@@ -23,7 +23,7 @@ _MAX_COMPARED = 8  # values whose masses are compared in a formula
 
 
 def _stated(m: Marginal, name: str) -> Expr | None:
-    """A family's own formula. Finding the family of a formula in several unknowns is not worth it."""
+    """A family's own formula. Naming a formula in several unknowns is not worth the time."""
     law = m.law if m.is_variable or "law" in m.__dict__ else None
     value = law and law.formula(name)
     return None if value is None else tidy(value, m.facts)
@@ -115,7 +115,8 @@ def modes(m: Marginal) -> list[Expr]:
         if base := monotone_base(m):
             return [put(m.target, {base[0].x: value}) for value in modes(base[0])]
         raise TooComplex(
-            f"{m.solution.name} has endlessly many atoms off the integers. Ask for the mode of a whole-numbered formula."
+            f"{m.solution.name} has endlessly many atoms off the integers. Ask for the mode of a"
+            " whole-numbered formula."
         )
     if not m.atoms:
         return [peak.place for peak in numeric_peaks(m.spans, m.x, m.discrete)]

@@ -45,13 +45,8 @@ class CredibleInterval:
             low, high = map(self.question.inward, self.ends)
             return joined(sp.And, [compare("<=", low, TRUTH), compare("<=", TRUTH, high)])
         # The truth is inside exactly if neither of its posterior tails is too small.
-        inside = m.facts.given(
-            within(
-                TRUTH,
-                *(e if e.is_number else s * sp.oo for e, s in zip(m.ends, (-1, 1), strict=True)),
-                ">",
-            )
-        )
+        low, high = (e if e.is_number else s * sp.oo for e, s in zip(m.ends, (-1, 1), strict=True))
+        inside = m.facts.given(within(TRUTH, low, high, ">"))
         known = m.facts.declaring([TRUTH]) if m.discrete else inside
         below, above = m.tail(TRUTH, False, known), m.tail(TRUTH - int(m.discrete), True, known)
         return joined(

@@ -28,7 +28,7 @@ def zero_one(values: Sequence[Expr]) -> Costs:
 
 
 def cost_table(table: Mapping[Any, Any], truths: Sequence[Expr]) -> Costs:
-    """From {(truth, decision): cost} or {truth: {decision: cost}}. A right decision costs 0 if left out."""
+    """From {(truth, decision): cost} or {truth: {decision: cost}}. Being right defaults to 0."""
     flat = {key: cost for key, cost in table.items() if isinstance(key, tuple)}
     flat |= {
         (truth, d): cost
@@ -48,7 +48,8 @@ def cost_table(table: Mapping[Any, Any], truths: Sequence[Expr]) -> Costs:
     missing = [(t, d) for d in decisions for t in truths if (t, d) not in costs]
     if missing or not flat or any(truth not in truths for truth, _ in costs):
         raise ModelError(
-            f"a table of costs needs an entry for each (truth, decision), with the truths {list(truths)}{f'; {missing[0]} has none' if missing else ''}."
+            "a table of costs needs an entry for each (truth, decision), with the truths"
+            f" {list(truths)}{f'; {missing[0]} has none' if missing else ''}."
         )
     return {decision: {truth: costs[truth, decision] for truth in truths} for decision in decisions}
 

@@ -35,7 +35,8 @@ _WORDS = {
 def _decisions(script: Script, estimator: "Estimator") -> None:
     m, target = estimator.posterior.marginal, estimator.question.target
     script.say(
-        "The normalising constant is the same for every hypothesis, so compare prior times likelihood"
+        "The normalising constant is the same for every hypothesis, so compare prior times"
+        " likelihood"
         + (", in logs." if estimator.rule.kind == "map" else ", weighted by the costs.")
     )
     regions = {d: estimator.question.inward(when) for d, when in estimator.regions().items()}
@@ -54,7 +55,8 @@ def _linear(script: Script, estimator: "Estimator", g: Expr) -> None:
     (centre, *means), cross, spread = estimator.rule.moments
     target, data = estimator.question.target, estimator.data
     script.say(
-        "The best linear rule needs only means, variances and covariances, taken before the data are seen."
+        "The best linear rule needs only means, variances and covariances, taken before the data"
+        " are seen."
     )
     for x, mean in zip((target, *data), (centre, *means), strict=True):
         script.line(mean, left=Quantity("mean", x, value=mean))
@@ -157,10 +159,11 @@ def of_coverage(interval: "CredibleInterval") -> Derivation:
     start, target = interval.posterior.derivation(), interval.question.target
     script, event = continued(start, interval.average.facts), put(interval.event, {TRUTH: target})
     script.say(
-        "The interval holds the true value exactly when {0}. Add up the chance of the data for which it does.",
+        "The interval holds the true value exactly when {0}. Add up the chance of the data for"
+        " which it does.",
         event,
     )
-    _averaged(script, interval.average, script.fresh("C", "c"))
+    _averaged(script, interval.average, Quantity("shown", script.fresh("C", "c")))
     return closed(
         start,
         script,

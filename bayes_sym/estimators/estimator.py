@@ -64,14 +64,16 @@ class Estimator:
         m = self.posterior.marginal
         if m.has_density:
             raise ModelError(
-                f"{self.question.target} is continuous, so an estimate is almost never exactly right and {what} says nothing. Use mse()."
+                f"{self.question.target} is continuous, so an estimate is almost never exactly"
+                f" right and {what} says nothing. Use mse()."
             )
         return list(self.rule.costs or m.atoms)
 
     def _numbers(self, what: str) -> None:
         if self.posterior.marginal.has_labels or self.rule.expr.has(Label):
             raise UndefinedMoment(
-                f"{self.question.target} or its estimate takes labels, so it has no {what}. Use error_probability() or expected_loss()."
+                f"{self.question.target} or its estimate takes labels, so it has no {what}. Use"
+                " error_probability() or expected_loss()."
             )
 
     @cached_property
@@ -99,7 +101,7 @@ class Estimator:
 
     @exclusive
     def conditional_mse(self) -> Expr:
-        """E[(g(x) - target)^2 | x]: the posterior variance, plus g's squared distance from the mean."""
+        """E[(g(x) - target)^2 | x]: the posterior variance plus (g(x) - mean)^2."""
         self._numbers("squared error")
         mean, variance = (
             self.question.inward(v) for v in (self.posterior.mean(), self.posterior.variance())
@@ -145,15 +147,18 @@ class Estimator:
             found = found._replace(
                 value=put(
                     found.value,
-                    {S.NaN: sp.oo, -sp.oo: sp.oo}
-                    if not found.value.has(sp.Integral, sp.Sum)
-                    else {},
+                    (
+                        {S.NaN: sp.oo, -sp.oo: sp.oo}
+                        if not found.value.has(sp.Integral, sp.Sum)
+                        else {}
+                    ),
                 )
             )
         if found.value is S.NaN:
             kind = AmbiguousMode if g.has(S.NaN) else UndefinedMoment
             raise kind(
-                f"the {of.replace('_', ' ')} has no value, since for some possible data the estimate has none. Use another rule."
+                f"the {of.replace('_', ' ')} has no value, since for some possible data the"
+                " estimate has none. Use another rule."
             )
         return found
 
@@ -191,7 +196,7 @@ class Estimator:
 
     @exclusive
     def plot(self, ax: "Axes | None" = None, of: str | None = None, span: Any = None) -> "Axes":
-        """Weighted densities with the decision regions, or g(x) against x; or the "risk" or "bias"."""
+        """Weighted densities with the regions, or g(x) against x; or the "risk" or "bias"."""
         from bayes_sym.estimators.figures import of_estimator
 
         return of_estimator(self, ax, of, span)

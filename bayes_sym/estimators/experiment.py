@@ -85,7 +85,8 @@ class Experiment:
         network = network_of(instance, by_law=True)
         if improper := [name for name in network.improper if name not in names]:
             raise ImproperPrior(
-                f"the prior of {improper[0]} is improper, so there is no overall average. Use risk(), or a proper prior."
+                f"the prior of {improper[0]} is improper, so there is no overall average. Use"
+                " risk(), or a proper prior."
             )
         network.pieces = [p for p in network.pieces if p.name not in names]
         return network
@@ -113,7 +114,7 @@ class Experiment:
         return list(dict.fromkeys(found))
 
     def _summarised(self, h: sp.Basic, fixed: bool) -> tuple[Network, sp.Basic]:
-        """A network whose data are scalars: a plate enters by its statistic's law, or its moments."""
+        """A network of scalar data: a plate enters by its statistic's law, or its moments."""
         given, plates = self.question.given, self.question.program.lengths
         whole = {name for name in given.symbolic if name in plates}
         h = put(h, {m: Total(*m.args) / m.length for m in outermost(h) if isinstance(m, Mean)})
@@ -166,7 +167,8 @@ class Experiment:
             or polynomial.total_degree() > 2
         ):
             raise TooComplex(
-                "this estimator's statistics have no known joint distribution. Give a summary such as mean(y) as the data, or use a short plate of fixed length."
+                "this estimator's statistics have no known joint distribution. Give a summary such"
+                " as mean(y) as the data, or use a short plate of fixed length."
             )
         support = Factor(
             [Term(region=tuple(c for c in facts.constraints if mentions(c.gap, piece.variables)))]
@@ -201,6 +203,7 @@ class Experiment:
 
     def mean(self, h: Expr, fixed: bool = False) -> Average:
         """E[h] for a formula in TRUTH and the data; with `fixed`, for given parameters."""
+        written = h
         network, h = self._summarised(h, fixed)
         joint = self._joint(network, self._data(network), fixed, [])
         h = put(h, {TRUTH: network.model.wanted[0]})
@@ -219,6 +222,11 @@ class Experiment:
             if c != 0
             for t in (done[f].terms if f in done else [Term()])
         ]
+        if len(parts) > 1 and any(t.is_infinite or t.value.has(sp.nan) for t in terms):
+            # Infinite moments may cancel, as in E[(x - theta)^2] under a Cauchy prior.
+            inner = h if fixed else self.mean(written, fixed=True).value
+            done = {inner: joint.times([Term.of(inner)]).eliminated()}
+            terms = list(done[inner].terms)
         value = total([replace(term, dimension=0) for term in terms], joint.facts)
         return Average(
             self._listed(tidy(value, joint.facts, True), fixed),
@@ -236,7 +244,7 @@ class Experiment:
 
 
 def data_of(question: Question) -> list[Expr]:
-    """What an estimator may be a function of: each observed scalar or summary, and each plate's mean."""
+    """An estimator's arguments: each observed scalar or summary, and each plate's mean."""
     lengths, constants = question.program.lengths, question.instance.constants
     names = [
         name for name in question.given.symbolic if stem(name) in question.program.scope.declared

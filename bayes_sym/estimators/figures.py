@@ -143,7 +143,8 @@ def of_estimator(estimator: "Estimator", ax: "Axes | None", of: str | None, span
         return plot_risks({estimator.rule.kind.upper(): estimator}, ax, of, span)
     if len(estimator.data) != 1:
         raise ModelError(
-            "a figure of an estimator needs one observed quantity. Observe a summary, such as mean(y)."
+            "a figure of an estimator needs one observed quantity. Observe a summary, such as"
+            " mean(y)."
         )
     (x,), question = estimator.data, estimator.question
     points, discrete = _points(question, x, span)

@@ -43,7 +43,7 @@ _MAX_HYPOTHESES = 24
 
 
 class Rule(NamedTuple):
-    """`kind` is map, lms, median, llms, mle, quantile, bayes or formula. `loss` is in ESTIMATE and TRUTH."""
+    """`kind` is map, lms, median, llms, mle, quantile, bayes or formula."""
 
     kind: str
     expr: Expr
@@ -64,7 +64,8 @@ def _formula(item: Any, question: Question, allowed: set[str], what: str) -> Exp
     for name in sorted({stem(s.name) for s in expr.free_symbols} - allowed):
         if name in question.program.scope.declared:
             raise ModelError(
-                f"{what} may not depend on {name}, which is not observed. Use {', '.join(sorted(allowed))}."
+                f"{what} may not depend on {name}, which is not observed. Use"
+                f" {', '.join(sorted(allowed))}."
             )
         if expr.is_Symbol:
             raise ModelError(
@@ -125,7 +126,8 @@ def _linear(question: Question, data: list[Expr]) -> Rule:
     slopes = None if spread.has(sp.oo, sp.nan) or cross.has(sp.oo, sp.nan) else solve(spread, cross)
     if slopes is None:
         raise ModelError(
-            "the linear rule needs data with finite variances, none a linear function of the others. Leave one out."
+            "the linear rule needs data with finite variances, none a linear function of the"
+            " others. Leave one out."
         )
     line = sp.Add(*(tidy(b, facts, True) * x for b, x in zip(slopes, data, strict=True)))
     offset = tidy(
@@ -180,7 +182,8 @@ def _of_loss(posterior: Distribution, loss: Expr, data: list[Expr]) -> Rule:
             guard = pull.args[0][1] if isinstance(pull, sp.Piecewise) else sp.true
             return Rule("bayes", conditional([(found[0][0], guard), (S.NaN, sp.true)]), loss)
     raise TooComplex(
-        "the Bayes rule is derived for linear losses, tables, and smooth convex losses whose equation can be solved. Give your own formula as the rule."
+        "the Bayes rule is derived for linear losses, tables, and smooth convex losses whose"
+        " equation can be solved. Give your own formula as the rule."
     )
 
 
@@ -205,7 +208,8 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
     if isinstance(loss, Mapping):
         if m.spans or not m.atoms:
             raise ModelError(
-                f"a table of costs is for finitely many hypotheses, and {question.target} has more values. Give the loss as a formula."
+                f"a table of costs is for finitely many hypotheses, and {question.target} has more"
+                " values. Give the loss as a formula."
             )
         best = _of_costs(posterior, cost_table(loss, list(m.atoms)), "bayes", data)
         return (

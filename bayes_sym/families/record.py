@@ -196,7 +196,7 @@ class Law:
         density = Term(self.family.template.powers).put(self._values(x))
         return density and density.on(within(x, *self.support))
 
-    def formula(self, name: str, *at: Expr) -> Expr | None:
+    def formula(self, name: str, *at: Expr) -> Any:
         """One of the family's optional formulas, or None if it does not state it."""
         formula = getattr(self.family, name)
         if formula is None:

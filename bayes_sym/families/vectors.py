@@ -30,7 +30,7 @@ ONE = Domain("1", lambda x: (equal(x, 1),))
 
 @dataclass(frozen=True)
 class VectorFamily:
-    """`parameters` gives each one's kind: scalar, vector, or matrix (symmetric, positive definite)."""
+    """`parameters` gives each one's kind: scalar, vector, or positive definite matrix."""
 
     name: str
     parameters: Mapping[str, tuple[str, Domain]]
@@ -72,7 +72,8 @@ class VectorFamily:
                         else f"{value} = [1, 2]"
                     )
                     raise ModelError(
-                        f"the {name} of {self.name} must be a {kind} of known size. Give one, as in {example}."
+                        f"the {name} of {self.name} must be a {kind} of known size. Give one, as in"
+                        f" {example}."
                     )
                 value = (
                     sp.ImmutableMatrix([value] * size)

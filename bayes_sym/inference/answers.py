@@ -15,7 +15,7 @@ from bayes_sym.errors import ModelError, near_match
 from bayes_sym.inference import likelihood
 from bayes_sym.inference.binding import needed
 from bayes_sym.inference.question import Question, evidence
-from bayes_sym.notation.given import Given
+from bayes_sym.notation.given import Given, column
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import Query
 from bayes_sym.numeric.substitution import put
@@ -35,7 +35,8 @@ def check_target(program: Program, target: sp.Basic) -> None:
                 else "not a name in this model"
             )
             raise ModelError(
-                f"{name} is {what}.{near_match(name, program.scope.declared) or ' Declare it with ~.'}"
+                f"{name} is"
+                f" {what}.{near_match(name, program.scope.declared) or ' Declare it with ~.'}"
             )
 
 
@@ -45,14 +46,23 @@ def distribution(question: Question) -> Distribution:
     return (JointDistribution if is_matrix(question.solution.target) else Distribution)(question)
 
 
-def _density_of_plate(program: Program, name: str, given: Given) -> Expr:
+def _is_last_plate(program: Program, name: str) -> bool:
+    """Is it a plate on which no other random variable depends?"""
+    own = program.declarations.get(name)
+    users = (d for d in program.declarations.values() if d is not own and d.is_random)
+    return bool(own and own.plate) and not any(name in d.uses for d in users)
+
+
+def _density_of_plate(program: Program, name: str, given: Given, at: tuple[Expr, ...]) -> Expr:
     """p(y | mu): with what is given held fixed, it is the evidence."""
     above = needed(program, [name]).declarations
     fixed = {n for n in (*given.values, *given.symbolic) if n in above and n != name}
     rest = replace(
         program, declarations={n: d for n, d in program.declarations.items() if n not in fixed}
     )
-    both = evidence(rest, given.plus(Given(symbolic=(name,))))
+    listed = at and isinstance(at[0], Listed)
+    point = Given({name: column(at[0], name)}) if listed else Given(symbolic=(name,))
+    both = evidence(rest, given.plus(point))
     others = any(
         stem(n) in rest.scope.declared and n != name for n in (*given.values, *given.symbolic)
     )
@@ -82,19 +92,8 @@ def answered(question: Question, query: Query) -> Any:
         )
     if kind in ("mle", "fisher_information"):
         return put(getattr(likelihood, kind)(program, given, target), outward)
-    if (
-        kind == "pdf"
-        and target.is_Symbol
-        and (d := program.declarations.get(target.name))
-        and d.plate
-    ):
-        if d.name not in {
-            name
-            for other in program.declarations.values()
-            if other is not d and other.is_random
-            for name in other.uses
-        }:
-            return put(_density_of_plate(program, target.name, given), outward)
+    if kind == "pdf" and target.is_Symbol and _is_last_plate(program, target.name):
+        return put(_density_of_plate(program, target.name, given, query.args), outward)
     found = distribution(question)
     if kind == "distribution":
         return found

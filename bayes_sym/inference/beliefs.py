@@ -116,7 +116,8 @@ def matching(family: Family, mean: Any, sd: Any, quantiles: Mapping[Any, Any]) -
         family.parameters[name].whole for name in names
     ):
         raise ModelError(
-            f"{family.name}.matching needs {len(names)} beliefs, out of mean=, sd= and quantiles=, and parameters that are not counts."
+            f"{family.name}.matching needs {len(names)} beliefs, out of mean=, sd= and quantiles=,"
+            " and parameters that are not counts."
         )
     unknowns = [sp.Dummy(name) for name in names]
     law = family.law(**dict(zip(names, unknowns, strict=True)))
@@ -125,7 +126,8 @@ def matching(family: Family, mean: Any, sd: Any, quantiles: Mapping[Any, Any]) -
         points and (family.discrete or not (family.cdf or family.quantile))
     ):
         raise ModelError(
-            f"{family.name} cannot be matched to these beliefs. Give {'quantiles' if moments else 'a mean and an sd'} instead."
+            f"{family.name} cannot be matched to these beliefs. Give"
+            f" {'quantiles' if moments else 'a mean and an sd'} instead."
         )
     goals = {name: value**2 if name == "sd" else value for name, value in moments.items()}
     facts = Facts([*law.conditions(), *(above(v) for name, v in moments.items() if name == "sd")])
@@ -167,6 +169,7 @@ def matching(family: Family, mean: Any, sd: Any, quantiles: Mapping[Any, Any]) -
                 found = None
     if found is None or any(put(stated[name], found).has(sp.oo, sp.nan) for name in moments):
         raise ModelError(
-            f"no {family.name} has these beliefs. Check that they lie in its support, that quantiles rise with their probabilities, and that the sd is not too large."
+            f"no {family.name} has these beliefs. Check that they lie in its support, that"
+            " quantiles rise with their probabilities, and that the sd is not too large."
         )
     return {x.name: found[x] for x in unknowns}

@@ -157,7 +157,7 @@ def needed(program: Program, names: Iterable[str]) -> Program:
 def bound(
     program: Program, given: Given, wanted: Iterable[sp.Basic], also: Iterable[str] = ()
 ) -> Instance:
-    """The instance for a question. `also` names declarations to keep although it does not need them."""
+    """The instance for a question. `also` names declarations to keep in any case."""
     wanted = tuple(wanted)
     _check_names(program, given, wanted)
     asked = [*wanted, *given.observed, *given.events]
@@ -203,12 +203,14 @@ def _written_out(instance: Instance, names: set[str]) -> dict[str, range]:
         assert plate
         if not plate.length.is_Integer:
             raise ModelError(
-                f"this question needs the elements of {name} one by one. Give {plate.length} a value, or give the data."
+                f"this question needs the elements of {name} one by one. Give {plate.length} a"
+                " value, or give the data."
             )
         found[name] = range(plate.first, plate.length + 1)
     if sum(map(len, found.values())) > MAX_UNROLLED:
         raise TooComplex(
-            f"this question needs more than {MAX_UNROLLED:,} elements of {min(names)} one by one. Ask about a summary of them, or use fewer."
+            f"this question needs more than {MAX_UNROLLED:,} elements of {min(names)} one by one."
+            " Ask about a summary of them, or use fewer."
         )
     return found
 
@@ -263,7 +265,8 @@ def unrolled(instance: Instance, names: set[str]) -> Instance:
             )
             if start + len(column) != ranges[name].stop:
                 raise ModelError(
-                    f"{name} has {len(column)} values, but its plate ends at {ranges[name].stop - 1}. Make them agree."
+                    f"{name} has {len(column)} values, but its plate ends at"
+                    f" {ranges[name].stop - 1}. Make them agree."
                 )
             values |= {component(name, k).name: value for k, value in enumerate(column, start)}
     events = [at(e, k) for e in instance.given.events if varies(e) for k in places(e) or ()]

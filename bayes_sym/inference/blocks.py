@@ -11,7 +11,7 @@ from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.solution import Solution
 from bayes_sym.distribution.vector_laws import NamedVector
 from bayes_sym.families.vectors import VECTOR_FAMILIES
-from bayes_sym.inference.linear import Gaussian, Reduction
+from bayes_sym.inference.reduction import Gaussian, Reduction
 
 
 class FloatBlock(NamedTuple):

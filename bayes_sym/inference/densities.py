@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Region, at_least, regions, within
+from bayes_sym.algebra.constraints import Constraint, Region, at_least, regions, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.powers import collected, inverted
@@ -56,7 +57,8 @@ def is_discrete(spec: Spec) -> bool | None:
         }
         if {True, False} <= kinds:
             raise ModelError(
-                "a variable cannot mix a family on the integers with a density. Use PointMass for its atoms."
+                "a variable cannot mix a family on the integers with a density. Use PointMass for"
+                " its atoms."
             )
         return (
             False
@@ -76,6 +78,11 @@ def _first_conditional(spec: Spec, x: Any) -> Expr | None:
             return expr
         pending += expr.args
     return None
+
+
+def _signed(words: str, op: str) -> Domain:
+    """The values that compare with 0 in this way."""
+    return Domain(words, lambda gap: (Constraint(gap, op),))
 
 
 @dataclass
@@ -111,8 +118,8 @@ class Builder:
                     )
                 else:
                     options.append(
-                        (transformed(spec, lambda e, v=value: put(e, {switch: v})), region)
-                    )  # type: ignore[misc]
+                        (transformed(spec, partial(put, values={switch: value})), region)
+                    )
         else:
             return [
                 term
@@ -123,7 +130,7 @@ class Builder:
         for part, region in options:
             if (new := known.undecided(region)) is not None:
                 values = dict(filter(None, (c.assignment() for c in new)))
-                part = transformed(part, lambda e, v=values: put(e, v)) if values else part  # type: ignore[misc]
+                part = transformed(part, partial(put, values=values)) if values else part
                 found += [term.on(new) for term in self.terms(part, where + new)]
         return found
 
@@ -156,9 +163,9 @@ class Builder:
                 self.require(
                     "a condition of the prior",
                     c.gap,
-                    Domain(f"{c.op} 0", lambda gap, op=c.op: (type(c)(gap, op),)),
+                    _signed(f"{c.op} 0", c.op),
                     where,
-                )  # type: ignore[misc]
+                )
             for term in put_all(spec.terms, {spec.x: x}):
                 yield replace(term, points=tuple((x, value) for _, value in term.points))
         elif isinstance(spec, compound.VectorLaw):
@@ -166,15 +173,17 @@ class Builder:
             args = family.arguments(dict(spec.written), x.shape[0])
             region = tuple(c for r in family.requirements(args) for c in self.require(*r, where))
             yield replace(family.term(x, *args), dimension=int(not family.discrete)).on(region)
-        else:
+        elif isinstance(spec, compound.Objective):
             raise ModelError(
-                f"{spec.name}() must stand alone after ~. For a range, write {spec.name}(low, high)."
+                f"{spec.name}() must stand alone after ~. For a range, write {spec.name}(low,"
+                " high)."
             )
 
     def _law(self, law: Law, where: Region) -> Iterator[Term]:
         if any(map(is_matrix, law.args)):
             raise ModelError(
-                f"{law.family.name} takes numbers, but is given a list. Index it, as in x[i], inside a plate."
+                f"{law.family.name} takes numbers, but is given a list. Index it, as in x[i],"
+                " inside a plate."
             )
         region = tuple(c for r in law.requirements() for c in self.require(*r, where))
         for part in (
@@ -188,9 +197,7 @@ class Builder:
                 region += self.require(f"the argument of {part}", part.args[0], domain, where)
         for c in law.ordering():
             words = f"in the order that {law.family.name}({', '.join(law.family.parameters)}) needs"
-            self.require(
-                _ORDER, c.gap, Domain(words, lambda gap, op=c.op: (type(c)(gap, op),)), where
-            )  # type: ignore[misc]
+            self.require(_ORDER, c.gap, _signed(words, c.op), where)
             region += (c,) * (c.truth() is not True)
         if any(c.truth() is False for c in region) or not (term := law.term(self.x)):
             return
@@ -206,7 +213,8 @@ class Builder:
     ) -> tuple[list[Expr], Region]:
         if not is_matrix(vector) or (count and len(vector) != count):
             raise ModelError(
-                f"{name} needs a list of {count or 'its'} probabilities. Write them out, or give {vector} a value."
+                f"{name} needs a list of {count or 'its'} probabilities. Write them out, or give"
+                f" {vector} a value."
             )
         region = tuple(
             c
@@ -244,12 +252,9 @@ class Builder:
             self.require(
                 _ORDER,
                 c.gap,
-                Domain(
-                    f"such that {what} has a finite, positive total",
-                    lambda gap, op=c.op: (type(c)(gap, op),),
-                ),
+                _signed(f"such that {what} has a finite, positive total", c.op),
                 where,
-            )  # type: ignore[misc]
+            )
         constant = inverted(
             collected([(total(finite, outer.given(region)), S.One)], outer.given(region))
         )
@@ -286,5 +291,5 @@ class Builder:
 
 
 def restricts(requirement: Requirement) -> bool:
-    """Does this requirement rule values of the unknowns out, as N >= draws, and not fault the model?"""
+    """Does this requirement rule values out, as N >= draws does, and not fault the model?"""
     return requirement.subject == _ORDER or requirement.domain.whole

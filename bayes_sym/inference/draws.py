@@ -1,4 +1,4 @@
-"""Draws from a posterior: exact for whatever was eliminated in closed form, and NUTS for the rest."""
+"""Draws from a posterior: exact for whatever closed, and by NUTS for the rest."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,9 @@ from bayes_sym.errors import ModelError, SamplingWarning, TooComplex
 from bayes_sym.families.compound import Derived
 from bayes_sym.inference import linear, nuts
 from bayes_sym.inference.binding import bound, needed, unrolled
-from bayes_sym.inference.question import Question, check_answerable, network_of, observed_names
+from bayes_sym.inference.existence import check_answerable
+from bayes_sym.inference.question import Question, network_of, observed_names
+from bayes_sym.inference.reduction import Reduction
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Declaration, Program, stem
 from bayes_sym.numeric.logarithms import float_function
@@ -48,7 +50,10 @@ class Draws(dict[str, Any]):
         head = f"{chains} chains of {draws} draws of {', '.join(self)}"
         if not self.sampled:
             return f"{head}, all exact and independent"
-        return f"{head}; Monte Carlo by NUTS for {', '.join(self.sampled)}: R-hat {self.r_hat:.3f}, {self.divergences} divergences"
+        return (
+            f"{head}; Monte Carlo by NUTS for {', '.join(self.sampled)}: R-hat {self.r_hat:.3f},"
+            f" {self.divergences} divergences"
+        )
 
 
 def _at(expr: Expr, values: Values, size: int) -> Any:
@@ -137,9 +142,7 @@ def _conditional(x: Expr, terms: Terms, facts: Facts, values: Values, size: int,
     return found
 
 
-def _block_draws(
-    reduction: linear.Reduction, values: Values, size: int, rng: Any
-) -> dict[str, Any]:
+def _block_draws(reduction: Reduction, values: Values, size: int, rng: Any) -> dict[str, Any]:
     def floats(matrix: Any) -> Any:
         return np.array(matrix, dtype=float)
 
@@ -207,7 +210,8 @@ def sample(
     joint = _coded(network.joint(), codes)
     if missing := {s for factor in joint.factors for s in factor.symbols} - set(joint.unknowns):
         raise ModelError(
-            f"sampling needs numbers. Give values to {', '.join(sorted({stem(s.name) for s in missing}))}."
+            "sampling needs numbers. Give values to"
+            f" {', '.join(sorted({stem(s.name) for s in missing}))}."
         )
     joint = joint.eliminated(closed_only=True)
     if len(joint.unknowns) < 2:
@@ -216,7 +220,8 @@ def sample(
     result, values = Draws(), Values()
     if joint.unknowns and exact_only:
         raise TooComplex(
-            "this joint has no closed form to draw from exactly. Use model.sample(), which runs MCMC and reports on it."
+            "this joint has no closed form to draw from exactly. Use model.sample(), which runs"
+            " MCMC and reports on it."
         )
     if joint.unknowns:
         chains = nuts.run(joint, draws, rng, progress)
@@ -246,7 +251,8 @@ def sample(
     arrays |= {name: np.stack(entries, axis=-1) for name, entries in parts.items()}
     if not arrays:
         raise ModelError(
-            "everything in the model is observed, so there is nothing to draw. Leave a variable out of given."
+            "everything in the model is observed, so there is nothing to draw. Leave a variable out"
+            " of given."
         )
     result.update(
         {
@@ -257,7 +263,8 @@ def sample(
     result.labels = tuple(map(str, labels))
     if result.divergences or not (result.r_hat or 1) <= 1.01:
         warnings.warn(
-            f"do not trust these draws yet ({result}). Draw more, or write a hierarchy in non-centred form.",
+            f"do not trust these draws yet ({result}). Draw more, or write a hierarchy in"
+            " non-centred form.",
             SamplingWarning,
             stacklevel=4,
         )

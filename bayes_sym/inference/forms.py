@@ -58,9 +58,9 @@ def is_whole(expr: Expr, wholes: Container[Expr]) -> bool:
 def parted(expr: Expr, wholes: Container[Expr]) -> tuple[Expr, Expr | None]:
     """A product as its scalar factor and its matrix factor, if it has one."""
     matrices = [factor for factor in sp.Mul.make_args(expr) if is_whole(factor, wholes)]
-    return sp.Mul(*(f for f in sp.Mul.make_args(expr) if f not in matrices)), sp.Mul(
-        *matrices
-    ) if matrices else None
+    return sp.Mul(*(f for f in sp.Mul.make_args(expr) if f not in matrices)), (
+        sp.Mul(*matrices) if matrices else None
+    )
 
 
 def linear(

@@ -57,20 +57,21 @@ def shrinkage(question: Question, of: str) -> Shrinkage:
         sp.nan, sp.zoo, sp.oo
     ):
         raise ModelError(
-            f"the posterior {of} of {question.target} is no weighted average of the MLE and the prior {of}: the weight would depend on the data. Compare them with mle() and prior()."
+            f"the posterior {of} of {question.target} is no weighted average of the MLE and the"
+            f" prior {of}: the weight would depend on the data. Compare them with mle() and"
+            " prior()."
         )
     holds = question.value_of(joined(sp.And, [when for _, own in found for when in own]))
     if holds is sp.false:
         raise ModelError(
-            f"at these values the prior or the posterior {of} is infinite or on an edge, so it is no weighted average. Use other values."
+            f"at these values the prior or the posterior {of} is infinite or on an edge, so it is"
+            " no weighted average. Use other values."
         )
-    parts = (weight, found[1][0], found[2][0], found[0][0])
-    return Shrinkage(
-        *(put(question.value_of(part), question.outward) for part in parts),
-        of,
-        holds,
-        Distribution(question),
+    c, of_data, of_prior, estimate = (
+        put(question.value_of(part), question.outward)
+        for part in (weight, found[1][0], found[2][0], found[0][0])
     )
+    return Shrinkage(c, of_data, of_prior, estimate, of, holds, Distribution(question))
 
 
 def _curvature(terms: Terms, x: Expr, at: Expr, facts: Facts) -> tuple[Expr, Expr]:
@@ -88,14 +89,15 @@ def _curvature(terms: Terms, x: Expr, at: Expr, facts: Facts) -> tuple[Expr, Exp
         not height.is_number or height.is_infinite or not abs(height.evalf(15, chop=1e-20)) < 1e-12
     ):
         raise ModelError(
-            f"the peak of {x} is on an edge of its range, so it has no normal approximation. Use it as it is."
+            f"the peak of {x} is on an edge of its range, so it has no normal approximation. Use it"
+            " as it is."
         )
     second = sp.Add(*(part.diff(x) for part in sp.Add.make_args(slope)))
     return second, tidy(put(second, {x: at}), facts, True)
 
 
 def normal_approximation(question: Question, at: str) -> NormalApproximation:
-    """At the "mode" or the "mle" by the curvature there; in the "limit", by the Fisher information."""
+    """At the "mode" or "mle" by the curvature there; in the "limit" by the Fisher information."""
     if at not in ("mode", "mle", "limit"):
         raise ModelError(
             f'a normal approximation is at the "mode", the "mle" or the "limit", not {at!r}.'
@@ -104,7 +106,8 @@ def normal_approximation(question: Question, at: str) -> NormalApproximation:
     m, program, given = posterior.marginal, question.program, question.given
     if not m.has_density or m.atoms or (at != "mode" and not m.is_variable):
         raise ModelError(
-            f"a normal approximation {'at the MLE ' * (at != 'mode')}is for a continuous {'parameter' if at != 'mode' else 'target'}, which {question.target} is not."
+            f"a normal approximation {'at the MLE ' * (at != 'mode')}is for a continuous"
+            f" {'parameter' if at != 'mode' else 'target'}, which {question.target} is not."
         )
     centre, holds = _main(
         posterior.mode() if at == "mode" else mle(program, given, question.target)
@@ -127,7 +130,8 @@ def normal_approximation(question: Question, at: str) -> NormalApproximation:
         )
     if value.has(sp.nan, sp.zoo, sp.oo) or facts.nonnegative(value):
         raise ModelError(
-            f"the density of {x} has no curved peak inside its range, so it has no normal approximation."
+            f"the density of {x} has no curved peak inside its range, so it has no normal"
+            " approximation."
         )
     law = Law(FAMILIES["Normal"], (centre, tidy(-1 / value, facts, True)))
     return NormalApproximation(

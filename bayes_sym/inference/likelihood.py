@@ -94,7 +94,8 @@ def _maximum(
     )
     if not found:
         raise ImpossibleObservation(
-            "no value of the parameters makes these data possible. Check the data against the priors' supports."
+            "no value of the parameters makes these data possible. Check the data against the"
+            " priors' supports."
         )
     tied = sum(
         any(x == p and value.free_symbols for t in terms for x, value in t.points)
@@ -162,7 +163,8 @@ def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
         for p in parameters
     ):
         raise ModelError(
-            f"the Fisher information is about scalar parameters declared with ~, not {target}. Declare the model in it."
+            f"the Fisher information is about scalar parameters declared with ~, not {target}."
+            " Declare the model in it."
         )
     names = [p.name for p in parameters]
     at = {sp.Symbol(n): v for n, v in given.values.items() if n in names}

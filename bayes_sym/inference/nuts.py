@@ -52,7 +52,7 @@ def logs(powers: Powers) -> Iterator[Expr]:
 def _template(
     expr: sp.Basic, places: dict[Expr, int], slots: list[Expr], seen: dict[Expr, Expr]
 ) -> sp.Basic:
-    """`expr` with a slot for each variable and number, so that like terms are evaluated as arrays."""
+    """`expr` with a slot for each variable and number, so that like terms form arrays."""
     if expr in places or (expr.is_number and expr is not S.NegativeOne):
         if expr not in seen or expr not in places:
             seen[expr] = sp.Symbol(f"{'v' if expr in places else 'c'}{len(slots)}", real=True)
@@ -120,7 +120,8 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
     ]
     if fixed:
         raise TooComplex(
-            f"{fixed[0]} is discrete and cannot be summed out, and NUTS needs continuous variables. Give it a short range, or a value."
+            f"{fixed[0]} is discrete and cannot be summed out, and NUTS needs continuous variables."
+            " Give it a short range, or a value."
         )
     region = tuple(dict.fromkeys(c for factor in joint.factors for c in factor.region))
     us, values, jacobian = on_whole_lines(
@@ -141,7 +142,8 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
         ]
     if any(part.has(sp.Integral, sp.Sum) for part in parts):
         raise TooComplex(
-            "a density's own normalising constant has no closed form, so NUTS has no gradient. Write it with normalize=False, or use a named family."
+            "a density's own normalising constant has no closed form, so NUTS has no gradient."
+            " Write it with normalize=False, or use a named family."
         )
     density = LogDensity(parts, us)
     model = from_pyfunc(
@@ -168,6 +170,5 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
     for x, value in values.items():
         own = [k for k, symbol in enumerate(us) if value.has(symbol)]
         found[x] = float_function(value, [us[k] for k in own])(*u[own])
-    return Chains(
-        found, float(arviz.rhat(trace)["u"].max()), int(trace.sample_stats["diverging"].sum())
-    )
+    r_hat = arviz.rhat(trace)
+    return Chains(found, float(r_hat["u"].max()), int(trace.sample_stats["diverging"].sum()))

@@ -18,6 +18,7 @@ from bayes_sym.calculus.cases import split, switches
 from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.outcomes import total
+from bayes_sym.calculus.solving import as_bound, isolate_all, spans
 from bayes_sym.errors import ModelError, TooComplex
 from bayes_sym.families import compound
 from bayes_sym.families.record import PROBABILITY, Law
@@ -83,6 +84,14 @@ def allowed_range(x: Expr, model: Resolved) -> tuple[Region, bool]:
         ):
             region.append(Constraint(gap, op))
             counted |= is_count
+    if not all(as_bound(c, x) for c in region):
+        options = isolate_all([tuple(above(c.gap) for c in region)], x, Facts())
+        ranges = spans(Term(region=options[0]), x, Facts()) if len(options) == 1 else []
+        region = (
+            list(within(x, *ranges[0][1:]))
+            if len(ranges) == 1 and not ranges[0].term.powers
+            else region
+        )
     return tuple(dict.fromkeys(region)), counted
 
 
@@ -96,11 +105,11 @@ def _score_products(
         if term.value == 0:
             continue
         scores = [log_slope(term.parted([p])[1], p) for p in parameters]
-        size = len(parameters)
+        n = len(parameters)
         if rough:  # a kink has no second derivative
-            yield term, sp.Matrix(size, size, lambda i, j, s=scores: s[i] * s[j])
+            yield term, sp.Matrix(n, n, lambda i, j, s=scores: s[i] * s[j])
         else:
-            yield term, sp.Matrix(size, size, lambda i, j, s=scores: -s[i].diff(parameters[j]))
+            yield term, sp.Matrix(n, n, lambda i, j, s=scores: -s[i].diff(parameters[j]))
 
 
 def _seen(instance: Instance, names: Sequence[str]) -> list[str]:
@@ -137,6 +146,27 @@ def _seen(instance: Instance, names: Sequence[str]) -> list[str]:
     return found
 
 
+def _of_counts(model: Resolved, network: Network, parameters: Sequence[Expr]) -> Any:
+    """Take each multinomial out of the network, and add up their n sum(dp dp'/p).
+
+    Its score is linear in the counts, so their means do, and no outcomes need be listed.
+    """
+    result = sp.zeros(len(parameters))
+    for node in model.nodes:
+        if getattr(node.spec, "name", "") != "Multinomial" or node.length is not None:
+            continue
+        (_, n), (_, chances) = node.spec.written  # type: ignore[union-attr]
+        others = [p for p in network.pieces if p.name != node.declaration.name]
+        used = {s for piece in others for term in piece.terms for s in term.symbols}
+        own = n.free_symbols | chances.free_symbols
+        if used.isdisjoint(node.symbols) and own.isdisjoint(network.unknowns):
+            network.pieces = others
+            for p in chances if chances.is_Matrix else chances.args:
+                slope = sp.Matrix([p]).jacobian(parameters)
+                result += n * slope.T * slope / p if p != 0 else 0 * result
+    return result
+
+
 def information(instance: Instance, names: Sequence[str], ranges: Region) -> Any:
     """The expected information matrix about these parameters, the other parameters held fixed."""
     seen = _seen(instance, names)
@@ -166,6 +196,7 @@ def information(instance: Instance, names: Sequence[str], ranges: Region) -> Any
     model = resolved(bound(program, Given(columns, tuple(seen)), ()))
     network = Network(model, {})
     parameters = [sp.Symbol(name) for name in names]
+    result = _of_counts(model, network, parameters)
     reduced = network.joint([p for p in network.pieces if p.length is None]).eliminated()
     readings = {v for p in network.pieces if p.role != "prior" for v in p.variables} | {
         e.value for e in model.equations
@@ -178,19 +209,20 @@ def information(instance: Instance, names: Sequence[str], ranges: Region) -> Any
     ]
     if any(mentions(c.gap, parameters) for c in own):
         raise ModelError(
-            f"the support of the data depends on {', '.join(names)}, so the Fisher information is not defined. Write a prior with Density(...)."
+            f"the support of the data depends on {', '.join(names)}, so the Fisher information is"
+            " not defined. Write a prior with Density(...)."
         )
     scalars = [x for x in readings if not isinstance(x, Element)]
     blocks: list[tuple[Terms, Expr | None]] = [(f.terms, None) for f in reduced.factors]
     blocks += [(p.each, p.length) for p in network.pieces if p.each is not None]
-    result = sp.zeros(len(names))
     for terms, n in blocks:
         symbols = frozenset().union(*(term.symbols for term in terms))
         if symbols.isdisjoint(parameters):
             continue
         if not symbols.isdisjoint(network.unknowns):
             raise TooComplex(
-                f"a hidden variable ties the observations together, so their information about {names[0]} does not add up. Write the prior with Density(...)."
+                "a hidden variable ties the observations together, so their information about"
+                f" {names[0]} does not add up. Write the prior with Density(...)."
             )
         variables = (
             *sorted(scalars, key=str),
@@ -218,16 +250,12 @@ def _integral(joint: Joint, expr: Expr) -> Expr:
     parts: dict[Expr, Expr] = {}
     for constant, function in summands(expr, joint.facts.unknowns):
         parts[function] = parts.get(function, S.Zero) + constant
-    return sp.Add(
-        *(
-            c * total(joint.times([Term.of(f)]).eliminated().terms, joint.facts)
-            for f, c in parts.items()
-        )
-    )
+    means = {f: total(joint.times([Term.of(f)]).eliminated().terms, joint.facts) for f in parts}
+    return sp.Add(*(c * means[f] for f, c in parts.items()))
 
 
 def objective_priors(model: Resolved) -> dict[str, Terms]:
-    """The density of each Flat() or Jeffreys() variable. A flat prior on a finite range is normalised."""
+    """The density of each Flat() or Jeffreys() variable, on its range."""
     nodes = [node for node in model.nodes if isinstance(node.spec, compound.Objective)]
     found: dict[str, Term] = {}
     for node in nodes:
@@ -245,7 +273,8 @@ def objective_priors(model: Resolved) -> dict[str, Terms]:
         )
         if volume == 0:
             raise ModelError(
-                f"nothing observed depends on {', '.join(names)}, so Jeffreys() has no information to go on. Check the names."
+                f"nothing observed depends on {', '.join(names)}, so Jeffreys() has no information"
+                " to go on. Check the names."
             )
         kernel = Term(collected([(volume, S.Half)], facts)).parted(map(sp.Symbol, names))[1]
         found[names[-1]] = found[names[-1]].scaled(kernel)

@@ -15,7 +15,7 @@ from bayes_sym.errors import ModelError
 from bayes_sym.families.record import Law
 from bayes_sym.inference import forms
 from bayes_sym.inference.binding import bound
-from bayes_sym.inference.linear import Reader
+from bayes_sym.inference.reduction import Reader
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 
@@ -27,7 +27,8 @@ def penalty(program: Program, values: Given, target: Expr) -> Expr:
     data = [d for d in reader.random.values() if prior and prior.name in d.uses]
     if prior is None or not data or not all(map(forms.is_normal, data)):
         raise ModelError(
-            f"a penalty is for a variable that the mean of normal data depends on, which {target} is not."
+            f"a penalty is for a variable that the mean of normal data depends on, which {target}"
+            " is not."
         )
     noise = forms.spread(data[0], reader.shapes)[0]
     if forms.family_of(prior) == "Flat":
@@ -40,12 +41,11 @@ def penalty(program: Program, values: Given, target: Expr) -> Expr:
         return tidy(noise / form.scale, Facts()) * algebra.scalar(
             gap.T * block.weighed(form, gap), "nonnegative"
         )
-    term = prior.rule.term(prior.symbol) if isinstance(prior.rule, Law) else None
-    if term is None:
+    if not (isinstance(prior.rule, Law) and (term := prior.rule.term(prior.symbol))):
         raise ModelError(
             f"a penalty is derived for a named family, which the prior of {target} is not."
         )
-    facts = Facts((*prior.rule.conditions(), *term.region))  # type: ignore[union-attr]
+    facts = Facts((*prior.rule.conditions(), *term.region))
     log = log_of(Term(term.parted([prior.symbol])[1]).value, facts)
     parts = [
         (tidy(-2 * noise * c, facts), f)

@@ -1,4 +1,4 @@
-"""A question to a model: build its joint, eliminate what closes, and check that an answer exists."""
+"""A question to a model: build its joint, eliminate what closes, and check the answer."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -15,12 +15,11 @@ from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.calculus.joint import Joint
-from bayes_sym.calculus.outcomes import lowest, shared_region, total
+from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.distribution.solution import Solution
 from bayes_sym.errors import (
     ImpossibleObservation,
-    ImproperPosterior,
     ImproperPrior,
     ModelError,
     UnusedDataWarning,
@@ -31,30 +30,29 @@ from bayes_sym.families.record import Law
 from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, needed, unrolled
 from bayes_sym.inference.blocks import FloatBlock, as_vector
-from bayes_sym.inference.linear import Reduction
-from bayes_sym.inference.network import Insufficient, Network
+from bayes_sym.inference.existence import conditions_for, refuse_improper
+from bayes_sym.inference.folding import Insufficient
+from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import objective_priors
+from bayes_sym.inference.reduction import Reader, Reduction
 from bayes_sym.inference.resolution import resolved
 from bayes_sym.inference.summaries import solved_statistics, summarised
 from bayes_sym.inference.table import outermost
 from bayes_sym.notation.given import Given, from_mapping, key_name
 from bayes_sym.notation.program import Program, stem
-from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.guard import dependable
-from bayes_sym.numeric.nodes import Quadrature
-from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.substitution import put
 
 
 def network_of(
     instance: Instance, by_law: bool = False, reduction: Reduction | None = None
 ) -> Network:
-    """Summaries enter by sufficiency if they can, then by their own law, then element by element."""
+    """Summaries enter by sufficiency, or else by their own law, or else element by element."""
     instance = reduction.instance if reduction else instance
     while True:
         model = resolved(instance, by_law)
         try:
-            network = Network(model, objective_priors(model), reduction and reduction.term)
+            network = Network(model, objective_priors(model), reduction.term if reduction else None)
         except Insufficient as plate:
             instance = unrolled(model.instance, {stem(str(plate))}) if by_law else model.instance
             by_law = True
@@ -71,60 +69,6 @@ def observed_names(program: Program, given: Given) -> list[str]:
         *(s.name for e in (*given.observed, *given.events) for s in e.free_symbols),
     ]
     return [name for name in dict.fromkeys(map(stem, names)) if name in program.scope.declared]
-
-
-def _verdict(joint: Joint, network: Network, observed: list[str]) -> tuple[Region, Region] | None:
-    """The conditions for the data to be possible, and for the posterior to be proper. None if it is not."""
-    facts = joint.facts
-    terms = [
-        replace(t, region=r)
-        for t in joint.normalised.terms
-        if (r := facts.undecided(t.region)) is not None
-    ]
-    if not terms:
-        raise ImpossibleObservation(
-            f"the model gives what is observed of {', '.join(observed)} no probability at all. Check the data against the supports of the priors."
-        )
-    sure = [term for term in terms if not term.region]
-    terms = [t for t in terms if not sure or t.dimension <= lowest(sure)[0].dimension]
-    finite, infinite = ([t for t in terms if t.is_infinite == kind] for kind in (False, True))
-    if not finite or any(not term.region for term in infinite):
-        return None
-    # An integral in several variables shows whether it is finite only when it is tried.
-    nested = (
-        [
-            q
-            for t in finite
-            for q in t.value.atoms(Quadrature)
-            if q.is_number and q.function.has(Quadrature)
-        ]
-        if network.improper
-        else []
-    )
-    if any(mp.isinf(evaluate(q, 1)) for q in nested if len(q.atoms(Quadrature)) <= 3):
-        return None
-    possible = shared_region(terms)
-    proper = [c for c in shared_region(finite) if c not in possible]
-    for term in infinite:
-        left = facts.given((*possible, *proper)).undecided(term.region)
-        proper += [left[0].negated()] if left and len(left) == 1 else []
-    return possible, facts.given(possible).essential(tuple(proper))
-
-
-def _refuse_improper(verdict: object, network: Network, observed: list[str]) -> None:
-    if verdict is None and observed:
-        raise ImproperPosterior(
-            f"the posterior is improper: the prior of {', '.join(network.improper) or 'an unknown'} "
-            "is improper, and these data do not make its integral finite. Add data or use a proper prior."
-        )
-
-
-def check_answerable(joint: Joint, network: Network, observed: list[str]) -> None:
-    """Raise unless a joint with numbers for constants has a distribution to draw from."""
-    if network.improper and not observed:
-        raise ImproperPrior(f"the prior of {network.improper[0]} is improper. Condition on data.")
-    if len(joint.unknowns) <= 3 and network.improper or not joint.unknowns:
-        _refuse_improper(_verdict(joint, network, observed), network, observed)
 
 
 def _warn_if_unused(program: Program, targets: Iterable[str], observed: list[str]) -> None:
@@ -149,7 +93,8 @@ def _warn_if_unused(program: Program, targets: Iterable[str], observed: list[str
             "",
         )
         warnings.warn(
-            f"{', '.join(observed)} has no path to {', '.join(sorted(targets))}, so the answer is the prior.{hint}",
+            f"{', '.join(observed)} has no path to {', '.join(sorted(targets))}, so the answer is"
+            f" the prior.{hint}",
             UnusedDataWarning,
             stacklevel=7,
         )
@@ -195,7 +140,7 @@ class Question:
 
     @property
     def declared(self) -> Spec | None:
-        (only, *others) = self.program.declarations.values()
+        only, *others = self.program.declarations.values()
         plain = (
             not (others or self.given or only.plate)
             and only.is_random
@@ -231,13 +176,13 @@ class Question:
         proper: Region = ()
         for _ in range(4):  # with the conditions for being proper assumed, more may close
             reduced = joint.eliminated(keep, closed_only=True)
-            verdict = _verdict(reduced, network, observed)
+            verdict = conditions_for(reduced, network, observed)
             possible, more = verdict or ((), ())
             if not more:
                 break
             proper += tuple(c for condition in more for c in joint.facts.plainer(condition))
             joint = replace(joint, facts=joint.facts.given(proper))
-        _refuse_improper(verdict, network, observed)
+        refuse_improper(verdict, network, observed)
         node = next((n for n in network.model.nodes if n.x == target and n.value is None), None)
         own = node.spec if node else None
         alone = node and all(
@@ -284,14 +229,17 @@ class Question:
     def proper_joint(self) -> Joint:
         if not self.solution.proper:
             raise ImproperPrior(
-                f"the prior of {', '.join(self.network.improper)} is improper, so it gives no probabilities. Condition on data, or use a proper prior."
+                f"the prior of {', '.join(self.network.improper)} is improper, so it gives no"
+                " probabilities. Condition on data, or use a proper prior."
             )
         return self.solution.joint
 
     def with_values(self, values: Mapping[Any, Any]) -> "Question":
         new = from_mapping(values, self.program.scope)
         given, program = self.given, self.program
-        summaries = {name: d.rule for name, d in program.declarations.items() if not d.is_random}
+        summaries: dict[str, Expr] = {
+            name: d.rule for name, d in program.declarations.items() if not d.is_random
+        }
         inside = {
             e.name
             for expr in (
@@ -308,7 +256,8 @@ class Question:
                 and name not in summaries
             ):
                 raise ModelError(
-                    f"{name} is random and not observed here, so it has no value to put in. Add it to given."
+                    f"{name} is random and not observed here, so it has no value to put in. Add it"
+                    " to given."
                 )
         # Summaries take the place of the data that they summarise.
         given = replace(
@@ -369,7 +318,7 @@ class Question:
         return normal_approximation(self, at)
 
     def rank(self, key: Any) -> int:
-        return len(linear.Reader(self.instance).shapes.get(sp.Symbol(key_name(key)), ()))
+        return len(Reader(self.instance).shapes.get(sp.Symbol(key_name(key)), ()))
 
     def in_floats(self, values: Mapping[Any, Any]) -> FloatBlock:
         import numpy as np
@@ -378,7 +327,8 @@ class Question:
         for name, array in arrays.items():
             if array.ndim > self.rank(name):
                 raise ModelError(
-                    f"a compiled regression takes one set of data at a time, but {name} has the shape {array.shape}. Loop over them."
+                    f"a compiled regression takes one set of data at a time, but {name} has the"
+                    f" shape {array.shape}. Loop over them."
                 )
         question = self.with_values(
             {name: Column(name, a) if a.ndim else a for name, a in arrays.items()}
@@ -387,7 +337,9 @@ class Question:
         found = question.reduction
         if found is None or found.algebra.symbolic:
             raise ModelError(
-                f"the regression needs values for all of {', '.join(sorted(self.program.names - self.program.scope.declared))} and the data."
+                "the regression needs values for all of"
+                f" {', '.join(sorted(self.program.names - self.program.scope.declared))} and the"
+                " data."
             )
         return FloatBlock(found.vector, found.mode, lambda: Distribution(question))
 
@@ -423,11 +375,13 @@ def evidence(program: Program, given: Given) -> tuple[Expr, Joint, Network]:
     network = network_of(instance, by_law=True, reduction=linear.reduced(instance))
     if network.improper:
         raise ImproperPrior(
-            f"the prior of {', '.join(network.improper)} is improper, so the evidence has no scale. Use a proper prior."
+            f"the prior of {', '.join(network.improper)} is improper, so the evidence has no scale."
+            " Use a proper prior."
         )
     joint = network.joint().eliminated()
     if not joint.terms:
         raise ImpossibleObservation(
-            f"the model gives what is observed of {', '.join(observed_names(program, given))} no probability at all. Check the data."
+            f"the model gives what is observed of {', '.join(observed_names(program, given))} no"
+            " probability at all. Check the data."
         )
     return dependable(total(joint.terms, joint.facts)), joint, network

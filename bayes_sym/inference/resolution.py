@@ -133,7 +133,8 @@ class Resolved:
             for k in _place(name):
                 if not (isinstance(value, Column) and 1 <= k <= len(value)):
                     raise ModelError(
-                        f"{name} is outside the data, whose shape is {column.shape}. Indices start at 1."
+                        f"{name} is outside the data, whose shape is {column.shape}. Indices start"
+                        " at 1."
                     )
                 value = value[k - 1]
             self.values[symbol] = listed(value)
@@ -178,7 +179,8 @@ class Resolved:
             and not (d and d.plate)
         ):
             raise ModelError(
-                f"{name} is not declared: it is outside the range of {stem(name)}. Indices start at 1."
+                f"{name} is not declared: it is outside the range of {stem(name)}. Indices start"
+                " at 1."
             )
 
     def resolve(self, expr: sp.Basic, own: Expr | None = None) -> Any:
@@ -294,7 +296,8 @@ class Resolved:
             isinstance(arg, sp.MatrixBase) for arg in args if is_matrix(arg)
         ):
             raise TooComplex(
-                f"{d.name} is too large or too general to take entry by entry. See the docs on regression for the models that are solved as matrices."
+                f"{d.name} is too large or too general to take entry by entry. See the docs on"
+                " regression for the models that are solved as matrices."
             )
         if not d.plate:
             return sp.ImmutableMatrix([component(d.name, k + 1) for k in range(size)])
@@ -302,7 +305,8 @@ class Resolved:
         if column:
             if column.shape[1:] != (size,):
                 raise d.error(
-                    f"each {d.name}[i] must be a list of {size} values. Give {d.name} as a list of rows."
+                    f"each {d.name}[i] must be a list of {size} values. Give {d.name} as a list of"
+                    " rows."
                 )
             self.columns |= {
                 e.name: Column(
@@ -359,18 +363,23 @@ class Resolved:
             self.values |= (
                 {s: v for s, v in zip(x, value, strict=True) if s != v} if value is not None else {}
             )
-            for s in x if value is None and not d.plate else ():  # some components observed
-                if self.instance.is_observed(s.name):
-                    self._observe(
-                        s.name,
-                        s,
-                        self.instance.given.values.get(s.name, sp.Symbol(s.name + " ")),
-                        None,
-                    )
+            if value is None and not d.plate:
+                self._partly_observed(node)
         elif value is not None and value != x:
             self.values[x] = value
         if value is None and d.plate:
             self.hidden |= dict.fromkeys(node.symbols, node)
+
+    def _partly_observed(self, node: Node) -> None:
+        """An observed component of a hidden vector is a hidden copy that equals the value."""
+        values = self.instance.given.values
+        seen = {s: values.get(s.name, s) for s in node.x if self.instance.is_observed(s.name)}
+        if seen:
+            copies = {s: sp.Symbol(s.name + "'") for s in seen}
+            self.nodes[-1] = node._replace(x=node.x.xreplace(copies))
+            self.wholes[node.declaration.symbol] = node.x.xreplace(seen)
+            self.values |= seen
+            self.equations += [Equation(s.name, copies[s], v, None) for s, v in seen.items()]
 
     def _observe(self, name: str, expr: Expr, value: Expr, length: Expr | None) -> None:
         own = [s for s in outermost(expr) if mentions(s, self.hidden)]

@@ -58,7 +58,7 @@ def summarised(statistic: Expr, known: Mapping[Expr, Expr], facts: Facts) -> Exp
 def through(
     terms: Terms, known: Mapping[Expr, Expr], names: set[Expr], facts: Facts
 ) -> list[Term] | None:
-    """A plate's product up to a constant, if the known statistics of these elements are sufficient."""
+    """A plate's product up to a constant, if these elements' known statistics suffice."""
 
     def value(expr: Expr) -> Expr:
         own = (s for s in outermost(expr) if mentions(s, names))
@@ -67,7 +67,8 @@ def through(
 
     found, dropped = [], set()
     for term in terms:
-        powers, lost = [], []
+        powers: list[tuple[Expr, Expr]] = []
+        lost: list[tuple[Expr, Expr]] = []
         for base, exponent in collected(term.powers, facts):
             for c, f in (
                 summands(exponent, names)

@@ -146,9 +146,15 @@ class Table:
                 q for _, q in parts
             )
         scale = math.lcm(*(q for _, q in parts))
-        return list(
-            map(sum, zip(*([v * (scale // q) for v in values] for values, q in parts), strict=True))
-        ), scale
+        return (
+            list(
+                map(
+                    sum,
+                    zip(*([v * (scale // q) for v in values] for values, q in parts), strict=True),
+                )
+            ),
+            scale,
+        )
 
     def _chunks(self, expr: Expr) -> Iterator[Any]:
         import numpy as np
@@ -211,8 +217,9 @@ class Table:
         ):
             return self.float_statistic(kind, body)
         if kind is not atoms.Product and (found := self._polynomial(body)):
+            gather: Any = sum if kind is atoms.Total else max if kind is atoms.Largest else min
             return sp.Rational(
-                {atoms.Total: sum, atoms.Largest: max, atoms.Smallest: min}[kind](found[0]),
+                gather(found[0]),
                 found[1],
             )
         return _gathered(kind, self._counted(body))
@@ -258,9 +265,11 @@ class Table:
             )
             known: dict[Expr, bool] = {}
             return [
-                known[v]
-                if v in known
-                else known.setdefault(v, Constraint(v, op).truth() is not False)
+                (
+                    known[v]
+                    if v in known
+                    else known.setdefault(v, Constraint(v, op).truth() is not False)
+                )
                 for v in values
             ]
         import numpy as np

@@ -1,4 +1,4 @@
-"""Check a declaration's requirements: each holds always, is a fact about constants, or is an error."""
+"""A declaration's requirements: each always holds, is a fact about constants, or fails."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -18,7 +18,7 @@ from bayes_sym.notation.program import Declaration
 
 
 def _possible(region: Region, supports: Mapping[Expr, Terms], facts: Facts) -> list[Region]:
-    """For which constants the unknowns can fall in `region`. An infinite term keeps only its place."""
+    """For which constants the unknowns can fall in `region`. Infinite terms keep their place."""
     factors = {id(region): Factor([Term(((sp.oo, S.One),), region)])}
     unknowns = [x for x in supports if any(mentions(c.gap, (x,)) for c in region)]
     for x in unknowns:

@@ -18,7 +18,7 @@ from bayes_sym.families.record import Law
 from bayes_sym.families.vectors import VECTOR_FAMILIES, wishart_constant
 from bayes_sym.inference import forms
 from bayes_sym.inference.forms import NotLinear, family_of
-from bayes_sym.inference.linear import Gaussian, Reader, Reduction, finished
+from bayes_sym.inference.reduction import Gaussian, Reader, Reduction, finished
 from bayes_sym.inference.validity import check_numbers
 from bayes_sym.notation.program import Declaration, stem
 
@@ -128,7 +128,7 @@ def wishart_reduction(reader: Reader) -> Reduction:
         instance,
         Term(tuple(powers), region, dimension=1),
         algebra,
-        (mean.name,) * flat,
+        (str(mean),) * flat,
         wishart=(
             prior.name,
             inverse,
@@ -167,7 +167,8 @@ def wishart_reduction(reader: Reader) -> Reduction:
             )
         ):
             raise TooComplex(
-                f"of {prior.name}, the whole matrix and single diagonal entries such as {prior.name}[1, 1] are derived. Use sample() for the rest."
+                f"of {prior.name}, the whole matrix and single diagonal entries such as"
+                f" {prior.name}[1, 1] are derived. Use sample() for the rest."
             )
         value = algebra.scalar(
             (after if inverse else algebra.solve(after, algebra.identity(size)))[

@@ -86,7 +86,8 @@ def _number(tree: Tree) -> Expr:
     exponent = text.lower().partition("e")[2]
     if len(text) > MAX_DIGITS or (exponent and abs(int(exponent)) > MAX_DIGITS):
         raise TooComplex(
-            f"line {tree.token.line}: a number is written with more than {MAX_DIGITS} digits. Rescale it."
+            f"line {tree.token.line}: a number is written with more than {MAX_DIGITS} digits."
+            " Rescale it."
         )
     return sp.Rational(*Fraction(text).as_integer_ratio())
 

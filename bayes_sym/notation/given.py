@@ -18,7 +18,7 @@ from bayes_sym.notation.tokens import plain_name, tokens
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """`values` and `symbolic` are by name. An observed expression with no value stands for itself."""
+    """`values` and `symbolic` are by name. An observed formula with no value stands for itself."""
 
     values: Mapping[str, Expr | Column] = field(default_factory=dict)
     symbolic: tuple[str, ...] = ()
@@ -66,9 +66,9 @@ def in_question(tree: Tree, scope: Scope) -> Scope:
     return replace(scope, index=running_index(tree, scope))
 
 
-def _column(expr: Expr, name: str) -> Any:
+def column(expr: Expr, name: str) -> Any:
     return (
-        data.read([_column(arg, name) for arg in expr.args], name)
+        data.read([column(arg, name) for arg in expr.args], name)
         if isinstance(expr, Listed)
         else expr
     )
@@ -98,7 +98,7 @@ def _one(tree: Tree, scope: Scope) -> Given:
         if not _is_random(right, scope) and left.free_symbols:
             named = type(left) is sp.Symbol
             return (
-                Given({left.name: _column(right, left.name)})
+                Given({left.name: column(right, left.name)})
                 if named
                 else Given(observed={left: right})
             )

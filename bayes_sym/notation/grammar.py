@@ -14,7 +14,7 @@ _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
 class Tree(NamedTuple):
-    """kind: name, number, label, call, index, list, dict, named, given, if, compare, or an operator."""
+    """kind: name, number, label, call, index, list, dict, named, given, if, compare, operator."""
 
     kind: str
     token: Token
@@ -79,7 +79,8 @@ class Parser:
         self.depth += levels
         if self.depth > MAX_NESTING:
             raise TooComplex(
-                f"line {self.next.line}: the expression nests more than {MAX_NESTING} deep. Name its parts."
+                f"line {self.next.line}: the expression nests more than {MAX_NESTING} deep. Name"
+                " its parts."
             )
 
     def expression(self) -> Tree:
@@ -93,7 +94,8 @@ class Parser:
         return tree
 
     def _joined(self, word: str) -> Tree:
-        token, parts = self.next, []
+        token = self.next
+        parts: list[Tree] = []
         while not parts or self.accept(word):
             parts.append(self._joined("and") if word == "or" else self._comparison())
         return parts[0] if len(parts) == 1 else Tree(word, token, tuple(parts))

@@ -1,6 +1,7 @@
 """A model from SymPy symbols and Distribution objects, in place of text."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -12,7 +13,7 @@ from bayes_sym.errors import ModelError
 from bayes_sym.families.compound import Spec, transformed
 from bayes_sym.notation.given import key_name
 from bayes_sym.notation.program import Declaration, Plate, Program, assembled
-from bayes_sym.numeric.substitution import compare
+from bayes_sym.numeric.substitution import compare, put
 
 _ASSUMPTIONS = {"positive": ">", "nonnegative": ">=", "negative": "<", "nonpositive": "<="}
 
@@ -69,10 +70,8 @@ def program_of(model: Mapping[Any, Any]) -> Program:
         name = key_name(key)
         if isinstance(value, IID):
             plate = Plate(Index("i"), data.exact(value.n, f"the length of {name}"))
-            rule = transformed(
-                as_spec(value.dist, name),
-                lambda e, name=name: e.xreplace({sp.Symbol(name): Element(name)}),
-            )  # type: ignore[misc]
+            element = partial(put, values={sp.Symbol(name): Element(name)})
+            rule = transformed(as_spec(value.dist, name), element)
             declarations.append(Declaration(name, rule, plate))
         else:
             declarations.append(

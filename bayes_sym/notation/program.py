@@ -127,7 +127,8 @@ def assembled(
     for d in found.values():
         if isinstance(d.rule, Derived) and (clash := d.uses & found.keys()):
             raise d.error(
-                f"the prior of {d.name} still holds the symbol {min(clash)}, which this model declares again. Put its value in with subs(), or rename it."
+                f"the prior of {d.name} still holds the symbol {min(clash)}, which this model"
+                " declares again. Put its value in with subs(), or rename it."
             )
         if _uses_itself(d):
             raise d.error(f"{d.name} depends on itself. Rename one of the two.")
@@ -145,7 +146,8 @@ def assembled(
         cycle = error.args[1]
         if not any(e.has(Pick) for name in cycle for e in expressions(found[name].rule)):
             raise found[cycle[0]].error(
-                f"{' -> '.join(cycle)} is a cycle. No variable may depend on itself; if a prior was an earlier posterior, put its data in with subs()."
+                f"{' -> '.join(cycle)} is a cycle. No variable may depend on itself; if a prior was"
+                " an earlier posterior, put its data in with subs()."
             ) from None
         order = found
     return replace(program, declarations=order)
@@ -263,7 +265,8 @@ def parse_model(text: str, bound: Mapping[str, Spec], first_line: int = 1) -> Pr
             d.name for d in declarations if d.is_random
         }:
             raise fact.error(
-                f"assume is for constants, and {min(random)} is random. Use Truncated(...), or put the condition in given."
+                f"assume is for constants, and {min(random)} is random. Use Truncated(...), or put"
+                " the condition in given."
             )
     assumptions = [
         condition(fact, replace(scope, elementwise=True, index=running_index(fact, scope)))

@@ -76,7 +76,8 @@ def takes_distribution(name: str, place: int | str) -> bool:
 def full_name(name: str) -> str:
     """The family that a name means, in any letter case and in its short forms."""
     names = {known: known for known in (*FAMILIES, *VECTOR_FAMILIES, *COMPOUNDS)}
-    names |= {a: f.name for f in (*FAMILIES.values(), *VECTOR_FAMILIES.values()) for a in f.aliases}
+    names |= {a: name for name, f in FAMILIES.items() for a in f.aliases}
+    names |= {a: name for name, f in VECTOR_FAMILIES.items() for a in f.aliases}
     found = names.get(name) or {k.lower(): v for k, v in names.items()}.get(
         name.lower().replace("_", "")
     )

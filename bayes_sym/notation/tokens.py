@@ -42,6 +42,7 @@ _FRACTIONS = "¼½¾⅓⅔⅕⅛"
 _NOT_IN_NAMES = _SUPERSCRIPTS + _FRACTIONS + "ˆ"
 _ACCENTS = {"\u0304": "bar", "\u0305": "bar", "\u0302": "hat", "\u0303": "tilde"}
 
+_SIGNS = "".join(c for c in _OPERATORS if len(c) == 1)
 _TOKEN = re.compile(
     rf"""(?P<skip>[^\S\r\n]+|[\ufeff\u200b\u2061\u2062]|\#[^\r\n]*)
     |(?P<joined>\\[^\S\r\n]*(?:\r\n?|\n))
@@ -51,7 +52,7 @@ _TOKEN = re.compile(
     |(?P<fraction>[{_FRACTIONS}])
     |(?P<name>[^\W\d{_NOT_IN_NAMES}](?:[^\W{_NOT_IN_NAMES}]|[\u0300-\u036f])*|[{"".join(_WORDS)}])
     |(?P<label>["“”„][^"“”\r\n]*["“”]|['‘’][^'‘’\r\n]*['‘’])
-    |(?P<op>\*\*|\.\.\.?|[<>=!~]=|[-+*/^@~=<>|,:;.!()\[\]{{}}{"".join(c for c in _OPERATORS if len(c) == 1)}])""",
+    |(?P<op>\*\*|\.\.\.?|[<>=!~]=|[-+*/^@~=<>|,:;.!()\[\]{{}}{_SIGNS}])""",
     re.VERBOSE,
 )
 _OPEN, _CLOSE = "([{", ")]}"
@@ -103,7 +104,7 @@ def _read(kind: str, text: str) -> list[tuple[str, str]]:
 
 
 def tokens(text: str, first_line: int = 1) -> list[Token]:
-    """The tokens, with an `end` after each statement. A statement goes on while it is unfinished."""
+    """The tokens, with an `end` after each statement. An unfinished statement goes on."""
     if len(text) > MAX_TEXT:
         raise TooComplex(
             f"the text is over {MAX_TEXT:,} characters. Pass data as arrays, not as text."

@@ -29,8 +29,9 @@ Limits = Sequence[tuple[Expr, Expr, Expr]]  # innermost first
 
 
 def on_whole_lines(limits: Limits) -> tuple[list[Expr], dict[Expr, Expr], list[Expr]]:
-    """New variables that run over the whole line, the old ones in them, and the Jacobian's factors."""
-    us, values, jacobian = [], {}, []
+    """New variables over the whole line, the old ones in them, and the Jacobian's factors."""
+    us, jacobian = [], []
+    values: dict[Expr, Expr] = {}
     for x, low, high in reversed(limits):
         low, high, u = put(low, values), put(high, values), sp.Dummy("u")
         if low.is_infinite and high.is_infinite:
@@ -112,25 +113,26 @@ class _Grid:
             )
         ]
         bulk = log_function(sp.Mul(*jacobian, put(sp.Mul(*steady), values)), self.us)[0]
-        self.bulk = lambda u: bulk(u)[0]
+        self.bulk: Callable[[Any], Any] = lambda u: bulk(u)[0]
         numbers = sorted(
             {float(evaluate(-n)) for n in expr.atoms(sp.Rational) if 1e-100 < abs(n) < 1e100}
         )
         peaks = summits(self.bulk, self.d, [*numbers[:: 1 + len(numbers) // 40], 1.0])
         self.peak = peaks[0][1] if peaks else np.zeros(self.d)
-        self.axes = (
+        self.axes: Any = (
             whitening(self.bulk, self.peak) if peaks and np.abs(self.peak).max() < 1e15 else None
         )
         self.top = peaks[0][0] if peaks else 0.0
-        for height, place in peaks if self.axes is not None else ():
+        for height, place in () if self.axes is None else peaks:
             valley = self.bulk(np.linspace(place, self.peak, 50).T).min() < height - 5
             if (
                 valley
                 and height > self.top - 40
-                and np.abs(np.linalg.solve(self.axes, place - self.peak)).max() > 30
+                and np.abs(np.linalg.solve(np.asarray(self.axes), place - self.peak)).max() > 30
             ):
                 raise TooComplex(
-                    "the density has several peaks far apart, which quadrature would miss. Order the parameters in the prior, or use model.sample()."
+                    "the density has several peaks far apart, which quadrature would miss. Order"
+                    " the parameters in the prior, or use model.sample()."
                 )
 
     def points(self, t: Array) -> tuple[Array, Array]:
@@ -204,7 +206,8 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
     """The integral to `prec` bits, less the guard bits that SymPy adds; infinity if it diverges."""
     if len(limits) > MAX_DIMENSIONS:
         raise TooComplex(
-            f"{len(limits)} unknowns have no closed form here, and quadrature takes {MAX_DIMENSIONS}. Use model.sample()."
+            f"{len(limits)} unknowns have no closed form here, and quadrature takes"
+            f" {MAX_DIMENSIONS}. Use model.sample()."
         )
     grid, bits = _grid(expr, tuple(limits)), max(prec - GUARD_BITS, 12)
     if _best.get(grid, (0,))[0] >= bits:
@@ -240,5 +243,6 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
                 _best[grid] = (bits, estimates[-1])
                 return estimates[-1]
     raise TooComplex(
-        f"this integral in {grid.d} variables cannot be had to {int(bits * 0.3)} digits. Ask evalf() for fewer, or use model.sample()."
+        f"this integral in {grid.d} variables cannot be had to {int(bits * 0.3)} digits. Ask"
+        " evalf() for fewer, or use model.sample()."
     )

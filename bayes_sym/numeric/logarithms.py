@@ -33,7 +33,7 @@ _GAMMA_LIKE = (sp.gamma, sp.beta, sp.binomial, sp.factorial)
 
 
 def float_function(expr: Any, symbols: Sequence[Expr]) -> Callable[..., Array]:
-    """An expression, or a list of them, as a plain function of arrays. Names never reach the code."""
+    """An expression, or a list of them, as a function of arrays. Names never reach the code."""
     slots = {s: sp.Dummy("x") for s in symbols}
     parts = [part.xreplace(slots) for part in (expr if isinstance(expr, list) else [expr])]
     numbers = {
@@ -121,10 +121,13 @@ class _Builder:
 
         def log(u: Array) -> tuple[Array, Array]:
             x = lowest(u)
-            return sum(
-                (n * _log_rise(x, x.dtype.type(c)) for c, n in steps),
-                count * _log_gamma(x) if count else 0,
-            ), 1
+            return (
+                sum(
+                    (n * _log_rise(x, x.dtype.type(c)) for c, n in steps),
+                    count * _log_gamma(x) if count else 0,
+                ),
+                1,
+            )
 
         return log
 
@@ -200,13 +203,13 @@ def _plus(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]
         if np.all(alike)
         else np.where(alike, np.log1p(np.exp(gap)), np.log(-np.expm1(gap)))
     )
-    return np.maximum(a[0], b[0]) + rest, a[1] if np.all(alike) else np.where(
-        a[0] >= b[0], a[1], b[1]
+    return np.maximum(a[0], b[0]) + rest, (
+        a[1] if np.all(alike) else np.where(a[0] >= b[0], a[1], b[1])
     )
 
 
 def log_function(expr: Expr, variables: Sequence[Expr]) -> tuple[_Signed, bool]:
-    """log|expr| and its sign at points given as rows, and whether it keeps a long double's digits."""
+    """log|expr| and its sign at rows of points, and whether it keeps a long double's digits."""
     builder = _Builder(variables)
     signed = builder.signed(expr)
 

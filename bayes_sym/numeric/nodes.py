@@ -209,6 +209,11 @@ class Preimage(_Solved):
                 if expr.has(Quadrature):  # most of the way at a cheap precision
                     start = root(2, start, step / 2, mp.ldexp(step, -24))
                     step = mp.ldexp(step, -22)
+                    place, jacobian = axis.point(start)
+                    if abs(place) < step * jacobian and not evaluate(
+                        put(expr, {x: sp.S.Zero}) - value, bits
+                    ):
+                        return mp.zero, mp.zero
                 return axis.point(root(bits + 6, start, step, mp.ldexp(1, -bits - 2)))
 
         return to_relative(compute, prec, f"the root in {x.name}")
@@ -252,6 +257,7 @@ class RegionEnd(_Solved):
             shape = self._profile(bits + 10)
             stretch = region_of(shape, level)[k // 2][k % 2]
             with shape.working():
-                return stretch.axis.point(stretch.b if k % 2 else stretch.a)
+                end: tuple[Real, Real] = stretch.axis.point(stretch.b if k % 2 else stretch.a)
+            return end
 
         return to_relative(compute, prec, f"the highest-density region of {x.name}")

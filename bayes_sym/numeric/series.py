@@ -71,7 +71,7 @@ def on_integers(expr: Expr, x: Expr, bits: int) -> Callable[[int], Real]:
 def _stepped(
     f: Callable[[int], Real], smooth: Expr, x: Expr, low: Expr, high: Expr, bits: int
 ) -> tuple[Real, Real]:
-    """A sum with jumps is no integral, so it is added term by term wherever its smooth part matters."""
+    """A sum with jumps is no integral, so it is added term by term wherever it matters."""
     g, terms = on_integers(smooth, x, 30), dict[int, Real]()
     peaks = integer_peaks(g, low, high, [int(c) for c in landmarks.centres(smooth, x)])
     top, found = max((abs(g(k)) for k in peaks), default=mp.zero), mp.zero
@@ -83,7 +83,8 @@ def _stepped(
             found, k = max(found, abs(terms[k])), k + side
             if len(terms) > _MAX_STEPPED:
                 raise TooComplex(
-                    f"a sum with jumps has more than {_MAX_STEPPED:,} terms that matter. Narrow its range."
+                    f"a sum with jumps has more than {_MAX_STEPPED:,} terms that matter. Narrow its"
+                    " range."
                 )
     return mp.fsum(terms.values()), mp.fsum(terms.values(), absolute=True)
 

@@ -53,6 +53,8 @@ class Phi(Cumulative):
     def eval(cls, x: Expr) -> Expr | None:
         if isinstance(x, PhiInverse):
             return x.args[0]
+        if x.is_Mul and len(x.args) == 2 and x.args[0] == -1 and isinstance(-x, PhiInverse):
+            return 1 - (-x).args[0]
         return {S.Zero: S.Half, sp.oo: S.One, -sp.oo: S.Zero}.get(x)
 
     def complement(self) -> Expr:
@@ -278,6 +280,14 @@ class Tricomi(Special):
     compute = staticmethod(mp.hyperu)
 
 
+class hyper(sp.hyper):  # noqa: N801 - printers find it by SymPy's name
+    """SymPy's hypergeometric function, which does not know that it is a number when it is one."""
+
+    @property
+    def is_number(self) -> bool:
+        return not self.free_symbols
+
+
 class Indicator(Special):
     """Indicator(gap, strict): 1 if gap > 0, or gap = 0 when not strict; otherwise 0."""
 
@@ -325,7 +335,7 @@ def _is_long(base: Expr, exponent: Expr) -> bool:
         if number.is_Rational and (number.q != 1 or abs(number.p) > 1):
             bits += number.p.bit_length() + number.q.bit_length()
     if abs(exponent.p) * bits > EXACT_BITS * exponent.q:
-        return abs(exponent) != 1
+        return bool(abs(exponent) != 1)
     return bool(bits and exponent.q > 1 and (exponent.q > 4 or bits > 200))
 
 

@@ -11,7 +11,7 @@ from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import HOLDS, sign_of
 
 
-def extreme(kind: type, *parts: Expr) -> Expr:
+def extreme(kind: type[Expr], *parts: Expr) -> Expr:
     """Max or Min, comparing only the numbers: SymPy's constructor takes milliseconds."""
     flat = {arg for part in parts for arg in (part.args if isinstance(part, kind) else [part])}
     best, wanted = None, 1 if kind is sp.Max else -1
@@ -40,7 +40,8 @@ def compare(op: str, lhs: Expr, rhs: Expr) -> sp.Basic:
     if not gap.free_symbols:
         if gap.is_number:
             return sp.true if sign_of(gap) in HOLDS[op] else sp.false
-        return sp.true if op == "!=" else sp.false  # different labels
+        if op in ("==", "!="):  # different labels
+            return sp.true if op == "!=" else sp.false
     return Relational.ValidRelationOperator[op](lhs, rhs, evaluate=False)
 
 

@@ -26,7 +26,7 @@ class _Fixed:
         return int(mp.ldexp(x, self.bits))
 
     def fraction(self, first: int, terms: Iterator[tuple[int, int]], limit: int | None) -> Real:
-        """1/(first + a1/(b1 + a2/(b2 + ...))) by Lentz's method; None if `limit` terms are too few."""
+        """1/(first + a1/(b1 + a2/(b2 + ...))) by Lentz's method; None after `limit` terms."""
         bits, eps = self.bits, 1 << (self.bits - mp.prec - 4)
         value = c = first or 1
         d, settled = 0, 0  # d is kept as its reciprocal

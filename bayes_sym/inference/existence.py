@@ -1,0 +1,79 @@
+"""Whether a posterior exists: the data must be possible, and the total finite."""
+
+from dataclasses import replace
+
+from bayes_sym.algebra.constraints import Region
+from bayes_sym.calculus.joint import Joint
+from bayes_sym.calculus.outcomes import lowest, shared_region
+from bayes_sym.errors import (
+    ImpossibleObservation,
+    ImproperPosterior,
+    ImproperPrior,
+)
+from bayes_sym.inference.network import Network
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.nodes import Quadrature
+from bayes_sym.numeric.precision import mp
+
+
+def conditions_for(
+    joint: Joint, network: Network, observed: list[str]
+) -> tuple[Region, Region] | None:
+    """When the data are possible and the posterior is proper. None if it is improper."""
+    facts = joint.facts
+    terms = [
+        replace(t, region=r)
+        for t in joint.normalised.terms
+        if (r := facts.undecided(t.region)) is not None
+    ]
+    if not terms:
+        raise ImpossibleObservation(
+            f"the model gives what is observed of {', '.join(observed)} no probability at all."
+            " Check the data against the supports of the priors."
+        )
+    sure = [term for term in terms if not term.region]
+    terms = [t for t in terms if not sure or t.dimension <= lowest(sure)[0].dimension]
+    finite, infinite = ([t for t in terms if t.is_infinite == kind] for kind in (False, True))
+    if not finite or any(not term.region for term in infinite):
+        return None
+    # An integral in several variables shows whether it is finite only when it is tried.
+    nested = (
+        [
+            q
+            for t in finite
+            for q in t.value.atoms(Quadrature)
+            if q.is_number and q.function.has(Quadrature)
+        ]
+        if network.improper
+        else []
+    )
+    if any(mp.isinf(evaluate(q, 1)) for q in nested if len(q.atoms(Quadrature)) <= 3):
+        return None
+    possible = shared_region(terms)
+    proper = [c for c in shared_region(finite) if c not in possible]
+    for term in infinite:
+        left = facts.given((*possible, *proper)).undecided(term.region)
+        proper += [left[0].negated()] if left and len(left) == 1 else []
+    return possible, facts.given(possible).essential(tuple(proper))
+
+
+def refuse_improper(verdict: object, network: Network, observed: list[str]) -> None:
+    if verdict is None and observed:
+        cause = (
+            f"the prior of {', '.join(network.improper)} is improper, and these data do not make "
+            "its integral finite. Add data or use a proper prior."
+            if network.improper
+            else (
+                f"the density of {', '.join(observed)} is infinite at what was observed. Observe "
+                "a small interval about it instead."
+            )
+        )
+        raise ImproperPosterior(f"the posterior is improper: {cause}")
+
+
+def check_answerable(joint: Joint, network: Network, observed: list[str]) -> None:
+    """Raise unless a joint with numbers for constants has a distribution to draw from."""
+    if network.improper and not observed:
+        raise ImproperPrior(f"the prior of {network.improper[0]} is improper. Condition on data.")
+    if len(joint.unknowns) <= 3 and network.improper or not joint.unknowns:
+        refuse_improper(conditions_for(joint, network, observed), network, observed)

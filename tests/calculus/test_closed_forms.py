@@ -1,0 +1,175 @@
+"""Textbook results that each rule should reach in closed form."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import mpmath
+import pytest
+import sympy as sp
+
+import bayes_sym as bs
+from bayes_sym.calculus import worker
+from bayes_sym.notation.expressions import Scope, expression
+from bayes_sym.notation.given import parsed
+
+NORMALS = "x ~ Normal(0, sd=1); y ~ Normal(0, sd=1); z ~ Normal(0, sd=1)"
+UNIFORMS = "x ~ Uniform(0, 1); y ~ Uniform(0, 1); z ~ Uniform(0, 1)"
+WAITS = "x ~ Exponential(a); y ~ Exponential(b)"
+AT = {
+    "a": sp.Rational(5, 2),
+    "b": sp.Rational(7, 4),
+    "n": 7,
+    "p": sp.Rational(3, 10),
+    "c": 2,
+    "x": 3,
+    "N": 12,
+}
+
+
+def value(expr):
+    return expr.subs({s: AT[s.name] for s in expr.free_symbols}).evalf(30)
+
+
+@pytest.mark.parametrize(
+    ("model", "query", "book"),
+    [
+        (WAITS, "P(x < y)", "a/(a + b)"),
+        (WAITS, "E[max(x, y)]", "1/a + 1/b - 1/(a + b)"),
+        (WAITS, "E[abs(x - y)]", "1/a + 1/b - 2/(a + b)"),
+        (UNIFORMS, "p(x + y + z = 1.2)", "33/50"),
+        (UNIFORMS, "P(x^2 + y^2 < 1)", "pi/4"),
+        (UNIFORMS, "P(y^2 > 4*x*z)", "5/36 + log(2)/6"),
+        (NORMALS, "p(x*y = 1)", "besselk(0, 1)/pi"),
+        (NORMALS, "P(x > 0 and x + y > 0)", "3/8"),
+        ("k ~ Poisson(a)", "E[k^3]", "a^3 + 3*a^2 + a"),
+        ("k ~ Poisson(a)", "E[1/(k + 1)]", "(1 - exp(-a))/a"),
+        ("k ~ Poisson(a)", "E[k | k > 0]", "a/(1 - exp(-a))"),
+        ("k ~ Binomial(n, p)", "E[1/(k + 1)]", "(1 - (1 - p)^(n + 1))/((n + 1)*p)"),
+        ("t ~ Beta(a, b)", "Var[logit(t)]", "trigamma(a) + trigamma(b)"),
+        ("t ~ Gamma(a, rate=b); y ~ Exponential(t)", "P(y > c)", "(b/(b + c))^a"),
+        ("t ~ Uniform(0, 1); y ~ Uniform(0, t)", "f(y = p)", "-log(p)"),
+        ("t ~ Uniform(0, 2*pi)", "p(sin(t) = 1/2)", "1/(pi*sqrt(3/4))"),
+        (
+            "M ~ BetaBinomial(N, a, b); x ~ Hypergeometric(N, M, n)",
+            "E[M | x]",
+            "x + (N - n)*(a + x)/(a + b + n)",
+        ),
+        (
+            "t ~ Flat(); y[i] ~ Density(exp(t - y), t, oo) for i in 1..n",
+            "E[t | min(y) = c]",
+            "c - 1/n",
+        ),
+        ("t ~ Density(sin(pi*t), 0, 1)", "Var[t]", "1/4 - 2/pi^2"),
+        ("k ~ Poisson(3)", "P((1 if k > 1 else 0) == 1)", "1 - 4*exp(-3)"),
+    ],
+)
+def test_formula(model, query, book):
+    ours = bs.Model(model).ask(query)
+    assert not ours.has(sp.Integral, sp.Sum)
+    assert abs(value(ours) / value(expression(parsed(book)[0], Scope())) - 1) < 1e-25
+
+
+@pytest.mark.parametrize(
+    ("model", "query", "family", "params"),
+    [
+        (NORMALS, "x/y", "Cauchy", "0, 1"),
+        (NORMALS, "x^2 + y^2 + z^2", "Gamma", "3/2, 1/2"),
+        (NORMALS, "sqrt(x^2 + y^2)", "Rayleigh", "1"),
+        (NORMALS, "x | x + y + z = 3", "Normal", "1, 2/3"),
+        (UNIFORMS, "max(x, y, z)", "Beta", "3, 1"),
+        (WAITS, "min(x, y)", "Exponential", "a + b"),
+        (
+            "t ~ Beta(a, b); k ~ Binomial(n, t)",
+            "t/(1 - t) | k = x",
+            "BetaPrime",
+            "a + x, b + n - x, 1",
+        ),
+        (
+            "t ~ Beta(a, b); k ~ Binomial(n, t); j ~ Binomial(N, t)",
+            "j | k = 2",
+            "BetaBinomial",
+            "N, a + 2, b + n - 2",
+        ),
+        (
+            "t ~ Gamma(a, rate=b); y[i] ~ Poisson(t) for i in 1..n",
+            "sum(y)",
+            "NegativeBinomial",
+            "a, b/(b + n)",
+        ),
+        (
+            "t ~ InverseGamma(a, b); y[i] ~ Laplace(2, t) for i in 1..n",
+            "t | y = [1, 2, 4]",
+            "InverseGamma",
+            "a + 3, b + 3",
+        ),
+        (
+            "t ~ InverseGamma(a, b); y[i] ~ Weibull(2, sqrt(t)) for i in 1..n",
+            "t | y = [1, 3]",
+            "InverseGamma",
+            "a + 2, b + 10",
+        ),
+        (
+            (
+                "t ~ Gamma(a, rate=b); y[i] ~ Exponential(t) for i in 1..n; s[i] = min(y[i], 3) for"
+                " i in 1..n"
+            ),
+            "t | s = [1, 2, 3, 3]",
+            "Gamma",
+            "a + 2, b + 9",
+        ),
+        (
+            "t ~ Gamma(a, rate=b); z[j] ~ Exponential(t) for j in 1..m",
+            "t | z[j] > w[j], w = [3, 4]",
+            "Gamma",
+            "a, b + 7",
+        ),
+        ("t ~ VonMises(0, 3); y ~ VonMises(t, 4)", "t | y = pi/2", "VonMises", "atan(4/3), 5"),
+        (
+            "t ~ Jeffreys(); y ~ Multinomial(6, [t^2, 2*t*(1 - t), (1 - t)^2])",
+            "t | y = [1, 2, 3]",
+            "Beta",
+            "9/2, 17/2",
+        ),
+        (
+            "m ~ MultivariateNormal([0, 0], [[1, p], [p, 1]])",
+            "m[1] | m[2] = c",
+            "Normal",
+            "p*c, 1 - p^2",
+        ),
+    ],
+)
+def test_named_family(model, query, family, params):
+    found = bs.Model(model).ask(query)
+    book = [value(expression(tree, Scope())) for tree in parsed(params)]
+    assert found.family == family
+    assert [float(value(v)) for v in found.params.values()] == pytest.approx(
+        [float(v) for v in book], rel=1e-14
+    )
+
+
+def test_a_target_that_cannot_be_inverted():
+    root = mpmath.findroot(lambda t: t + mpmath.exp(t) - 3, 1)
+    density = bs.Model("t ~ Uniform(0, 2)").prior("t + exp(t)").pdf(3)
+    assert float(density) == pytest.approx(float(1 / (2 * (1 + mpmath.exp(root)))), rel=1e-13)
+
+
+def test_the_integrator_is_stopped_in_a_thread_and_not_asked_twice(monkeypatch):
+    t, a, b = sp.symbols("t a b", positive=True)
+    monkeypatch.setattr(worker, "TIME_LIMIT", 0.05)
+    question = (t ** (a - 1) * (1 - t) ** (b - 1) * sp.sin(t), (t, 0, 1))
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(worker.integrate_in_time, *question).result() is None
+    assert not worker._idle
+    hits = worker.integrate_in_time.cache_info().hits
+    assert worker.integrate_in_time(*question) is None
+    assert worker.integrate_in_time.cache_info().hits == hits + 1
+
+
+def test_the_integrator_works_in_a_script_with_no_main_guard(tmp_path):
+    script = tmp_path / "plain.py"
+    script.write_text(
+        "import bayes_sym as bs\nprint(bs.Model('t ~ Density(sin(t), 0, pi)').expect('t'))\n"
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["pi/2"]
