@@ -4,37 +4,6 @@ What remains is a small scalar model for the ordinary engine: a factor in the no
 variable for each number that the question reads off a vector.
 """
 
-
-
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cache, partial
-from typing import Any
-
-import sympy as sp
-from sympy import Expr, S
-
-from bayes_sym.algebra.atoms import Element, mentions
-from bayes_sym.algebra.constraints import above
-from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.matrices import Dot, Listed, MatrixNode
-from bayes_sym.algebra.terms import Term
-from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.gaussian import Block, Exact, Form
-from bayes_sym.calculus.quadratic import Quadratic, lasso_signs, maximiser
-from bayes_sym.errors import ImproperPosterior, ModelError, TooComplex
-from bayes_sym.families.compound import VectorLaw, expressions
-from bayes_sym.families.record import Law
-from bayes_sym.inference import forms
-from bayes_sym.inference.binding import Instance
-from bayes_sym.inference.forms import NotLinear, Penalty, family_of, is_normal
-    Gaussian,
-    Reader,
-    Reduction,
-    finished,
-)
-from bayes_sym.notation.program import Declaration, stem
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -47,6 +16,7 @@ from bayes_sym.algebra.data import listed
 from bayes_sym.algebra.matrices import Dot, Listed, is_matrix, shaped
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.gaussian import Block, Exact
+from bayes_sym.errors import ModelError
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.compound import VectorLaw, expressions, transformed
 from bayes_sym.families.record import Law
@@ -280,5 +250,3 @@ def _line(
         raise NotLinear
     picker = rows[v]()
     return line if picker is None else algebra.times(line, picker)
-
-
