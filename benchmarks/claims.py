@@ -1,9 +1,11 @@
 """Time `verify`: single claims, a file of 100 through the command line, and the time limit.
 
 Run `python benchmarks/claims.py` from the root of the repository. Each claim is timed once, from
-the model's text to the verdict, as a user meets it.
+the model's text to the verdict, as a user meets it. The first two figures are processor time, which
+other jobs on the machine do not inflate.
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -26,9 +28,9 @@ def single_claims() -> dict[str, list[float]]:
     times: dict[str, list[float]] = {}
     for section in sections(TEXTBOOK.read_text(encoding="utf-8")):
         for claim in section.claims:
-            start = time.perf_counter()
+            start = time.process_time()
             status = bs.Model(section.model).verify(claim.text).status
-            times.setdefault(status, []).append(time.perf_counter() - start)
+            times.setdefault(status, []).append(time.process_time() - start)
     return times
 
 
@@ -41,11 +43,11 @@ def whole_file() -> float:
         lines = text.split("\n")[: claims[FILE_CLAIMS - 1].line]
         path.write_text("\n".join(lines), encoding="utf-8")
         command = [sys.executable, "-m", "bayes_sym", "verify", str(path)]
-        start = time.perf_counter()
+        start = os.times().children_user
         result = subprocess.run(command, capture_output=True, check=False)
         if result.returncode != 1:  # some of them are false, and none is bad input
             raise SystemExit(f"the command exited with {result.returncode}")
-        return time.perf_counter() - start
+        return os.times().children_user - start
 
 
 def main() -> None:

@@ -161,9 +161,6 @@ class Search:
     def tested(self) -> int:
         return len(self._seen)
 
-    def _fails(self, sample: Sample) -> bool:
-        return self.equation.holds_at(sample) is False and self.confirms(sample)
-
     def _test(self, sample: Sample) -> bool:
         holds = self.equation.holds_at(sample)
         if holds is False and self.confirms(sample):
@@ -195,14 +192,15 @@ class Search:
 
     def simplify(self) -> None:
         """Make the counterexample's values as plain as they can be while it stays one."""
-        sampler, changed = self.equation.sampler(), True
-        while changed and self.counterexample:
-            changed = False
-            for place in _places(self.counterexample):
-                for sample in _simpler(self.counterexample, *place):
-                    if sampler.allows(sample) and self._fails(sample):
-                        self.counterexample, changed = sample, True
-                        break
+        best, sampler, changed = self.counterexample, self.equation.sampler(), True
+        while changed and best:
+            before = best
+            for place in _places(best):
+                options = (s for s in _simpler(best, *place) if sampler.allows(s))
+                best = next((s for s in options if self.equation.holds_at(s) is False), best)
+            changed = best is not before
+        if best and best is not self.counterexample and self.confirms(best):
+            self.counterexample = best
 
 
 def _places(sample: Sample) -> list[tuple[Expr, int | None]]:

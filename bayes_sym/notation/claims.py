@@ -1,5 +1,6 @@
 """The syntax of a claim: sides joined by relations, or a distribution, and then its `where`."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from bayes_sym.notation.tokens import Token, tokens
 MAX_CLAIM = 20_000  # characters
 
 EQUAL, ROUNDED, PROPORTIONAL = "=", "~=", "propto"
+_PERCENT = re.compile(r"(?<=[0-9]) ?%(?=\s*(?:$|[,.#)\]]|where))")
 _RELATIONS = (EQUAL, "==", ROUNDED, PROPORTIONAL, "<", "<=", ">", ">=")
 
 
@@ -124,6 +126,7 @@ def read_claim(text: str, program: Program, first_line: int = 1) -> Claim:
     if len(text) > MAX_CLAIM:
         raise TooComplex(f"the claim is over {MAX_CLAIM:,} characters. Split it into several.")
     is_latex = looks_like_latex(text)
+    text = text if is_latex else _PERCENT.sub("e-2", text)
     vocabulary = Vocabulary.of(program)
     found = latex_tokens(text, vocabulary, first_line) if is_latex else tokens(text, first_line)
     *found, end = (token for token in found if token[:2] != ("end", "\n"))

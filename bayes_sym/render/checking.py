@@ -17,6 +17,7 @@ from bayes_sym.algebra.matrices import MatrixNode, is_matrix, shaped
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.algebra.verdict import Verdict, weakest
 from bayes_sym.algebra.witnesses import CORNERS, GENERIC, MILD
+from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import exclusive, mp
@@ -116,6 +117,7 @@ def _explicit(comparison: "Comparison") -> tuple[Any, Any, Facts, list[Expr]]:
     return before, after, facts, variables
 
 
+@exclusive
 def _step(comparison: "Comparison", number: int) -> Verdict:
     line = comparison.line
     shown, deadline = f"step {number}: {line.relation} {text(line.expr)}", Deadline(SECONDS)
@@ -129,11 +131,13 @@ def _step(comparison: "Comparison", number: int) -> Verdict:
         equation = Equation(*pair, facts, dense, _SLOW_BITS)
         if line.relation == "∝" and 0 not in pair:
             equation = equation.up_to_constant(variables)
-        verdicts.append(_compared(equation, shown, deadline))
+        try:
+            verdicts.append(_compared(equation, shown, deadline))
+        except TooComplex as error:
+            verdicts.append(Verdict("undecided", shown, notes=(str(error),)))
     return weakest(verdicts)
 
 
-@exclusive
 def check(derivation: "Derivation") -> Verdict:
     """The verdict of the weakest step. Those of all the steps are in its `steps`.
 

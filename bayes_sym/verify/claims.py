@@ -24,7 +24,7 @@ from bayes_sym.notation.claims import Claim, read_claim
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.numeric.substitution import put
-from bayes_sym.verify.deciding import decide, out_of_time
+from bayes_sym.verify.deciding import Outcome, decide, out_of_time
 from bayes_sym.verify.formulas import Formulas
 from bayes_sym.verify.instances import by_example, open_matrices
 from bayes_sym.verify.laws import Laws
@@ -60,7 +60,10 @@ def _judged(statement: Statement, link: Link, read_as: str, deadline: Deadline) 
     verdicts = []
     for goal in link.goals:
         confirms = partial(_confirmed, statement, goal.equation.dense)
-        outcome = decide(goal.equation, deadline, confirms)
+        try:
+            outcome = decide(goal.equation, deadline, confirms)
+        except TooComplex as error:
+            outcome = Outcome("undecided", str(error))
         if outcome.counterexample:
             other = link.otherwise and _judged(statement, link.otherwise, read_as, deadline)
             return other or refutation(statement, link, goal, outcome, read_as, deadline)

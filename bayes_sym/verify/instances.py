@@ -62,7 +62,7 @@ def by_example(
         verdict = judge(given.plus(Given({n: data.read(v, n) for n, v in values.items()})))
         if verdict.status == "refuted":
             point = {**(verdict.counterexample or {}), **values}
-            notes = (f"{at_values(values)}it fails:", *verdict.notes)
+            notes = (f"{at_values(values)}it fails", *verdict.notes)
             return _in_general(replace(verdict, counterexample=point, notes=notes), reader)
         verdicts.append(verdict)
     verdict = weakest(verdicts)

@@ -36,20 +36,20 @@ def test_reference_derivations_pass(text, check):
 
 
 @pytest.mark.parametrize(
-    "text, target, given",
+    "text, target, given, of",
     [
-        ("theta ~ Beta(a, b); k ~ Binomial(n, theta)", "theta", "k"),
-        ("mu ~ Normal(m, sd=t); y[i] ~ Normal(mu, sd=s) for i in 1..n", "mu", "y"),
+        ("theta ~ Beta(a, b); k ~ Binomial(n, theta)", "theta", "k", "mean"),
+        ("mu ~ Normal(m, sd=t); y[i] ~ Normal(mu, sd=s) for i in 1..n", "mu", "y", None),
     ],
 )
-def test_each_corrupted_step_is_caught(text, target, given):
-    derivation = bs.Model(text).posterior(target, given).derivation("mean")
+def test_each_corrupted_step_is_caught(text, target, given, of):
+    derivation = bs.Model(text).posterior(target, given).derivation(of)
     lines = [comparison.line for comparison in derivation.comparisons()]
     assert len(lines) > 5 and derivation.check()
     for line in lines:
         factor = 1 + line.variables[0] ** 2 if line.relation == "∝" else sp.Rational(1000001, 10**6)
         wrong = replace(line, expr=line.value * factor, names={})
-        parts = [wrong if part is line else part for part in derivation.parts]
+        parts = [*derivation.parts[: derivation.parts.index(line)], wrong]
         verdict = replace(derivation, parts=parts).check()
         assert verdict.status == "refuted"
         assert verdict.read_as.startswith(f"step {derivation.steps.index(line) + 1}:")

@@ -101,6 +101,7 @@ def test_a_printed_root_and_quantile_are_read_back():
         (r"\log 2\pi", r"\pi", "not clear what"),
         (r"2\frac{1}{2}", r"\frac", "side by side"),
         (r"\prod_i y_i / n", "/", "not clear what"),
+        (r"\mathbb{E}\theta", r"\mathbb", "put brackets"),
         (r"\oint k", r"\oint", "not understood"),
         (r"\int k\,dt", r"\int", "both limits"),
         (r"\int_0^1 t", r"\int", "no differential"),
