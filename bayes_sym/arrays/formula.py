@@ -16,7 +16,8 @@ from bayes_sym.arrays.lines import Lines, Program, Unsupported
 from bayes_sym.arrays.rows import Rows, Values, as_float, each
 from bayes_sym.arrays.writer import Writer
 from bayes_sym.errors import ModelError
-from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import exclusive, mp
 from bayes_sym.numeric.substitution import extreme, put
 
 # Limits on a bound for the relative error, in roundings. Errors are mostly a tenth of the bound.
@@ -38,7 +39,11 @@ def require(names: Iterable[str], rows: Rows) -> None:
 
 def _statistic(node: atoms.Statistic, row: Mapping[str, Any], facts: Facts) -> Expr:
     length = at_row(node.length, row, facts)
-    if length > EXACT_LENGTH and not isinstance(node, atoms.Product):
+    if (
+        length > EXACT_LENGTH
+        and names_of([node]) <= row.keys()
+        and not isinstance(node, atoms.Product)
+    ):
         return exact(Formula([node], facts).floats(dict(row), np.inf)[0], str(node))
     body = at_row(node.body, row, facts)
     items = [
@@ -64,7 +69,7 @@ def at_row(expr: sp.Basic, row: Mapping[str, Any], facts: Facts) -> sp.Basic:
     scalars = [s for s in expr.free_symbols if not isinstance(s, atoms.Element)]
     values = {s: exact(row[s.name], s.name) for s in scalars if s.name in row}
     for node in expr.atoms(atoms.Statistic):
-        if all(s.name in row for s in node.free_symbols if not isinstance(s, atoms.Index)):
+        if names_of([*node.atoms(atoms.Element), node.length]) <= row.keys():
             values[node] = _statistic(node, row, facts)
     return put(expr, values)
 
@@ -132,7 +137,12 @@ class Formula:
 
     @exclusive
     def exactly(self, place: int, row: Mapping[str, Any]) -> float:
-        return as_float(at_row(self.expressions[place], row, self.facts))
+        expr = self.expressions[place]
+        if not self.is_log:
+            return as_float(at_row(expr, row, self.facts))
+        value = evaluate(at_row(expr.args[0], row, self.facts), 120)
+        with mp.workprec(120):
+            return float(mp.log(value)) if value >= 0 else np.nan
 
     def over(self, rows: Rows, limit: float = STRICT) -> list[Array]:
         """Each result for every row, flat. It is nan only where the expression has no value."""

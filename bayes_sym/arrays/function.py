@@ -91,8 +91,10 @@ def decoded(codes: Array, labels: Iterable[str]) -> Array:
     """Results in which the codes of labels are their text again."""
     known = sorted((label_code(text), text) for text in labels)
     keys, texts = (np.array(column) for column in zip(*known, strict=True))
-    places = np.minimum(np.searchsorted(keys, codes), len(keys) - 1)
-    found, is_label = texts[places], keys[places] == codes
+    places = np.zeros(np.shape(codes), np.intp)
+    for key in keys[1:]:  # for a few labels this is quicker than a search
+        places += codes >= key
+    found, is_label = texts.take(places), keys.take(places) == codes
     if np.all(is_label):
         return found
     return np.where(is_label, np.asarray(found, object), np.asarray(codes, object))[()]

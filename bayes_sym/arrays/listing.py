@@ -11,10 +11,18 @@ TIE = 1e-10  # masses this close are left to exact arithmetic
 class Listing:
     """`values` and `logs` have a line for each value. Every method gives nan where in doubt.
 
-    A tail below `floor` may be missing from the list.
+    A tail below `floor` may be missing from the list. `unlisted` is the log of the mass of a long
+    tail, which lies past `limit`.
     """
 
-    def __init__(self, values: Array, logs: Array, floor: float) -> None:
+    def __init__(
+        self,
+        values: Array,
+        logs: Array,
+        floor: float,
+        unlisted: Array = -np.inf,
+        limit: Array = np.inf,
+    ) -> None:
         self.size, self.floor = logs.shape[1], floor
         values = np.broadcast_to(values, logs.shape)
         if not (values[1:] > values[:-1]).all():
@@ -24,8 +32,11 @@ class Listing:
                 same = values[k + 1] == values[k]
                 logs[k + 1] = np.where(same, np.logaddexp(logs[k], logs[k + 1]), logs[k + 1])
                 logs[k] = np.where(same, -np.inf, logs[k])
-        logs = logs - logs.max(0) + 0 * np.where(logs > -np.inf, values, 0.0).sum(0)
-        self.values, self.logs = values, logs - np.log(np.exp(logs).sum(0))
+        top = logs.max(0) + 0 * np.where(logs > -np.inf, values, 0.0).sum(0)
+        logs, rest = logs - top, np.exp(unlisted - top)
+        whole = np.exp(logs).sum(0) + rest
+        self.values, self.logs = values, logs - np.log(whole)
+        self.rest, self.limit = rest / whole, limit + np.zeros(self.size)
         self.masses = np.exp(self.logs)
         self.sound = ~np.isnan(self.masses).any(0)
 
@@ -39,7 +50,7 @@ class Listing:
         """The mass before each line, and from it on."""
         none = np.zeros((1, self.size))
         below, above = np.cumsum(self.masses, 0), np.cumsum(self.masses[::-1], 0)[::-1]
-        return np.concatenate([none, below]), np.concatenate([above, none])
+        return np.concatenate([none, below]), np.concatenate([above, none]) + self.rest
 
     def _vouched(self, value: Array, size: Array, rows: Array) -> Array:
         return kept(self.sound[rows] & ((size >= self.floor) | (self.floor < 1e-300)), value)
@@ -52,11 +63,12 @@ class Listing:
 
     def pdf(self, x: Array, rows: Array) -> Array:
         found = np.exp(self.logpdf(x, rows))
-        return self._vouched(np.nan_to_num(found), np.nan_to_num(found), rows)
+        found = np.nan_to_num(found)
+        return self._vouched(kept(x <= self.limit[rows], found), found, rows)
 
     def _tail(self, x: Array, rows: Array, upper: bool) -> Array:
         found = np.minimum(self._tails()[upper][self._count(self.values, x, rows), rows], 1.0)
-        return self._vouched(found, found, rows)
+        return self._vouched(kept(x <= self.limit[rows], found), found, rows)
 
     def cdf(self, x: Array, rows: Array) -> Array:
         return self._tail(x, rows, False)
@@ -78,7 +90,7 @@ class Listing:
         return self._vouched(variance, variance, np.arange(self.size))
 
     def mode(self) -> Array:
-        rivals = (self.logs > self.logs.max(0) - TIE).sum(0)
+        rivals = (self.logs > self.logs.max(0) - TIE).sum(0) + (self.rest > self.masses.max(0))
         return kept(rivals == 1, self.values[np.argmax(self.logs, 0), np.arange(self.size)])
 
     def quantile(self, below: Array, above: Array, rows: Array) -> Array:
@@ -93,19 +105,20 @@ class Listing:
         ]
         found = self.values[np.minimum(places[0], len(self.values) - 1), rows]
         goal = np.minimum(below, above)
-        return self._vouched(kept((places[0] == places[1]) & (goal > 0), found), goal, rows)
+        is_clear = (places[0] == places[1]) & (goal > 0) & (found < self.limit[rows])
+        return self._vouched(kept(is_clear, found), goal, rows)
 
     def region(self, level: Array, outside: Array) -> Array:
         """The fewest likeliest values that reach the level, as runs of neighbours."""
         rising, everyone = np.sort(self.masses, 0), np.arange(self.size)
-        left_out = np.cumsum(rising, 0)
+        left_out = np.cumsum(rising, 0) + self.rest
         counts = [(left_out <= outside * (1 + margin)).sum(0) for margin in (-TIE, TIE)]
         bar = rising[np.minimum(counts[0], len(rising) - 1), everyone]
         close = ((self.masses < bar) & (self.masses > bar * (1 - TIE))).any(0)
         gaps = (self.masses == 0) & (np.cumsum(self.masses, 0) > 0) & (self._tails()[1][1:] > 0)
-        sound = (
-            (counts[0] == counts[1]) & ~close & ~gaps.any(0) & (outside >= self.floor) & self.sound
-        )
+        gaps &= self.values <= self.limit
+        sound = (counts[0] == counts[1]) & ~close & ~gaps.any(0) & (outside >= self.floor)
+        sound &= self.sound & ~((self.masses >= bar) & (self.values >= self.limit)).any(0)
         inside = np.pad((self.masses >= bar) & sound, ((1, 1), (0, 0)))
         firsts, lasts = inside[1:-1] & ~inside[:-2], inside[1:-1] & ~inside[2:]
         return as_pieces(

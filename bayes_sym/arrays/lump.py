@@ -12,7 +12,7 @@ from scipy import special
 
 from bayes_sym.arrays.charts import Chart, place_of, plain
 from bayes_sym.arrays.formula import LOOSE
-from bayes_sym.arrays.functions import Array, kept
+from bayes_sym.arrays.functions import EPS, Array, kept
 from bayes_sym.arrays.peaks import Terrain, pick
 from bayes_sym.arrays.solving import solve
 
@@ -32,6 +32,7 @@ _BLOCK = 1024  # panels evaluated together, so that their nodes stay in cache
 _FIRST_WIDTH = 4.2
 _MOST_PANELS = 150  # and about one more for each unit of the log of the floor
 _TOLERANCE = 1e-13
+_NOISE = 4 * EPS
 
 
 class Reach(NamedTuple):
@@ -69,6 +70,14 @@ class Lump:
             )
         return log + self.lift if self.lift else log
 
+    def _is_above(self, t: Array, log: float) -> Array:
+        """Is the density above this level, by more than the rounding noise that far points have?"""
+        noise = self.terrain.change(self.chart.anchor, self.chart.at(t), None, noise=True)
+        return (
+            self._log_height(t, None, True) - _NOISE * np.nan_to_num(noise, posinf=0)
+            > log + self.lift
+        )
+
     def _anchor(self, candidates: Array) -> Array:
         """Anchor at the highest candidate. Returns the others that matter, as distances by ray."""
         terrain, everyone = self.terrain, np.arange(self.size)
@@ -76,18 +85,19 @@ class Lump:
             self.chart, self.width = terrain.chart(candidates[0])
             return np.empty((0, 2 * self.size))
         x, above, below = plain(candidates, self.low, self.high, self.shape.bounded)
-        rough = terrain.height(x)[0]
+        rough, error = terrain.height(x)
+        rough = rough - _NOISE * error
         for side, gap in zip(self.shape.bounded, (above, below), strict=True):
             rough = rough + np.log(gap) if side else rough
         best = np.argmax(np.where(np.isfinite(rough), rough, -np.inf), 0)
         self.chart, self.width = terrain.chart(candidates[best, everyone])
         t = self.chart.offset(x)
         # The margin allows for a peak that is far lower than the anchor's, and far wider.
-        matters = self._log_height(t, None, True) > np.log(self.reach.floor) + self.lift - 50
+        matters = self._is_above(t, np.log(self.reach.floor) - 50)
         t = np.where(matters & np.isfinite(t), t, 0.0)
         # A low, wide shelf is no peak, yet it may hold mass or make a moment diverge.
         probes = _PROBES + np.zeros(self.size)
-        probes *= self._log_height(probes, None, True) > np.log(self.reach.floor) + self.lift - 30
+        probes *= self._is_above(probes, np.log(self.reach.floor) - 30)
         t = np.concatenate([t, [probes.min(0), probes.max(0)]]) * self.chart.way
         return np.concatenate([-t, t], 1)
 

@@ -5,10 +5,13 @@ from functools import reduce
 
 import numpy as np
 
+from bayes_sym.arrays.charts import place_of
 from bayes_sym.arrays.functions import EPS, Array, kept
 from bayes_sym.arrays.lump import Lump
 from bayes_sym.arrays.peaks import pick
 from bayes_sym.arrays.solving import solve
+
+_NOISE = 2.0**24  # roundings in the log density at one point, as a bound: 2e-9
 
 
 class Measure:
@@ -66,6 +69,21 @@ class Measure:
             first = first + np.where(share > 0, share * slope, 0.0)
             second = second + np.where(share > 0, share * (bend + slope**2), 0.0)
         return first / whole, second / whole - (first / whole) ** 2
+
+    def is_quiet(self, x: Array, rows: Array) -> Array:
+        """Is the density at x free of rounding noise? A polynomial may cancel far from its peak."""
+        noisy = [(k, lump) for k, lump in enumerate(self.lumps) if lump.shape.noise.inputs]
+        found, parts = np.ones(np.shape(x), bool), None
+        for k, lump in noisy:
+            anchor = pick(lump.chart.anchor, rows)
+            noise = lump.terrain.change(anchor, place_of(x, anchor), rows, noise=True)
+            inside = (pick(self.lows[k], rows) < x) & (x < pick(self.highs[k], rows))
+            if np.any(loud := inside & ~(noise <= _NOISE)):
+                parts = parts or self._log_parts(x, rows)
+                is_slight = noise < 1e-12 / EPS * np.abs(parts[k])
+                is_minor = parts[k] + noise * EPS < reduce(np.maximum, parts) - 40
+                found &= ~loud | is_minor | (is_slight & (parts[k] < -750))
+        return found
 
     def logpdf(self, x: Array, rows: Array) -> Array:
         found = self.log_density(x, rows)

@@ -147,6 +147,15 @@ class ByTable:
         self.programs += [program for shape in tables.shapes for program in shape.programs]
 
     def _ask(self, table: Measure | Listing, values: Values, rows: Array) -> list[Array]:
+        found = self._summary(table, values, rows)
+        if isinstance(table, Listing) or self.summary in ("mean", "variance"):
+            return found
+        if self.summary == "hpd":
+            ends = found[0].reshape(len(rows), -1).T
+            return [kept(table.is_quiet(ends, rows).all(0)[:, None, None], found[0])]
+        return [kept(table.is_quiet(values.get("@x", own) + 0 * rows, rows), own) for own in found]
+
+    def _summary(self, table: Measure | Listing, values: Values, rows: Array) -> list[Array]:
         summary, zeros = self.summary, np.zeros(len(rows))
         if summary in ("quantile", "interval"):
             return [table.quantile(p + zeros, q + zeros, rows) for p, q in tails_asked(values)]

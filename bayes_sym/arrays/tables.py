@@ -24,6 +24,7 @@ from bayes_sym.numeric.precision import exclusive
 from bayes_sym.numeric.substitution import conditional
 
 _MOST_LISTED = 2**22  # values in all rows together
+_LONG_TAIL = 8192  # values of a heavy tail that are listed before the rest is integrated
 _SHORT_RANGE = 400  # up to this many values are listed whole, with no search for their peak
 
 
@@ -40,6 +41,8 @@ class _Window(NamedTuple):
     logs: Array
     errors: Array
     is_cut: bool
+    unlisted: Array
+    limit: Array
 
 
 def _bulk(lump: Lump) -> Array:
@@ -50,6 +53,15 @@ def _bulk(lump: Lump) -> Array:
     # A spike at an end has less mass as a density than on the integers.
     spikes = lump.log_pdf(ends, None) > np.log(lump.reach.floor) - 30
     return np.where(spikes & np.isfinite(ends), ends, inner) + 0 * lump.total
+
+
+def _past(lump: Lump, last: Array) -> Array:
+    """The log of the sum past `last` over the term there, by Euler-Maclaurin where that serves."""
+    rows, middle = np.arange(lump.size), last + 0.5
+    (slope, bend), tail = lump.terrain.slopes(middle, None), lump.tails(middle, rows)[1]
+    whole = tail + np.exp(lump.log_pdf(middle, None)) * slope / 24
+    is_gentle = (slope < 0) & (slope > -2e-3) & (np.abs(bend) < 4e-6) & (lump.high - last > 1e12)
+    return kept(is_gentle & (lump.chart.anchor < last), np.log(whole) - lump.log_pdf(last, None))
 
 
 def _vouched(logs: Array, errors: Array) -> Array:
@@ -114,7 +126,8 @@ class Tables:
             weights += [(window.logs, window.errors) for window in windows]
             logs, errors = map(np.concatenate, zip(*weights, strict=True))
             floor = reach.floor * any(window.is_cut for window in windows)
-            return Listing(places, _vouched(logs, errors) + doubt, floor)
+            tail = (windows[0].unlisted, windows[0].limit) if windows else ()
+            return Listing(places, _vouched(logs, errors) + doubt, floor, *tail)
         lumps = [Lump(terrain, own, reach) for terrain, own in zip(terrains, present, strict=False)]
         if self.is_unit:
             return Measure(lumps, atoms, kept(present, (doubt + 0 * lumps[0].total)[None]))
@@ -129,13 +142,24 @@ class Tables:
         zeros = np.zeros(terrain.size)
         low, high = terrain.low + zeros, terrain.high + zeros
         is_long = alive & (high - low > _SHORT_RANGE)
+        room, limit, excess = (
+            _MOST_LISTED // (terrain.size * terrain.width),
+            np.inf + zeros,
+            -np.inf,
+        )
         if is_cut := bool(is_long.any()):
-            low, high = np.where(
-                is_long,
-                _bulk(Lump(terrain, is_long, reach._replace(floor=reach.floor / 1e3))),
-                [low, high],
-            )
-        fits = alive & (high - low < _MOST_LISTED // (terrain.size * terrain.width))
+            lump = Lump(terrain, is_long, reach._replace(floor=reach.floor / 1e3))
+            low, high = np.where(is_long, _bulk(lump), [low, high])
+            if self.is_unit and not reach.order:
+                last = low + min(room, _LONG_TAIL) - 1
+                excess = _past(lump, last)
+                is_heavy = is_long & (high > last + _LONG_TAIL) & np.isfinite(excess)
+                limit, excess = (
+                    np.where(is_heavy, last, np.inf),
+                    np.where(is_heavy, excess, -np.inf),
+                )
+                high = np.minimum(high, limit)
+        fits = alive & (high - low < room)
         steps = np.arange(1 + np.where(fits, high - low, 0).max())[:, None]
         k = np.where(fits, low, 0.0) + steps
         x = np.minimum(k, high)
@@ -144,9 +168,11 @@ class Tables:
             anchor = x[np.argmax(np.nan_to_num(log, nan=-np.inf), 0), np.arange(terrain.size)]
             place = place_of(x, anchor)
             log = terrain.change(anchor, place, None) + 0 * x
-            error = terrain.change(anchor, place, None, noise=True)
+            # This bound adds the worst cases of many log Gammas, and overstates by ten or more.
+            error = terrain.change(anchor, place, None, noise=True) / 8
             if not self.is_unit:
                 base, base_error = terrain.height(anchor)
                 log, error = log + base, error + base_error
+        unlisted = np.where(limit < np.inf, log[-1] + excess, -np.inf)
         log = np.where(alive, kept(fits, np.where(k <= high, log, -np.inf)), -np.inf)
-        return _Window(k, log, error + 0 * k, is_cut)
+        return _Window(k, log, error + 0 * k, is_cut, unlisted, limit)

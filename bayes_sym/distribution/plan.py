@@ -154,7 +154,7 @@ class Plan:
         if summary in ("mean", "variance"):
             is_open = any(term.value.has(Opaque) for term in m.constant)
             is_listed = m.is_variable and not m.spans
-            if (is_open or is_listed) and not self._is_named:
+            if (is_open or is_listed or not m.solution.proper) and not self._is_named:
                 return [], facts
             return [getattr(summaries, summary)(m)], facts
         if summary == "mode":

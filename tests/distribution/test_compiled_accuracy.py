@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from reference import SUMMARIES, exact, given_of, leaves, problems
+from scipy import stats
 
 import bayes_sym as bs
 from bayes_sym.arrays.functions import LARGEST_SHAPE
@@ -117,7 +118,7 @@ def test_each_family_from_small_shapes_to_large(name, in_floats):
         return batch.quantile(p)
 
     # At shapes of 1e9 the last bit of x moves a tail by 1e-11.
-    calls = [("cdf", point), ("sf", point), ("pdf", point)]
+    calls = [("cdf", point), ("pdf", point)] + [("sf", point)] * bool(family.sf)
     assert_agree(distribution, values, calls, 1e-6 if name == "Normal" else 1e-10)
     assert_agree(distribution, values, [("quantile", 1 - p), ("interval", level), ("hpd", level)])
     many = distribution.compile()({key: np.repeat(v, FEW_ROWS + 1) for key, v in values.items()})
@@ -203,6 +204,32 @@ def test_tails_on_both_sides_of_each_depth_of_table(in_floats):
     np.testing.assert_allclose(batch.quantile(tails), lower, rtol=1e-13)
     np.testing.assert_allclose(batch.upper_quantile(tails), upper, rtol=1e-13)
     np.testing.assert_allclose([batch.cdf(lower), batch.sf(upper)], [tails, tails], rtol=2e-12)
+
+
+def test_a_heavy_tail_on_the_integers(in_floats):
+    """Masses 1/(k (k + 1)), so that P(X > k) = 1/(k + 1)."""
+    batch = bs.Model("x ~ Mass(1/(x*(x + 1)), 1, oo)").prior("x").compile()()
+    np.testing.assert_allclose(batch.sf([1, 9, 4999]), [0.5, 0.1, 2e-4], rtol=1e-12)
+    assert batch.quantile([0.3, 0.9993]).tolist() == [1, 1428]
+    assert (batch.mode(), batch.hpd(0.85).tolist()) == (1, [[1, 6]])
+
+
+def test_a_density_that_is_itself_an_integral(in_floats):
+    model = bs.Model("p ~ Beta(a, b); q ~ Beta(c, d)")
+    found = model.prior("p - q").compile()(a=121, b=881, c=[81, 1.5], d=821).quantile(0.975)
+    for c, gap in zip([81, 1.5], found, strict=True):
+        above = stats.beta(c, 821).expect(
+            lambda q, gap=gap: stats.beta.sf(q + gap, 121, 881), ub=0.2, epsabs=1e-14
+        )
+        assert above == pytest.approx(0.025, rel=1e-9)
+
+
+def test_a_polynomial_density_that_cancels_near_its_end():
+    """With p and q both Beta(3, 3), P(p - q > 1 - d) tends to 900 * 2! * 2! * d^6 / 6!."""
+    batch = bs.Model("p ~ Beta(3, 3); q ~ Beta(3, 3)").prior("p - q").compile()()
+    d = 2.0**-26
+    assert batch.sf(1 - d) == pytest.approx(5 * d**6, rel=1e-6, abs=0)
+    assert batch.pdf(1 - d) == pytest.approx(30 * d**5, rel=1e-6, abs=0)
 
 
 def test_where_scipy_is_wrong_one_row_is_as_right_as_many(in_floats):
