@@ -89,6 +89,19 @@ def boolean(region: Iterable[Constraint]) -> sp.Basic:
     return joined(sp.And, [constraint.relation() for constraint in region])
 
 
+def without_extremes(condition: sp.Basic) -> sp.Basic:
+    """max(a, b) < c as a < c and b < c, so that independent variables stay apart."""
+    if isinstance(condition, sp.And | sp.Or):
+        return joined(type(condition), [*map(without_extremes, condition.args)])
+    if isinstance(condition, Relational) and condition.rel_op not in ("==", "!="):
+        op, small, large = condition.rel_op.replace(">", "<"), condition.lts, condition.gts
+        lows = small.args if isinstance(small, sp.Max) else [small]
+        highs = large.args if isinstance(large, sp.Min) else [large]
+        if len(lows) + len(highs) > 2:
+            return joined(sp.And, [compare(op, a, b) for a in lows for b in highs])
+    return condition
+
+
 def regions(condition: sp.Basic, holds: bool = True) -> list[Region]:
     """Disjoint regions whose union is where `condition` holds, or where it fails."""
     if isinstance(condition, Relational):

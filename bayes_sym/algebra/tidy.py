@@ -160,7 +160,17 @@ def _looks_negative(total: Expr, facts: Facts) -> bool:
     return 1 not in signs or (-1 in signs and _minuses(total) > 1)
 
 
-def _cancelled(pairs: Powers, facts: Facts, thorough: bool) -> Expr:
+def _exponential_inside(pairs: Powers, facts: Facts) -> Expr | None:
+    """The product with its exponential multiplied into a sum that has exponentials of its own."""
+    sums = [base for base, exponent in pairs if base.is_Add and exponent == 1 and base.has(sp.exp)]
+    outer = [pair for pair in pairs if pair[0] is S.Exp1]
+    if len(sums) != 1 or not outer:
+        return None
+    inside = sp.Add(*(tidy_powers([(part, S.One), *outer], facts) for part in sums[0].args))
+    return product(p for p in pairs if p not in outer and p[0] != sums[0]) * inside
+
+
+def _cancelled(pairs: Powers, facts: Facts, thorough: bool, lowering: bool = True) -> Expr:
     lifted = [
         (
             (
@@ -175,7 +185,9 @@ def _cancelled(pairs: Powers, facts: Facts, thorough: bool) -> Expr:
     pairs = collected(lifted, facts) if tuple(lifted) != pairs else pairs
     whole = [(b, e) for b, e in pairs if e.is_Integer and abs(e) < 100 and b is not S.Exp1]
     others = [pair for pair in pairs if pair not in whole]
-    coefficient, found = factor_list(_in_common_terms(product(whole)), thorough)
+    coefficient, found = factor_list(
+        _in_common_terms(product(whole)) if lowering else product(whole), thorough
+    )
     factors = list(found)
     bases = {base for base, _ in others}
     for k, (base, n) in enumerate(factors):
@@ -220,7 +232,12 @@ def tidy(expr: Expr, facts: Facts, thorough: bool = False) -> Expr:
     ):
         return merged
     cancelled = _cancelled(pairs, facts, thorough)
-    return cancelled if size(cancelled) <= size(merged) + 1 else merged
+    if size(cancelled) > size(merged) + 1:
+        has_gammas = any(base.has(*gammas.GAMMA_LIKE) for base in sums)
+        plainly = _cancelled(pairs, facts, thorough, lowering=False) if has_gammas else merged
+        cancelled = min(merged, plainly, key=size)
+    inside = _exponential_inside(pairs, facts)
+    return cancelled if inside is None else min(cancelled, inside, key=size)
 
 
 def tidy_powers(powers: Iterable[Power], facts: Facts) -> Expr:

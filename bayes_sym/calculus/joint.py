@@ -9,7 +9,14 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Constraint, Region, above, regions, within
+from bayes_sym.algebra.constraints import (
+    Constraint,
+    Region,
+    above,
+    regions,
+    within,
+    without_extremes,
+)
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import powers_of
 from bayes_sym.algebra.rational import coefficients
@@ -355,4 +362,4 @@ class Joint:
         return self._average([Term(tuple(powers_of(expr)))])
 
     def prob(self, event: sp.Basic) -> Expr:
-        return self._average([Term(region=region) for region in regions(event)])
+        return self._average([Term(region=region) for region in regions(without_extremes(event))])

@@ -58,12 +58,12 @@ def shrinkage_derivation(found: Shrinkage) -> Derivation:
 def shrinkage_figure(found: Shrinkage, ax: "Axes | None") -> "Axes":
     ax = found.posterior.plot(ax, level=None, estimates=False)
     marks = (
-        (found.prior, f"prior {found.of}", GREY),
-        (found.estimate, f"posterior {found.of}, weight {float(found.weight):.3g}", COLOURS[0]),
-        (found.data, "MLE", COLOURS[1]),
+        (found.prior, f"prior {found.of}", GREY, "s"),
+        (found.estimate, f"posterior {found.of}, c = {float(found.weight):.3g}", COLOURS[0], "D"),
+        (found.data, "MLE", COLOURS[1], "o"),
     )
-    for value, label, colour in marks:
-        ax.axvline(float(value), color=colour, linestyle=":", label=label)
+    for value, label, colour, marker in marks:
+        ax.plot([float(value)], [0], marker, color=colour, label=label, clip_on=False, zorder=5)
     ax.legend(frameon=False, fontsize="small")
     return ax
 

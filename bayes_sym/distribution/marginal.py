@@ -332,7 +332,10 @@ class Marginal:
         """The density part up to a constant, as one expression between `ends`."""
         low, high = self.ends
         if len(self.spans) == 1 and (not self.atoms or self.spans[0][1:3] == (low, high)):
-            return Term(self.kernel(self.spans[0]).powers).value
+            kernel = self.kernel(self.spans[0])
+            # The kernel of -log(x) is log(x), and its sign is in the constant.
+            negative = self.facts.signs(Term(kernel.constant).value) <= {-1, 0}
+            return Term(kernel.powers).value * (-1 if negative else 1)
         parts = []
         for term, a, b in self.spans:
             inside = (

@@ -127,14 +127,14 @@ def decision_regions(
     forth = {data[0]: x} if len(data) == 1 else {}
     known = Facts(
         (c.put(forth) for c in facts.constraints),
-        facts.integers | ({x} if facts.is_integer(data[0]) else set()),
+        facts.integers | ({x} if forth and facts.is_integer(data[0]) else set()),
     )
     for term in split(Term(points=((S.Zero, put(rule, forth)),)), None, known):
         for region in isolate_all([term.region], x, known) if term.points[0][1] in found else ():
             whole = tuple(_rounded(c, x, known) for c in region)
             if (left := known.undecided(whole)) is not None:
                 found[term.points[0][1]].append(known.essential(left))
-    back = {x: data[0]}
+    back = {x: data[0]} if data else {}
     return {
         d: joined(
             sp.Or,

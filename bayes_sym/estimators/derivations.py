@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.approximation_views import closed, continued
 from bayes_sym.distribution.derivations.integrals import asides
@@ -43,7 +42,7 @@ def _decisions(script: Script, estimator: "Estimator") -> None:
     rows = tuple(
         (
             d,
-            total(m.atoms.get(d, [Term.of(sp.S.Zero)]), m.facts) if d in m.atoms else "",
+            total(m.atoms[d], m.facts) if d in m.atoms else "",
             "never" if when is sp.false else "always" if when is sp.true else when,
         )
         for d, when in regions.items()
@@ -116,14 +115,19 @@ def _error(script: Script, estimator: "Estimator", of: str, g: Expr) -> None:
         chance = of == "error_probability" or (
             loss is SQUARED and estimator.posterior.marginal.has_labels
         )
-        script.say(
-            "Average over the data" + (", for fixed true values." if fixed else " and the prior.")
-        )
-        _averaged(
-            script,
-            estimator.average(of),
-            Quantity("prob", wrong, fixed) if chance else Quantity("mean", inside, fixed),
-        )
+        left = Quantity("prob", wrong, fixed) if chance else Quantity("mean", inside, fixed)
+        over = "the data, for fixed true values" if fixed else "the data and the prior"
+        average = estimator.average(of)
+        if len(average.parts) > 1:
+            script.say(f"Multiply out, and average each term over {over}.")
+            means = (
+                c * Quantity("mean", f, fixed, value=v) if f != 1 else c
+                for c, f, v in average.parts
+            )
+            script.line(Plus(*means), "the mean of a sum", left=left)
+        else:
+            script.say(f"{{0}} is an average over {over}.", left)
+        _averaged(script, average, left)
 
 
 def of_estimator(estimator: "Estimator", of: str | None) -> Derivation:
@@ -143,7 +147,8 @@ def of_estimator(estimator: "Estimator", of: str | None) -> Derivation:
     }
     if rule.costs:
         _decisions(script, estimator)
-        script.say("Write {0} for the decision.", g)
+        if of is not None:
+            script.say("Write {0} for the decision.", g)
     elif rule.kind == "llms":
         _linear(script, estimator, g)
     else:

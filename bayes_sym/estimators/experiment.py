@@ -25,7 +25,7 @@ from bayes_sym.errors import ImproperPrior, ModelError, TooComplex
 from bayes_sym.inference.binding import bound
 from bayes_sym.inference.likelihood import likelihood_of
 from bayes_sym.inference.network import Network
-from bayes_sym.inference.question import Question, network_of, observed_names
+from bayes_sym.inference.question import Question, network_of
 from bayes_sym.inference.summaries import law_of
 from bayes_sym.inference.table import outermost
 from bayes_sym.notation.given import Given
@@ -39,6 +39,7 @@ class Average(NamedTuple):
     value: Expr
     facts: Facts
     steps: tuple[Step, ...]
+    parts: tuple[tuple[Expr, Expr, Expr], ...] = ()  # each term's coefficient, function and mean
 
 
 def _monomials(h: Expr, variables: tuple[Expr, ...]) -> Iterator[tuple[Expr, Expr]]:
@@ -48,10 +49,19 @@ def _monomials(h: Expr, variables: tuple[Expr, ...]) -> Iterator[tuple[Expr, Exp
     return ((put(c, back), f) for c, f in summands(sp.expand(put(h, constants)), variables))
 
 
+def _in_either_order(joint: Joint, data: list[Expr]) -> Joint:
+    """A total that does not close with the data first may close with the parameters first."""
+    done = joint.eliminated(closed_only=True)
+    if done.unknowns:
+        other = joint.eliminated(data, closed_only=True).eliminated(closed_only=True)
+        done = done if other.unknowns else other
+    return done.eliminated()
+
+
 def before_seeing(question: Question) -> Question:
     """The question with its observations as symbols, and its constants as they were given."""
     given, declared = question.given, question.program.scope.declared
-    if given.events or not observed_names(question.program, given):
+    if given.events:
         raise ModelError(
             'an estimator is a function of the data, so given must name them, as in "k".'
         )
@@ -205,7 +215,8 @@ class Experiment:
         """E[h] for a formula in TRUTH and the data; with `fixed`, for given parameters."""
         written = h
         network, h = self._summarised(h, fixed)
-        joint = self._joint(network, self._data(network), fixed, [])
+        data = self._data(network)
+        joint = self._joint(network, data, fixed, [])
         h = put(h, {TRUTH: network.model.wanted[0]})
         whole = (
             [(S.One, h)]
@@ -215,7 +226,9 @@ class Experiment:
         parts: dict[Expr, Expr] = {}
         for constant, function in whole:
             parts[function] = parts.get(function, S.Zero) + constant
-        done = {f: joint.times([Term.of(f)]).eliminated() for f in parts if f is not S.One}
+        done = {
+            f: _in_either_order(joint.times([Term.of(f)]), data) for f in parts if f is not S.One
+        }
         terms = [
             t.scaled(Term.of(c).powers)
             for f, c in parts.items()
@@ -226,12 +239,23 @@ class Experiment:
             # Infinite moments may cancel, as in E[(x - theta)^2] under a Cauchy prior.
             inner = h if fixed else self.mean(written, fixed=True).value
             done = {inner: joint.times([Term.of(inner)]).eliminated()}
-            terms = list(done[inner].terms)
+            terms, parts = list(done[inner].terms), {}
         value = total([replace(term, dimension=0) for term in terms], joint.facts)
         return Average(
             self._listed(tidy(value, joint.facts, True), fixed),
             joint.facts,
             tuple(s for j in done.values() for s in j.steps),
+            tuple(
+                (
+                    c,
+                    f,
+                    total([replace(t, dimension=0) for t in done[f].terms], joint.facts)
+                    if f in done
+                    else S.One,
+                )
+                for f, c in parts.items()
+                if c != 0
+            ),
         )
 
     def chance(self, event: sp.Basic, fixed: bool = False) -> Average:

@@ -43,7 +43,10 @@ def _points(question: Question, x: Expr, span: Any = None) -> tuple[Any, bool]:
     low, high = span or Curve(before).window()
     if m.discrete:
         return np.unique(np.round(np.linspace(low, high, _POINTS))), True
-    return np.linspace(low, high, _POINTS + 2)[1:-1], False
+    # Coverage can collapse within a thousandth of an end, and a formula may have no value at it.
+    near = np.geomspace(1e-4, 1 / _POINTS, 12)
+    shares = np.unique([*near, *np.linspace(0, 1, _POINTS)[1:-1], *(1 - near)])
+    return low + (high - low) * shares, False
 
 
 def _heights(expr: Expr, x: Expr, points: Any) -> Any:

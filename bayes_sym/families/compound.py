@@ -103,7 +103,7 @@ def expressions(item: Any) -> Iterator[sp.Basic]:
     if isinstance(item, sp.Basic):
         yield item
     elif isinstance(item, Law):
-        yield from item.args
+        yield from (value for _, value in item.spelling)
     elif isinstance(item, Derived):
         yield from {s for term in item.terms for s in term.symbols} - {item.x}
     elif isinstance(item, tuple | Spec):

@@ -9,7 +9,14 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Label, Statistic, mentions, varies
-from bayes_sym.algebra.constraints import Constraint, above, at_least, equal, regions
+from bayes_sym.algebra.constraints import (
+    Constraint,
+    above,
+    at_least,
+    equal,
+    regions,
+    without_extremes,
+)
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.steps import Piece
@@ -289,7 +296,7 @@ class Network:
         for event in self.model.events:
             facts = self.facts(event.free_symbols)
             smooth = Facts((), facts.integers | self.atomic, facts.unknowns)
-            options = regions(event)
+            options = regions(without_extremes(event))
             for c in (c for region in options for c in region if c.op == "=="):
                 if pivots(c.gap, smooth) and not c.gap.has(sp.Piecewise, sp.Max, sp.Min):
                     raise ModelError(

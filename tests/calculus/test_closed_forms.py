@@ -173,3 +173,28 @@ def test_the_integrator_works_in_a_script_with_no_main_guard(tmp_path):
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["pi/2"]
+
+
+def test_a_density_whose_kernel_is_negative():
+    x = bs.Model("t ~ Uniform(0, 1); x ~ Uniform(0, t)").prior("x")
+    ((low, high),) = x.hpd(0.5)
+    for end in (x.median(), high):
+        assert float(end * (1 - sp.log(end))) == pytest.approx(0.5)
+    assert float(low) == 0
+
+
+def test_a_quantile_beyond_an_atom_and_a_gap():
+    prior = bs.Model("t ~ Mixture([0.4, 0.6], [PointMass(0.5), Pareto(2, 1)])").prior("t")
+    assert float(prior.quantile(0.7)) == pytest.approx(4)
+
+
+def test_a_bound_on_a_maximum_bounds_each_variable():
+    model = bs.Model("z ~ Normal(0, sd=1); w ~ Normal(0, sd=1); m = max(z, w)")
+    assert model.expect("z", "m < 0") == -sp.sqrt(2 / sp.pi)
+
+
+def test_the_range_of_a_uniform_sample():
+    model = bs.Model("a ~ Flat(); b ~ Flat(); y[i] ~ Uniform(a, b) for i in 1..n")
+    mean = model.posterior("b - a", "y").mean()
+    assert not mean.has(sp.Integral)
+    assert model.expect("b - a", "y = [1, 2, 3, 4, 5]") == 4 * sp.Rational(4, 2)

@@ -191,3 +191,28 @@ def test_an_error_is_finite_though_the_prior_has_no_variance(prior):
     assert model.estimator("t", "x", "x").mse() == 4
     assert model.estimator("t", "y", "mle").mse() == 1 / n
     assert model.estimator("t", "x", "x/2").mse() == sp.oo
+
+
+def test_two_variances():
+    model = bs.Model("h ~ Bernoulli(1/2); X ~ Normal(0, sd=2 if h == 1 else 1)")
+    edge = np.sqrt(8 * np.log(2) / 3)
+    truth = 0.5 + stats.norm.cdf(edge / 2) - stats.norm.cdf(edge)
+    assert float(model.estimator("h", "X", "map").error_probability()) == pytest.approx(truth)
+
+
+def test_an_error_that_closes_only_with_the_parameter_first():
+    error = bs.Model("t ~ Gamma(a, rate=b); y ~ Exponential(t)").estimator("t", "y", "lms").mse()
+    assert sp.cancel(error - a * (a + 1) / (b**2 * (a + 2))) == 0
+
+
+def test_estimates_with_no_data():
+    model = bs.Model("Theta ~ Categorical({1: 0.1, 2: 0.6, 3: 0.3})")
+    rule = model.estimator("Theta", None, "map")
+    assert (rule.expr, rule.conditional_error_probability()) == (2, sp.Rational(2, 5))
+    assert model.estimator("Theta", None, "lms").expr == sp.Rational(11, 5)
+
+
+def test_the_figure_of_a_uniform_inside_a_uniform():
+    rule = bs.Model("T ~ Uniform(0, 1); X ~ Uniform(0, T)").estimator("T", "X", "lms")
+    x, estimate = rule.plot(Figure().subplots()).lines[0].get_data()
+    assert estimate == pytest.approx((x - 1) / np.log(x))
