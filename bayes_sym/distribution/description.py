@@ -10,10 +10,13 @@ from bayes_sym.algebra.atoms import mentions, size
 from bayes_sym.algebra.constraints import boolean, within
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.powers import collected, product
+from bayes_sym.calculus.outcomes import ratio
+from bayes_sym.calculus.rules import eliminate
 from bayes_sym.distribution.derivations.script import density
 from bayes_sym.distribution.derivations.tables import values_of
+from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import AmbiguousMode, TooComplex, UndefinedMoment
-from bayes_sym.families.compound import Categorical, PointMass
+from bayes_sym.families.compound import Categorical, Mixture, PointMass, Spec, Truncated
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.arrangement import main_branch
 from bayes_sym.render.fitting import shortened
@@ -26,7 +29,28 @@ from bayes_sym.render.text import TextPrinter
 if TYPE_CHECKING:
     from bayes_sym.distribution.scalar import Distribution
 
+_MAX_PARTS = 4  # of a mixture
 _READABLE = 40  # operations in a density that is shown with its constant
+
+
+def _compound(m: Marginal) -> Mixture | Truncated | None:
+    """A few whole kernels and atoms are a mixture, and part of one kernel is a truncation."""
+    if not 0 < len(m.terms) <= _MAX_PARTS or m.is_scattered or m.discrete:
+        return None
+    weights: list[Expr] = [m.mass(value) for value in m.atoms]
+    parts: list[Spec] = [PointMass(value) for value in m.atoms]
+    for term, low, high in m.spans:
+        found = eliminate(term.on(within(m.x, low, high)), m.x, m.facts, closed_only=True)
+        if term.region or found is None or len(found[0]) != 1 or len(found[1]) != 1:
+            return None
+        (step,) = found[1]
+        if step.rule not in ("recognise", "truncate"):
+            return None
+        parts.append(step.law if step.rule == "recognise" else Truncated(step.law, low, high))
+        weights.append(ratio(found[0], m.constant, m.facts))
+    if len(parts) > 1:
+        return Mixture(Listed(*weights), tuple(parts))
+    return parts[0] if parts and isinstance(parts[0], Truncated) else None
 
 
 def _spec(dist: "Distribution") -> Any:
@@ -37,8 +61,10 @@ def _spec(dist: "Distribution") -> Any:
     m = dist.marginal
     if dist.source.declared is not None or m.law:
         return dist.source.declared or m.law
-    if not (solution.proper and (values := values_of(m))):
+    if not solution.proper:
         return None
+    if not (values := values_of(m)):
+        return _compound(m)
     masses = Listed(*map(m.mass, values))
     return PointMass(values[0]) if len(values) == 1 else Categorical(tuple(values), masses)
 

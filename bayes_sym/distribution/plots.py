@@ -173,7 +173,7 @@ def plot(
         )
         scaled *= min(1 / (area or 1), 1.5 * top)
         style = "x" if len(points) <= _MANY_STEMS else ":"
-        ax.plot(points, scaled, style, color=COLOURS[1], label="likelihood (scaled)", zorder=3)
+        ax.plot(points, scaled, style, color=COLOURS[1], label="likelihood (scaled)", zorder=1.5)
         tops.append(np.nanmax(scaled))
     _draw(ax, own, points, shift, color=COLOURS[0], linewidth=2, label=name)
     pad = 0.7 * own.m.discrete

@@ -78,7 +78,7 @@ class Statement:
     note: str = ""
     slots: tuple[Any, ...] = ()
     parameters: str = ""
-    random: bool = True
+    random: bool = False
     minor: bool = False
 
 
@@ -92,7 +92,15 @@ class Table:
     minor: bool = False
 
 
-Part: TypeAlias = Line | Prose | Statement | Table
+@dataclass(frozen=True)
+class Section:
+    """Where another derivation begins, whose names may mean other things."""
+
+    context: Context
+    minor: bool = False
+
+
+Part: TypeAlias = Line | Prose | Statement | Table | Section
 
 
 class Comparison(NamedTuple):
@@ -148,12 +156,16 @@ class Derivation:
 
     def __add__(self, other: "Derivation") -> "Derivation":
         """One derivation after the other."""
-        names = ("names", "random", "observed", "plates", "vectors")
-        both = {name: getattr(self.context, name) | getattr(other.context, name) for name in names}
-        parts = (*self.parts, *other.parts)
-        return replace(
-            self, parts=parts, result=other.result, context=replace(self.context, **both)
-        )
+        parts = (*self.parts, Section(other.context), *other.parts)
+        return replace(self, parts=parts, result=other.result)
+
+    def sections(self) -> Iterator["Derivation"]:
+        """The derivations that were added up to make this one."""
+        start, context = 0, self.context
+        for k, part in enumerate([*self.parts, Section(context)]):
+            if isinstance(part, Section):
+                yield replace(self, parts=self.parts[start:k], context=context)
+                start, context = k + 1, part.context
 
     def shown(self, detail: str = "full") -> list[Part]:
         """The parts at this level of detail."""

@@ -51,5 +51,13 @@ def finish(ax: "Axes", x: str, y: str, **legend: Any) -> "Axes":
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize="small", **legend)
+        # A white ground keeps the words legible where a line must pass behind them.
+        ax.legend(
+            edgecolor="none",
+            framealpha=0.9,
+            fontsize="small",
+            handlelength=1.5,
+            columnspacing=1,
+            **legend,
+        )
     return ax

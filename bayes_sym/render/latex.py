@@ -158,7 +158,13 @@ class BookLatex(Statements, Matrices, LatexPrinter):
             (base, exponent), *others = parts.bottom
             below = self.juxtaposed(parts.bottom)
             below = self.bracket(below) if others else below if exponent != 1 else self.base(base)
-            return f"{self.juxtaposed(parts.top + parts.beside) or 1}/{below}"
+            upper = parts.top + parts.beside
+            above = self.juxtaposed(upper) or "1"
+            # In log 6/4 the log would seem to take the whole fraction.
+            last = self.seen(upper[-1][0]) if upper and upper[-1][1] == 1 else S.One
+            if arrange.is_operator(last) or (isinstance(last, sp.log) and above[-1] != ")"):
+                above = self.bracket(above)
+            return f"{above}/{below}"
         before = [pair for pair in parts.beside if isinstance(pair[0], sp.binomial)]
         after = [pair for pair in parts.beside if pair not in before]
         with self.setting(stacked=True):
@@ -352,7 +358,7 @@ def _incomplete(expr: Expr) -> Expr:
         return expr
     x, a = expr.args
     part = sp.lowergamma if expr.rising else sp.uppergamma
-    return part(a, x, evaluate=False) / sp.gamma(a, evaluate=False)
+    return part(a, x, evaluate=False) / sp.gamma(a, evaluate=bool(a.is_Integer and a < 12))
 
 
 def latex(

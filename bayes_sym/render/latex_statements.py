@@ -75,6 +75,10 @@ class Statements(BookPrinter):
     def _print_Quantity(self, item: Quantity) -> str:
         if item.kind == "shown":
             return self.show(item.targets[0])
+        if item.kind == "argmin":
+            x, objective = item.targets
+            body = self.bracket(self.show(objective), "[]")
+            return rf"\operatorname{{argmin}}_{script(self.show(x))} {body}"
         if item.kind == "norm":
             return rf"\lVert {self.show(item.targets[0])}\rVert_1"
         if item.kind in ("density", "mass"):

@@ -31,7 +31,7 @@ _GLYPHS = _table(
         r"\max \min \arctan": 2.2,
         r"\mathbf \mathbb \mathcal \boldsymbol": 0.1,
         r"\bigl \bigr": 0.05,
-        r"\hat \bar \tilde \widehat \overline \displaystyle": 0.0,
+        r"\hat \bar \tilde \widehat \overline \displaystyle \textstyle": 0.0,
     }
 ) | {"\\ ": 0.34, " ": 0.0}
 _RELATIONS = ("=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\propto", r"\in")

@@ -89,6 +89,8 @@ def name_latex(name: str, taken: Collection[str] = (), index: str = "") -> str:
     """
     primes = "'" * (len(name) - len(name.rstrip("'")))
     name = name.rstrip("'")
+    if summary := re.fullmatch(r"(sum|max|min)\((\w+)\)", name):  # a statistic as one variable
+        return rf"({{\textstyle\{summary[1]}_i {name_latex(summary[2], taken, 'i')}}})"
     match = _NAME.fullmatch(name)
     if not match:
         word, number = re.fullmatch(r"(.*?)_?([0-9]*)", name, re.DOTALL).groups()  # type: ignore[union-attr]

@@ -86,7 +86,7 @@ class Quantity(sp.AtomicExpr):
     """A name such as f(theta | k) or E[theta | k], which no formula can look inside.
 
     `kind` is density, mass, prob, mean, variance, std, covariance, median, mode, lms, mle,
-    fisher_information, quantile, interval, hpd, likelihood or norm; or shown, for a formula that
+    fisher_information, quantile, interval, hpd, likelihood, norm or argmin; or shown, for what
     is printed but cannot be checked, such as one in data that only the model holds. `given` has
     symbols, equations and events. `at` is the point of a density or the level of a quantile.
     `value`, if it is known, is the formula that the name stands for.

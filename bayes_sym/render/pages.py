@@ -18,6 +18,7 @@ from bayes_sym.render.derivation import (
     PROPORTIONAL,
     Derivation,
     Line,
+    Part,
     Prose,
     Statement,
     Table,
@@ -139,13 +140,18 @@ class Page:
     ) -> None:
         self.room = room or ARTICLE
         self.full = self.room + margin  # what prose and tables may take
-        self.printer = BookLatex(style, context_for(derivation))
+        self.printer = BookLatex(style, context_for(next(derivation.sections())))
         self.printer.abridged = True
         self.fitter = Fitter(self.printer)
         self.title = Paragraph(self._pieces(derivation.title))
         self.blocks: list[Block] = []
         self.closed = 0  # blocks that take no more rows
-        for kind, parts in groupby(derivation.shown(detail), type):
+        for section in derivation.sections():
+            self.printer.context, self.printer.facts = context_for(section), section.context.facts
+            self._section(section.shown(detail))
+
+    def _section(self, shown: list[Part]) -> None:
+        for kind, parts in groupby(shown, type):
             if kind is Line:
                 self._lines(list(parts))
             elif kind is Statement:
@@ -263,7 +269,7 @@ class Page:
                 pieces.append((True, code))
                 continue
             self.blocks += [Paragraph(pieces)] * any(code for _, code in pieces)
-            self._statements([Statement(part, random=False)])
+            self._statements([Statement(part)])
             self._definitions()
             pieces = []
         self.blocks += [Paragraph(pieces)] * any(code for _, code in pieces)

@@ -300,7 +300,7 @@ class BookPrinter(Printer):
     _print_LargeGamma = _print_gamma
 
     def gamma(self, argument: Expr) -> str:
-        return self.call("Gamma", argument)
+        return self.call("GammaFn", argument)
 
     def _print_factorial(self, expr: Expr, exp: Any = None) -> str:
         argument = expr.args[0]

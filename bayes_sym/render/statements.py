@@ -67,7 +67,7 @@ def statements(program: Any, declarations: Iterable[Any]) -> Iterator[Statement]
             rule = d.rule
             if isinstance(rule, Mean):  # a bar over the letter would define itself
                 rule = Times(1 / rule.length, Total(*rule.args))
-            yield Statement(sp.Eq(d.symbol, rule, evaluate=False), note, slots)
+            yield Statement(sp.Eq(d.symbol, rule, evaluate=False), note, slots, random=True)
             continue
         used = {s for part in compound.expressions(d.rule) for s in part.free_symbols}
         parents = [s for s in used if _stem(s.name) in program.scope.declared and s.name != d.name]

@@ -59,6 +59,10 @@ def plain_table(printer: TextPrinter, table: Table) -> str:
 
 
 def plain_text(derivation: Derivation, style: Style, detail: str) -> str:
+    return "\n\n".join(_section(section, style, detail) for section in derivation.sections())
+
+
+def _section(derivation: Derivation, style: Style, detail: str) -> str:
     printer = TextPrinter(style, context_for(derivation))
     printer.abridged = True
     blocks = []
@@ -75,7 +79,7 @@ def plain_text(derivation: Derivation, style: Style, detail: str) -> str:
                 )
             elif isinstance(part, Table):
                 blocks.append(textwrap.indent(plain_table(printer, part), "  "))
-            else:
+            elif isinstance(part, Line | Statement):
                 rows += _rows(printer, part)
         blocks += [_with_reasons(rows)] * is_row
     return "\n\n".join(blocks)

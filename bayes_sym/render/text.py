@@ -24,6 +24,8 @@ _HEADS = {
     "fisher_information": "Fisher",
     **{kind: kind.upper() for kind in ("lms", "mle", "hpd")},
     "likelihood": "L",
+    "norm": "L1",
+    "argmin": "argmin",
 }
 
 

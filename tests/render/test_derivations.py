@@ -34,7 +34,7 @@ CASES = [
     (LATE, "MAP[Theta | X]", ["falls with Theta"]),
     (RADAR, "h | x = 1", ["likelihood", "0.0495", "0.1445", "≈ 0.3426"]),
     ("T ~ Normal(m, sd=s); W ~ Normal(0, sd=1); X = T + W", "T | X", ["W = X - T"]),
-    ("r ~ Gamma(a, rate=b); y[i] ~ Poisson(r) for i in 1..n", "p(y)", ["Gamma(a + sum(y))"]),
+    ("r ~ Gamma(a, rate=b); y[i] ~ Poisson(r) for i in 1..n", "p(y)", ["GammaFn(a + sum(y))"]),
     ("theta ~ Cauchy(0, 1); y ~ Normal(theta, sd=1)", "theta | y", ["closed form", "integral("]),
     ("q ~ Jeffreys(); k ~ Binomial(n, q)", "q | k", ["Jeffreys' rule"]),
     (
@@ -103,6 +103,21 @@ def test_a_summary_alone_recalls_the_posterior_without_deriving_it():
     words = str(bs.Model(COIN).posterior("theta", "k").derivation("variance", alone=True))
     assert "Bayes' rule" not in words
     assert "Recall that theta | k ~ Beta(a + k, b + n - k)" in words
+
+
+def test_added_derivations_keep_their_own_notation():
+    late, ridge = bs.Model(LATE).explain("Theta | X"), bs.Model(RIDGE).explain("beta | y")
+    assert (late + ridge).latex().split() == late.latex().split() + ridge.latex().split()
+
+
+def test_jeffreys_prior_comes_from_the_information():
+    words = str(bs.Model("q ~ Jeffreys(); k ~ Binomial(n, q)").prior("q").derivation())
+    assert all(part in words for part in ("Binomial(n, q)", "1/(q*(1 - q))", "Beta(1/2, 1/2)"))
+
+
+def test_the_lasso_ends_in_its_objective():
+    model = bs.Model(RIDGE.replace("Normal(0, var=sigma^2/lambda)", "Laplace(0, sigma/lambda)"))
+    assert "2*lambda*sigma * L1[beta]" in str(model.explain("MAP[beta | y]")).split("argmin")[1]
 
 
 def test_bad_requests_name_the_remedy():

@@ -119,6 +119,17 @@ def test_distributions_print_by_name_or_by_density():
     assert repr(LATE.ask("theta | x")) == "f(theta | x) = 1/(theta*log(1/x)) for x <= theta <= 1"
 
 
+def test_mixtures_and_truncations_print_as_such():
+    mixed = bs.Model("q ~ Mixture([1/2, 1/2], [Beta(1, 2), Beta(2, 1)]); k ~ Bernoulli(q)")
+    assert repr(mixed.ask("q | k = 1")) == "Mixture([1/3, 2/3], [Beta(2, 2), Beta(3, 1)])"
+    cut = bs.Model("t ~ Exponential(1); x ~ Normal(t, sd=1)").ask("t | x")
+    assert repr(cut) == "Truncated(Normal(x - 1, var=1), 0, oo)"
+
+
+def test_a_log_does_not_seem_to_take_a_whole_fraction():
+    assert bs.latex(x ** (sp.log(6) / 4)) == r"x^{(\log 6)/4}"
+
+
 def test_a_summary_has_exact_and_rounded_values():
     table = bs.Beta(4, 3).summary()
     assert table["mode (MAP)"] == sp.Rational(3, 5)

@@ -13,7 +13,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.terms import Term
 from bayes_sym.distribution.derivations import joints, summaries, worked
-from bayes_sym.distribution.derivations.factors import in_family_form, unknowns_of
+from bayes_sym.distribution.derivations.factors import in_family_form, is_jeffreys, unknowns_of
 from bayes_sym.distribution.derivations.integrals import asides
 from bayes_sym.distribution.derivations.posterior import (
     derive,
@@ -67,6 +67,9 @@ class Writer:
         numbers = [
             x for v in values.values() for x in (_first_items(v) if isinstance(v, Column) else [v])
         ]
+        # Jeffreys' prior is made from the variables that depend on it.
+        rules = {d.name for d in ancestors(program, wanted) if is_jeffreys(d.rule)}
+        wanted += [d.name for d in program.declarations.values() if d.uses & rules and not observed]
         self.context = context_in(program, observed, [*numbers, *asked, *given], facts)
         tag = "n" if self.context.plates else "1"
         self.script = Script(self.context.names, facts, tag, bool(self.context.decimals))
@@ -101,7 +104,7 @@ class Writer:
             self.script.say("The data are {0}.", *data)
         elif data:
             self.script.say("The data:")
-            self.script.parts += [Statement(column, random=False) for column in data]
+            self.script.parts += [Statement(column) for column in data]
 
     def close(self, result: Any, title: str, *slots: Any) -> Derivation:
         script = self.script
@@ -267,7 +270,7 @@ def _vector(
         script.say("So {0}.", Distributed(targets, given, law))
     elif law is not None:
         script.say(f"So the posterior is of the {law.family.name} family.")
-    elif kind is None:
+    elif kind is None and not joints.is_symbolic_lasso(solution):
         script.say("No family has this kernel. Dividing by its integral gives the density.")
     if kind is not None:
         how = (
@@ -356,7 +359,10 @@ def derivation(
 ) -> Derivation:
     """How a distribution was derived, and then its summary `of`."""
     (kind, args), source = _request(of, args), dist.source
-    solution, result = source.solution, dist if kind is None else getattr(dist, kind)(*args)
+    solution = source.solution
+    if kind == "mode" and joints.is_symbolic_lasso(solution):
+        kind = None  # its steps end in the minimisation, which no formula solves
+    result = dist if kind is None else getattr(dist, kind)(*args)
     if kind == "pdf" and args == (solution.name,):
         kind = None  # the density as a whole is what the posterior's own steps reach
     writer = Writer(source, [solution.name], solution.conditioning, solution.joint.facts)

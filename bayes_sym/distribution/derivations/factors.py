@@ -195,6 +195,24 @@ def _through_noise(
     return factors, steps
 
 
+def is_jeffreys(spec: object) -> bool:
+    return isinstance(spec, Objective) and spec.name == "Jeffreys"
+
+
+def jeffreys(script: Script, piece: Piece, left: Expr) -> None:
+    """The information, as far as the prior records it: up to a constant."""
+    (x,), prior = piece.variables, piece.terms[0]
+    information = Quantity("fisher_information", x)
+    log = sp.log(Quantity("likelihood", x), evaluate=False)
+    curvature = Quantity("mean", -sp.Derivative(log, (x, 2), evaluate=False), (x,))
+    root = prior.parted([x])[1]
+    square = script.factors(tuple((base, 2 * exponent) for base, exponent in root))
+    script.line(curvature, "the Fisher information", left=information, minor=True)
+    script.line(square, "differentiate, then average over the data", relation=PROPORTIONAL)
+    script.line(Raised(information, S.Half), "Jeffreys' rule", relation=PROPORTIONAL, left=left)
+    script.line(script.factors(root), relation=PROPORTIONAL)
+
+
 def prepared(
     script: Script,
     pieces: Sequence[Piece],
@@ -212,18 +230,9 @@ def prepared(
     script.variables = tuple(unknowns)
     for factor in factors:
         piece = factor.piece
-        if isinstance(piece.source, Objective) and piece.source.name == "Jeffreys":
-            root = Raised(Quantity("fisher_information", piece.variables), S.Half)
-            alone = sum(p.source == piece.source for p in pieces) == 1
-            if alone:
-                script.line(
-                    root, "Jeffreys' rule", relation=PROPORTIONAL, left=factor.quantity(unknowns)
-                )
-                script.line(
-                    script.sum(piece.terms),
-                    "the Fisher information of the data",
-                    relation=PROPORTIONAL,
-                )
+        if is_jeffreys(piece.source):
+            if sum(is_jeffreys(other.source) for other in pieces) == 1:
+                jeffreys(script, piece, factor.quantity(unknowns))
         elif piece.length is not None:
             _plate(script, factor, [*unknowns, *held], not is_summarised(piece, conditioning))
     factors, left = _through_noise(script, factors, list(steps), keep)

@@ -140,7 +140,7 @@ def eliminating(script: Script, others: Sequence[Expr]) -> None:
     if others:
         verb = "Sum" if script.outer.integers.issuperset(others) else "Integrate"
         shown = others[:_MAX_ASIDES]
-        script.say(f"{verb} out {slots_for(shown)}{' and the rest' * (shown != others)}:", *shown)
+        script.say(f"{verb} out {slots_for(shown)}{' and the rest' * (shown != others)}.", *shown)
 
 
 def asides(script: Script, steps: Sequence[Step]) -> None:

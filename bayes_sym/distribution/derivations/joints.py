@@ -52,6 +52,11 @@ def joint_lines(script: Script, solution: Solution, keep: set[Expr]) -> None:
         asides(script, steps)
 
 
+def is_symbolic_lasso(solution: Solution) -> bool:
+    reduction = solution.block
+    return bool(reduction and reduction.penalties and getattr(reduction.algebra, "symbolic", False))
+
+
 def _symbolic(source: Source) -> Any:
     """The regression with its matrices as symbols, where the model gives them shapes."""
     own = source.solution.block
@@ -132,10 +137,9 @@ def regression(script: Script, source: Source) -> bool:
     first = Raised(S.Exp1, -plus(*misfits) / (2 * block.scale))
     write(plus(*misfits), "drop factors free of {0}", x, relation=PROPORTIONAL)
     if reduction.penalties:
-        script.say(
-            "The mode minimises the sum in brackets, which is the lasso. "
-            "No formula gives it for several coefficients."
-        )
+        script.say("The mode minimises the sum in the exponent, which makes it the lasso:")
+        least = Quantity("argmin", (x, plus(*misfits)))
+        script.line(least, left=Quantity("mode", x, data))
         return True
     square = Scalar.of(sp.MatMul(v.T, block.precision, v))
     write(

@@ -15,7 +15,14 @@ from bayes_sym.calculus.kernel import kernel_of
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.recognition import recognise
 from bayes_sym.distribution.derivations import kernels, tables
-from bayes_sym.distribution.derivations.factors import Named, prepared, product_lines, unknowns_of
+from bayes_sym.distribution.derivations.factors import (
+    Named,
+    is_jeffreys,
+    jeffreys,
+    prepared,
+    product_lines,
+    unknowns_of,
+)
 from bayes_sym.distribution.derivations.integrals import (
     asides,
     eliminating,
@@ -29,7 +36,7 @@ from bayes_sym.distribution.solution import Source
 from bayes_sym.numeric.nodes import Series
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render.derivation import EQUAL, PROPORTIONAL, Line
-from bayes_sym.render.nodes import Quantity, Random, indicator, times
+from bayes_sym.render.nodes import Distributed, Quantity, Random, indicator, times
 
 
 def is_declared(source: Source, x: Expr) -> bool:
@@ -68,10 +75,16 @@ def _finished(script: Script, m: Marginal, posterior: Posterior, terms: Terms) -
 
 
 def _stated(script: Script, m: Marginal, posterior: Posterior, piece: Piece) -> Posterior:
+    if is_jeffreys(piece.source):
+        script.inside = kernels.range_of(m, m.x)
+        jeffreys(script, piece, posterior.quantity())
+        if m.law:
+            found = kernels.recognised(script, posterior, m.law, m.law, "normalise")
+            script.say("So {0}.", Distributed((m.x,), posterior.given, m.law))
+            return found
     if m.law and not m.atoms:
-        script.say(
-            "No data bear on {0}, so it keeps its prior:", posterior.x
-        ) if posterior.given else None
+        if posterior.given:
+            script.say("No data bear on {0}, so it keeps its prior:", posterior.x)
         return kernels.recognised(script, posterior, m.law, m.law, "the prior")
     script.inside = kernels.range_of(m, m.x)
     relation, where = EQUAL if m.solution.proper else PROPORTIONAL, boolean(within(m.x, *m.ends))

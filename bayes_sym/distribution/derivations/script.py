@@ -21,6 +21,7 @@ from bayes_sym.render.derivation import ABOUT, EQUAL, Line, Part, Prose
 from bayes_sym.render.fitting import shortened
 from bayes_sym.render.nodes import Quantity, Shown, indicator, meaning, plus, times
 from bayes_sym.render.statements import SPELLED
+from bayes_sym.render.text import text
 
 SHORT = 4  # operations in a formula that needs no name
 PAGE = 150  # operations in a number that nobody would read
@@ -84,7 +85,11 @@ class Script:
         **options: Any,
     ) -> None:
         """Add a line, unless it would only repeat the one before."""
-        if left is None and relation == EQUAL and expr == self.last:
+        if (
+            left is None
+            and relation == EQUAL
+            and (expr == self.last or self._looks_same(expr, options))
+        ):
             return
         facts, self.last = self.facts, expr
         if self.names:
@@ -131,6 +136,14 @@ class Script:
             except TooComplex:
                 return
             self.line(value, relation=ABOUT)
+
+    def _looks_same(self, expr: Any, options: Mapping[str, Any]) -> bool:
+        both = (expr, self.last)
+        if options.get("where", sp.true) is not sp.true or options.get("values"):
+            return False
+        if not all(isinstance(e, Expr) and not e.is_Matrix and size(e, PAGE) < PAGE for e in both):
+            return False
+        return len({text(e).replace(" ", "") for e in both}) == 1
 
     def _is_rounded(self) -> bool:
         return isinstance(last := self.parts[-1], Line) and last.relation == ABOUT
