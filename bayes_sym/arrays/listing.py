@@ -12,7 +12,7 @@ class Listing:
     """`values` and `logs` have a line for each value. Every method gives nan where in doubt.
 
     A tail below `floor` may be missing from the list. `unlisted` is the log of the mass of a long
-    tail, which lies past `limit`.
+    tail, which lies past `limit`. There is no mass at all outside `ends`.
     """
 
     def __init__(
@@ -22,7 +22,9 @@ class Listing:
         floor: float,
         unlisted: Array = -np.inf,
         limit: Array = np.inf,
+        ends: Array = (-np.inf, np.inf),
     ) -> None:
+        self.low, self.high = (end + np.zeros(logs.shape[1]) for end in ends)
         self.size, self.floor = logs.shape[1], floor
         values = np.broadcast_to(values, logs.shape)
         if not (values[1:] > values[:-1]).all():
@@ -59,16 +61,21 @@ class Listing:
         place = self._count(self.values, x, rows) - 1
         listed = self.values[place, rows] == x
         found = np.where(listed, self.logs[place, rows], -np.inf)
-        return kept(self.sound[rows] & (listed | (self.floor == 0)), found)
+        # Only lists of integers are cut short.
+        is_nil = (x < self.low[rows]) | (x > self.high[rows]) | (x - np.floor(x) > 0)
+        return kept(
+            self.sound[rows] & ~np.isnan(x) & (is_nil | (found >= np.log(self.floor))), found
+        )
 
     def pdf(self, x: Array, rows: Array) -> Array:
         found = np.exp(self.logpdf(x, rows))
-        found = np.nan_to_num(found)
-        return self._vouched(kept(x <= self.limit[rows], found), found, rows)
+        underflows = self.sound[rows] & (0 < self.floor < 1e-300) & (x <= self.limit[rows])
+        return np.where(np.isnan(found) & underflows, 0.0, found)
 
     def _tail(self, x: Array, rows: Array, upper: bool) -> Array:
         found = np.minimum(self._tails()[upper][self._count(self.values, x, rows), rows], 1.0)
-        return self._vouched(kept(x <= self.limit[rows], found), found, rows)
+        outside = x >= self.high[rows] if upper else x < self.low[rows]
+        return self._vouched(kept(x <= self.limit[rows], found), found + outside, rows)
 
     def cdf(self, x: Array, rows: Array) -> Array:
         return self._tail(x, rows, False)

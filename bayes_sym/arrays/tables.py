@@ -126,8 +126,18 @@ class Tables:
             weights += [(window.logs, window.errors) for window in windows]
             logs, errors = map(np.concatenate, zip(*weights, strict=True))
             floor = reach.floor * any(window.is_cut for window in windows)
-            tail = (windows[0].unlisted, windows[0].limit) if windows else ()
-            return Listing(places, _vouched(logs, errors) + doubt, floor, *tail)
+            tail = (windows[0].unlisted, windows[0].limit) if windows else (-np.inf, np.inf)
+            lows, highs = (
+                np.concatenate([atoms, stacked(getattr(t, end) for t in terrains)])
+                for end in ("low", "high")
+            )
+            return Listing(
+                places,
+                _vouched(logs, errors) + doubt,
+                floor,
+                *tail,
+                ends=(lows.min(0), highs.max(0)),
+            )
         lumps = [Lump(terrain, own, reach) for terrain, own in zip(terrains, present, strict=False)]
         if self.is_unit:
             return Measure(lumps, atoms, kept(present, (doubt + 0 * lumps[0].total)[None]))
@@ -145,7 +155,7 @@ class Tables:
         room, limit, excess = (
             _MOST_LISTED // (terrain.size * terrain.width),
             np.inf + zeros,
-            -np.inf,
+            -np.inf + zeros,
         )
         if is_cut := bool(is_long.any()):
             lump = Lump(terrain, is_long, reach._replace(floor=reach.floor / 1e3))

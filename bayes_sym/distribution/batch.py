@@ -15,7 +15,7 @@ from bayes_sym.arrays.functions import Array, everywhere
 from bayes_sym.arrays.rows import Index, Rows, as_float, as_numbers
 from bayes_sym.distribution.plan import Plan
 from bayes_sym.distribution.scalar import Distribution, probability
-from bayes_sym.errors import BayesSymError
+from bayes_sym.errors import BayesSymError, ModelError
 from bayes_sym.numeric.precision import exclusive
 
 
@@ -146,6 +146,10 @@ class Batch:
     def _answer(self, summary: str, points: Mapping[str, Array] | None = None) -> list[Array]:
         plan = self._setting.plan
         rows = self._rows.plus(points) if points else self._rows
+        x = rows.varying.get("@x", rows.shared.get("@x"))
+        if x is not None and x.size and np.isnan(x.min()):
+            place = rows.where(int(np.argmax(np.isnan(x))))
+            raise ModelError(f"{place}x is missing. Remove that point or give it a value.")
         is_plain = not rows.shape and self._special is None and not rows.labels
         if is_plain and (found := plan.at_once(summary, rows.shared)) is not None:
             return found

@@ -121,13 +121,11 @@ class Plan:
 
         floats, digits = closed(ByFormula, LOOSE), closed(ByDigits, LOOSE)
         if summary in ("mean", "variance"):
-            # A family's formula cancels only near zero, where a table is no better.
-            return [
-                lambda: closed(ByFormula, LOOSE if self._is_named else STRICT)(),
-                lambda: digits() if self._is_named else [],
-                table,
-                digits,
-            ]
+            if self._is_named:  # a family's formula cancels only near zero, as a table's sum does
+                return [floats, digits, table]
+            if self.m.is_variable and not self.m.symbols:  # one table is quicker than a derivation
+                return [table, digits]
+            return [closed(ByFormula, STRICT), table, digits]
         if summary == "mode":
             return [self._usual_mode, floats, digits, table]
         if summary in ("quantile", "interval"):
@@ -136,7 +134,8 @@ class Plan:
             return [floats, self._by_sliding, table]
         return [closed(ByFormula, STRICT), table, floats, lambda: self._derived(summary)]
 
-    @property
+    @cached_property
+    @exclusive
     def _is_named(self) -> bool:
         return self.m.is_variable and self.m.law is not None
 

@@ -73,6 +73,8 @@ def test_bad_calls(coin):
         coin(a=1, k=1).mean()
     with pytest.raises(bs.ModelError, match="Write 95% as 0.95"):
         coin(a=1, b=1, n=3, k=1).interval([0.5, 95])
+    with pytest.raises(bs.ModelError, match="row 1: x is missing"):
+        coin(a=1, b=1, n=3, k=1).pdf([0.5, np.nan])
     with pytest.raises(bs.ModelError, match="threads"):
         bs.set_threads(0)
 

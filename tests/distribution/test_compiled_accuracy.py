@@ -13,6 +13,7 @@ from bayes_sym.distribution.batch import Batch
 from bayes_sym.families import FAMILIES
 
 TOPICS = ("conjugate", "discrete", "extremes", "one-parameter", "objective-priors", "non-conjugate")
+TOPICS += ("model-choice", "multi-parameter", "regression")
 
 
 def is_numeric(check):
@@ -69,6 +70,19 @@ def assert_agree(distribution, values, calls, rel=1e-11):
             assert own[~np.isnan(own)] == pytest.approx(wanted, rel=rel, abs=1e-300), (method, k)
 
 
+def assert_is_highest(batch, level, discrete):
+    """One piece that holds the level, with no higher density outside than inside."""
+    low, high = batch.hpd(level)[:, 0].T
+    mass = batch.cdf(high) - batch.cdf(low - discrete)
+    if discrete:
+        least = np.minimum(batch.pdf(low), batch.pdf(high))
+        assert np.all((mass >= level) & (mass - least < level))
+        assert np.all(least > np.maximum(batch.pdf(low - 1), batch.pdf(high + 1)))
+    else:
+        np.testing.assert_allclose(mass, level, rtol=1e-11)
+        np.testing.assert_allclose(batch.pdf(low), batch.pdf(high), rtol=1e-11)
+
+
 SHAPES = [0.001, 0.7, 8.0, 9.0, LARGEST_SHAPE, LARGEST_SHAPE + 1, 1e9]
 ARGUMENTS = {
     "Uniform": [(-2, 3)],
@@ -120,7 +134,11 @@ def test_each_family_from_small_shapes_to_large(name, in_floats):
     # At shapes of 1e9 the last bit of x moves a tail by 1e-11.
     calls = [("cdf", point), ("pdf", point)] + [("sf", point)] * bool(family.sf)
     assert_agree(distribution, values, calls, 1e-6 if name == "Normal" else 1e-10)
-    assert_agree(distribution, values, [("quantile", 1 - p), ("interval", level), ("hpd", level)])
+    assert_agree(distribution, values, [("quantile", 1 - p), ("interval", level)])
+    if name in ("VonMises", "BetaNegativeBinomial"):  # their exact regions take seconds
+        assert_is_highest(distribution.compile()(values), level, family.discrete)
+    else:
+        assert_agree(distribution, values, [("hpd", level)])
     many = distribution.compile()({key: np.repeat(v, FEW_ROWS + 1) for key, v in values.items()})
     few = distribution.compile()(values)
     for method in ("interval", "hpd"):
