@@ -4,6 +4,7 @@ A timer raises an exception in the working thread, just as Ctrl-C does in the ma
 """
 
 import ctypes
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +22,16 @@ def _raise_in(thread: int, error: type[BaseException] | None) -> None:
     """Have a thread raise an error at its next instruction. None withdraws one that is pending."""
     pending = None if error is None else ctypes.py_object(error)
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), pending)
+
+
+def _is_importing(thread: int) -> bool:
+    """A module such as NumPy cannot be imported again once its import has been cut short."""
+    frame = sys._current_frames().get(thread)
+    while frame and frame.f_code is not Deadline.run.__code__:
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+        frame = frame.f_back
+    return False
 
 
 class Deadline:
@@ -47,7 +58,8 @@ class Deadline:
                 with lock:
                     if not working:
                         return
-                    _raise_in(thread, OutOfTime)
+                    if not _is_importing(thread):
+                        _raise_in(thread, OutOfTime)
                 wait = _AGAIN
 
         try:
