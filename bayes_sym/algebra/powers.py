@@ -92,7 +92,7 @@ def raised(base: Expr, exponent: Expr) -> Expr:
 
 
 def product(powers: Iterable[Power]) -> Expr:
-    return sp.Mul(*(raised(base, exponent) for base, exponent in powers))
+    return special.times(*(raised(base, exponent) for base, exponent in powers))
 
 
 def inverted(powers: Iterable[Power]) -> Powers:

@@ -14,7 +14,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, powers_of, product
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.precision import check_time
+from bayes_sym.numeric.precision import check_time, infinite
 from bayes_sym.numeric.substitution import put
 
 MAX_TERMS = 20_000
@@ -75,7 +75,7 @@ class Term:
                 region.append(new)
         for old_base, old_exponent in self.powers:
             base, exponent = put(old_base, values), put(old_exponent, values)
-            if base.is_Add and base.args[0].is_infinite:
+            if base.is_Add and infinite(base.args[0]):
                 base = base.args[0]
             if base is S.Zero and not exponent.is_number:
                 region.append(equal(exponent))  # 0^k is 1 at k = 0

@@ -10,7 +10,7 @@ from bayes_sym.algebra import gammas
 from bayes_sym.algebra.atoms import Statistic, size
 from bayes_sym.algebra.constraints import regions
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.powers import Power, Powers, collected, powers_of, product, raised
+from bayes_sym.algebra.powers import Power, Powers, collected, powers_of, product
 from bayes_sym.algebra.rational import factor_list, generators
 from bayes_sym.numeric import special
 from bayes_sym.numeric.nodes import Opaque
@@ -242,4 +242,4 @@ def tidy(expr: Expr, facts: Facts, thorough: bool = False) -> Expr:
 
 def tidy_powers(powers: Iterable[Power], facts: Facts) -> Expr:
     """The tidy product of (base, exponent) pairs."""
-    return tidy(sp.Mul(*(raised(*pair) for pair in collected(powers, facts))), facts)
+    return tidy(product(collected(powers, facts)), facts)

@@ -11,6 +11,7 @@ from bayes_sym.algebra.powers import product
 from bayes_sym.algebra.rational import coefficients, is_zero
 from bayes_sym.calculus.integrand import Integrand
 from bayes_sym.numeric.landmarks import divergence
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import Between, Cumulative, Indicator
 from bayes_sym.numeric.substitution import put
 
@@ -134,7 +135,7 @@ def ends(p: Integrand) -> list[End] | None:
         if lone and facts.signs(spread) == {0, 1} and facts.nonnegative(-2 * w - 1):
             found.append(End(above(spread)))
     for end, side in ((p.low, -1), (p.high, 1)):
-        if end.is_infinite:
+        if infinite(end):
             verdict = _at_infinity(p, side, facts)
         else:
             verdict = End(_ALWAYS) if p.discrete else _at_point(p, end, facts)

@@ -19,6 +19,7 @@ from bayes_sym.calculus.integrand import Close, Integrand, summed
 from bayes_sym.calculus.kernel import Feature
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.numeric import special
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import put
 
 MAX_DEGREE = 1500  # of a polynomial with rational coefficients
@@ -77,11 +78,7 @@ def symbolic_polynomial(p: Integrand, close: Close) -> Step | None:
     ):
         return None
     (y,), ring = others, sp.ring([p.x, *others], sp.QQ)[0]
-    if (
-        p.low.is_infinite
-        or p.high.is_infinite
-        or not set().union(*map(generators, parts)) <= {p.x, y}
-    ):
+    if infinite(p.low) or infinite(p.high) or not set().union(*map(generators, parts)) <= {p.x, y}:
         return None
     if not all(part.is_polynomial(p.x, y) for part in parts):
         return None
@@ -207,7 +204,7 @@ def against_exponential(p: Integrand, close: Close) -> Step | None:
 
 def _at_ends(p: Integrand, antiderivative: Term) -> list[Term]:
     """Upper end less lower end, for an antiderivative that vanishes at infinity."""
-    ends = ((end, sign) for end, sign in ((p.high, S.One), (p.low, -S.One)) if not end.is_infinite)
+    ends = ((end, sign) for end, sign in ((p.high, S.One), (p.low, -S.One)) if not infinite(end))
     return [
         term.scaled([(sign, S.One)])
         for end, sign in ends

@@ -24,6 +24,7 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.kernel import Kernel, kernel_of
 from bayes_sym.calculus.solving import Span, roots
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import conditional, put
 
 UNDECIDED = sp.Dummy("undecided")  # a branch that only numbers can settle
@@ -74,7 +75,7 @@ def _deciding_factor(expr: Expr, x: Expr, facts: Facts) -> Expr | None:
 
 
 def _at_end(line: list[Expr], end: Expr, facts: Facts) -> Expr | None:
-    if not end.is_infinite:
+    if not infinite(end):
         return tidy(sp.Add(*(c * end**k for k, c in enumerate(line))), facts)
     signs = facts.signs(line[-1] * sp.sign(end) ** (len(line) - 1))
     if len(line) == 1 or signs in ({1}, {-1}):
@@ -86,7 +87,7 @@ def _limit(u: Expr, x: Expr, end: Expr, side: int, facts: Facts) -> Expr | None:
     """u at an end of the range, where u is x, a log, a power or an exponential of it."""
     if u == x:
         return end
-    if isinstance(u, sp.exp) and end.is_infinite and (line := coefficients(u.args[0], x)):
+    if isinstance(u, sp.exp) and infinite(end) and (line := coefficients(u.args[0], x)):
         signs = facts.signs(side * line[1])
         return sp.oo if signs == {1} else S.Zero if signs == {-1} else None
     if end in (0, sp.oo) and (
@@ -100,7 +101,7 @@ def _limit(u: Expr, x: Expr, end: Expr, side: int, facts: Facts) -> Expr | None:
     )
     return (
         put(u, {x: end})
-        if simple and not end.is_infinite and (end != 0 or isinstance(u, sp.exp))
+        if simple and not infinite(end) and (end != 0 or isinstance(u, sp.exp))
         else None
     )
 
@@ -158,7 +159,7 @@ def climb(kernel: Kernel, low: Expr, high: Expr, outer: Facts) -> Climb | None:
         if not found:
             return None
         root = tidy(put(found[0][0], {u: root}), outer)
-    return Climb(slope, start, end, root, tuple(bool(at is None or at.is_infinite) for at in ends))
+    return Climb(slope, start, end, root, tuple(bool(at is None or infinite(at)) for at in ends))
 
 
 def _cases(branches: Sequence[tuple[Expr, Region]], otherwise: Expr, facts: Facts) -> Expr:
@@ -175,7 +176,7 @@ def _cases(branches: Sequence[tuple[Expr, Region]], otherwise: Expr, facts: Fact
 
 def _both_infinite(kernel: Kernel, low: Expr, high: Expr, facts: Facts) -> bool:
     """Is the density infinite at both ends, where it falls from the one and rises to the other?"""
-    return not low.is_infinite and {f[:2] for f in kernel.features} == {
+    return not infinite(low) and {f[:2] for f in kernel.features} == {
         ("rise", (-low,)),
         ("fall", (high,)),
     }
@@ -193,7 +194,7 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
         key=lambda s: sum(
             facts.nonnegative(s.low - t.high)
             for t in spans
-            if not (s.low.is_infinite or t.high.is_infinite)
+            if not (infinite(s.low) or infinite(t.high))
         ),
     )
     kernels = [
@@ -227,8 +228,8 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
     if len(spans) == 1:
         (_, a, b, root, _), (_, low, high) = climbs[0], spans[0]
         # The root's formula still holds when it reaches a finite end.
-        rises = above(a) if low.is_infinite or climbs[0].open_ends[0] else at_least(a)
-        falls = above(-b) if high.is_infinite or climbs[0].open_ends[1] else at_least(-b)
+        rises = above(a) if infinite(low) or climbs[0].open_ends[0] else at_least(a)
+        falls = above(-b) if infinite(high) or climbs[0].open_ends[1] else at_least(-b)
         branches = [
             (root, (rises, falls, above(a, b))),
             (
@@ -293,7 +294,7 @@ def discrete_mode(span: Span, x: Expr, facts: Facts) -> Expr:
                 (high, (above(line[0]),)),
                 (
                     low,
-                    (Constraint(high - low, "=="),) if not high.is_infinite else (above(-S.One),),
+                    (Constraint(high - low, "=="),) if not infinite(high) else (above(-S.One),),
                 ),
             ],
             S.NaN,
@@ -306,6 +307,6 @@ def discrete_mode(span: Span, x: Expr, facts: Facts) -> Expr:
         (low, (above(low + 1, turn),)),
         (S.NaN, (equal(turn, sp.floor(turn)), *within(turn, -sp.oo, high))),
     ]
-    if not high.is_infinite:
+    if not infinite(high):
         branches.append((high, (above(turn, high),)))
     return _cases(branches, sp.floor(turn), facts)

@@ -18,7 +18,7 @@ from bayes_sym.numeric import landmarks
 from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
 from bayes_sym.numeric.nodes import Apex, Root, bind
-from bayes_sym.numeric.precision import Real, exclusive, mp
+from bayes_sym.numeric.precision import Real, exclusive, infinite, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.series import integer_peaks, on_integers
 from bayes_sym.numeric.substitution import put
@@ -71,7 +71,7 @@ def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:
 
 
 def _end_height(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Real:
-    exact = mp.nan if end.is_infinite else evaluate(put(value, {x: end}), _BITS + 20)
+    exact = mp.nan if infinite(end) else evaluate(put(value, {x: end}), _BITS + 20)
     if mp.isfinite(exact) and abs(exact - last) <= 1e-6 * last:
         return exact
     return mp.inf if last > before * (1 + 1e-9) else last

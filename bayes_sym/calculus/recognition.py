@@ -23,6 +23,7 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.kernel import Feature, Kernel, kernel_of
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.record import Family, Law
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import put
 
@@ -70,6 +71,8 @@ def _pattern(family: Family) -> Pattern:
 @cache
 def _inverse(expr: Expr, unknown: Expr, value: Expr) -> Expr | None:
     """Solve expr = value, where the unknown enters through a ratio of lines or a positive power."""
+    if (line := coefficients(expr, unknown)) and len(line) == 2 and line[1].is_Number:
+        return (value - line[0]) / line[1]
     numerator = next((f for f, n in factor_list(expr - value)[1] if n > 0 and f.has(value)), expr)
     if (line := coefficients(numerator, unknown)) and len(line) == 2:
         return -line[0] / line[1]
@@ -97,7 +100,7 @@ def _solved(
                     return None
             elif (
                 len(missing) != 1
-                or value.is_infinite
+                or infinite(value)
                 or (rule := _inverse(expr, missing[0], _VALUE)) is None
             ):
                 continue
@@ -150,14 +153,14 @@ def _padded(features: list[Feature], pattern: Pattern, known: dict[Expr, Expr]) 
 
 
 def _same(a: Expr, b: Expr, facts: Facts) -> bool:
-    if a == b or a.is_infinite or b.is_infinite:
+    if a == b or infinite(a) or infinite(b):
         return bool(a == b)
     return not (a - b).is_Number and facts.signs(tidy(a, facts) - b) == {0}
 
 
 def _inside(inner: Expr, outer: Expr, side: int, facts: Facts) -> bool:
-    if outer.is_infinite or inner.is_infinite:
-        return bool(outer.is_infinite)
+    if infinite(outer) or infinite(inner):
+        return infinite(outer)
     return facts.nonnegative(side * (inner - outer))
 
 
@@ -173,8 +176,7 @@ def _matches(
     ends = list(zip(pattern.support, (low, high), strict=True))
     for end, given in ends:
         if whole and (
-            bool(end.is_infinite) != bool(given.is_infinite)
-            or (end.is_number and given.is_number and end != given)
+            infinite(end) != infinite(given) or (end.is_number and given.is_number and end != given)
         ):
             return
     if pattern.family.discrete:

@@ -12,6 +12,7 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import put
 
@@ -37,7 +38,7 @@ def _origins(p: Integrand) -> Iterator[tuple[Expr, Expr]]:
     """(origin, scale) that put the kernel's own zeros, or the range's ends, at 0 and 1."""
     if p.discrete:
         yield from (
-            (end, sign) for end, sign in ((p.low, S.One), (p.high, -S.One)) if not end.is_infinite
+            (end, sign) for end, sign in ((p.low, S.One), (p.high, -S.One)) if not infinite(end)
         )
         yield from (
             (1 - f.shape[0], S.One)
@@ -47,12 +48,12 @@ def _origins(p: Integrand) -> Iterator[tuple[Expr, Expr]]:
         return
     rises = (
         [-f.shape[0] for f in p.kernel.of("rise") if p.outer.nonnegative(p.low + f.shape[0])]
-        if not p.low.is_infinite
+        if not infinite(p.low)
         else []
     )
     falls = (
         [f.shape[0] for f in p.kernel.of("fall") if p.outer.nonnegative(f.shape[0] - p.high)]
-        if not p.high.is_infinite
+        if not infinite(p.high)
         else []
     )
     left = (
@@ -76,7 +77,7 @@ def shift_and_scale(p: Integrand, close: Close) -> Step | None:
             continue
         u, scale = sp.Dummy("u"), tidy(scale, p.outer)
         ends = [
-            end * (-1 if scale == -1 else 1) if end.is_infinite else (end - origin) / scale
+            end * (-1 if scale == -1 else 1) if infinite(end) else (end - origin) / scale
             for end in (p.low, p.high)
         ]
         if scale == -1:
@@ -118,7 +119,7 @@ def inner_function(p: Integrand, close: Close) -> Step | None:
         c0, slope = coefficients(inner.args[0], p.x) or []
         old, jacobian = (sp.log(v) - c0) / slope, ((v, -S.One),)
         far = {-sp.oo: S.Zero, sp.oo: sp.oo}
-    elif p.low.is_infinite or not facts.nonnegative(p.low):
+    elif infinite(p.low) or not facts.nonnegative(p.low):
         return None
     elif isinstance(inner, sp.log):
         old, jacobian, slope, far = sp.exp(v), ((S.Exp1, v),), S.One, {S.Zero: -sp.oo, sp.oo: sp.oo}

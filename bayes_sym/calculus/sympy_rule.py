@@ -11,6 +11,7 @@ from bayes_sym.calculus.integrand import Close, Integrand
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Quadrature
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import put
 
 _MAX_SIZE = 14
@@ -76,7 +77,7 @@ def ask_sympy(p: Integrand, close: Close) -> Step | None:
         for k, s in enumerate(named)
     }
     if (
-        any(not end.is_infinite and end.atoms(sp.Function, sp.Max, sp.Min) for end in ends)
+        any(not infinite(end) and end.atoms(sp.Function, sp.Max, sp.Min) for end in ends)
         or p.x not in told
     ):
         return None

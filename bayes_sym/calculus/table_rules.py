@@ -11,6 +11,7 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand
 from bayes_sym.numeric import special
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import absolute, put
 
@@ -42,21 +43,21 @@ def elementary(p: Integrand, close: Close) -> Step | None:
     kind, shape, w = feature
     if kind == "ratio":
         high, low = (
-            S.Zero if e.is_infinite else power(w, e + k) for e, k in zip(ends, (1, 0), strict=True)
+            S.Zero if infinite(e) else power(w, e + k) for e, k in zip(ends, (1, 0), strict=True)
         )
         return _unless_zero(p, 1 - w, low - high, p.high - p.low + 1, "a geometric series")
     if p.discrete:
         return None
     if (kind, shape) == ("monomial", (1,)):
-        high, low = (S.Zero if end.is_infinite else special.exp(w * end) for end in ends)
+        high, low = (S.Zero if infinite(end) else special.exp(w * end) for end in ends)
         return _unless_zero(p, w, high - low, p.high - p.low, "integrate the exponential")
     if kind not in ("rise", "fall"):
         return None
     high, low = (
-        sp.oo if end.is_infinite else tidy(feature.power(end)[0], p.outer)
+        sp.oo if infinite(end) else tidy(feature.power(end)[0], p.outer)
         for end in ends[:: 1 if kind == "rise" else -1]
     )
-    a, b = (S.Zero if end.is_infinite or end == 0 else power(end, w + 1) for end in (high, low))
+    a, b = (S.Zero if infinite(end) or end == 0 else power(end, w + 1) for end in (high, low))
     return _unless_zero(p, w + 1, a - b, sp.log(high / low), "integrate the power")
 
 
@@ -114,7 +115,7 @@ def partial_fractions(p: Integrand, close: Close) -> Step | None:
         if found is None:
             return None
         for end, sign in ((p.high, 1), (p.low, -1)):
-            value += found[1] if end.is_infinite else sign * put(found[0], {p.x: end})
+            value += found[1] if infinite(end) else sign * put(found[0], {p.x: end})
     if value.has(sp.nan, sp.zoo, sp.I):
         return None
     return p.equals("partial fractions", "partial fractions", tidy(value, p.outer))
@@ -214,16 +215,16 @@ def quadrant(p: Integrand, close: Close) -> Step | None:
 def power_sum(p: Integrand, close: Close) -> Step | None:
     """The sum of (x + c)^w: a harmonic number, or Hurwitz's zeta function."""
     features = p.kernel.features
-    if len(features) != 1 or features[0].kind != "rise" or not p.converges or p.low.is_infinite:
+    if len(features) != 1 or features[0].kind != "rise" or not p.converges or infinite(p.low):
         return None
     _, (c,), w = features[0]
-    first, last = p.low + c, p.high if p.high.is_infinite else p.high + c
+    first, last = p.low + c, p.high if infinite(p.high) else p.high + c
     if w.is_Integer and 0 < w <= 12:
         value = (sp.bernoulli(w + 1, last + 1) - sp.bernoulli(w + 1, first)) / (w + 1)
         return p.equals("table", "a sum of powers", tidy(value, p.outer, True))
     if not p.outer.positive(first):
         return None
-    if last.is_infinite:
+    if infinite(last):
         return p.equals("table", "Hurwitz's zeta function", sp.zeta(-w, first, evaluate=False))
     order = () if w == -1 else (-w,)
     if not p.outer.is_integer(c) or not (w == -1 or p.outer.positive(-w - 1)) or p.is_numeric:

@@ -25,6 +25,7 @@ from bayes_sym.errors import TooComplex
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.record import Law
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import compare, conditional, put
 
 
@@ -239,10 +240,8 @@ class Marginal:
         for term, low, high in self.spans:
             # Where two pieces meet, the point belongs to the right-hand one.
             starts = (other.low for other in self.spans if other.term is not term)
-            inner = not (self.discrete or high.is_infinite or high == self.ends[1])
-            shared = inner and not all(
-                a.is_infinite or self.facts.nonzero(high - a) for a in starts
-            )
+            inner = not (self.discrete or infinite(high) or high == self.ends[1])
+            shared = inner and not all(infinite(a) or self.facts.nonzero(high - a) for a in starts)
             region = (
                 *term.region,
                 *[at_least(at, low)] * (low is not -sp.oo),
@@ -265,7 +264,7 @@ class Marginal:
 
     def pdf(self, at: Expr) -> Expr:
         """The mass of an atom, and elsewhere the density."""
-        if at.is_infinite or (self.discrete and at.is_number and not at.is_Integer):
+        if infinite(at) or (self.discrete and at.is_number and not at.is_Integer):
             return S.Zero
         if self.is_scattered:
             return self.joint.prob(compare("==", self.target, at))
@@ -301,7 +300,7 @@ class Marginal:
 
     def tail(self, at: Expr, upper: bool, facts: Facts | None = None) -> Expr:
         """P(target <= at), or if `upper`, P(target > at)."""
-        if at.is_infinite:
+        if infinite(at):
             return S(int(bool(at > 0) != upper))
         facts = facts or self.facts
         if self.discrete:
@@ -315,7 +314,7 @@ class Marginal:
                 (within(at, high, sp.oo), not upper),
             ):
                 end = low if value == upper else high
-                if not end.is_infinite and (where := facts.undecided(outside)) is not None:
+                if not infinite(end) and (where := facts.undecided(outside)) is not None:
                     if not where:
                         return S(int(value))
                     branches.append((S(int(value)), boolean(where)))

@@ -18,7 +18,7 @@ from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.nodes import Preimage, Quantile, RegionEnd, bind, region_of
-from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.precision import Real, infinite, mp
 from bayes_sym.numeric.profile import profile
 from bayes_sym.numeric.series import on_integers
 from bayes_sym.numeric.special import Between, PhiInverse
@@ -230,8 +230,8 @@ def _by_shape(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]] | None:
     )
     features = m.kernel(span).features
     central = (
-        low.is_infinite
-        and high.is_infinite
+        infinite(low)
+        and infinite(high)
         and len(features) == 1
         and features[0].kind in ("square", "quadratic", "distance")
     )

@@ -16,7 +16,7 @@ from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.quantiles import masses, monotone_base
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, rational
-from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.precision import infinite, mp
 from bayes_sym.numeric.substitution import conditional, put
 
 _MAX_COMPARED = 8  # values whose masses are compared in a formula
@@ -54,7 +54,7 @@ def variance(m: Marginal) -> Expr:
     if (found := _stated(m, "variance")) is not None:
         return found
     first, centre = mean(m), S.Zero
-    if first is S.NaN or first.is_infinite:
+    if first is S.NaN or infinite(first):
         return abs(first)
     if first.is_number and first.has(sp.Integral, sp.Sum):
         # Moments about a point near the mean do not cancel.
@@ -68,12 +68,12 @@ def variance(m: Marginal) -> Expr:
         )
     if isinstance(second, sp.Piecewise):
         branches = [
-            (v if v.is_infinite or v is S.NaN else v - first**2, when) for v, when in second.args
+            (v if v is S.NaN or infinite(v) else v - first**2, when) for v, when in second.args
         ]
         return tidy(conditional(branches), m.facts)
     return (
         second
-        if second.is_infinite
+        if infinite(second)
         else tidy(second - (first - centre) ** 2, m.facts, size(second, 60) < 60)
     )
 

@@ -24,6 +24,7 @@ from bayes_sym.inference.question import Question, observed_names
 from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.given import parsed
 from bayes_sym.notation.program import stem
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import absolute, compare, conditional, joined, put
 
 ESTIMATE = sp.Symbol("estimate")
@@ -245,9 +246,7 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
 
 def wherever_defined(expr: Expr, data: list[Expr]) -> tuple[Expr, Region]:
     """A formula that has no value for some constants, as its main branch and what that needs."""
-    if isinstance(expr, sp.Piecewise) and all(
-        v is S.NaN or v.is_infinite for v, _ in expr.args[1:]
-    ):
+    if isinstance(expr, sp.Piecewise) and all(v is S.NaN or infinite(v) for v, _ in expr.args[1:]):
         value, when = expr.args[0]
         options = regions(when)
         if len(options) == 1 and not any(c.gap.has(*data) for c in options[0]):

@@ -22,6 +22,7 @@ from bayes_sym.inference.likelihood import fisher_information, likelihood_of, ml
 from bayes_sym.inference.question import Question, observed_names
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Declaration, Program, stem
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import joined, put
 
 
@@ -86,7 +87,7 @@ def _curvature(terms: Terms, x: Expr, at: Expr, facts: Facts) -> tuple[Expr, Exp
     )
     slope = log_slope(powers, x)
     if (height := tidy(put(slope, {x: at}), facts, True)) != 0 and (
-        not height.is_number or height.is_infinite or not abs(height.evalf(15, chop=1e-20)) < 1e-12
+        not height.is_number or infinite(height) or not abs(height.evalf(15, chop=1e-20)) < 1e-12
     ):
         raise ModelError(
             f"the peak of {x} is on an edge of its range, so it has no normal approximation. Use it"

@@ -15,6 +15,7 @@ from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.families.record import Requirement
 from bayes_sym.inference.densities import IMPOSSIBLE, restricts
 from bayes_sym.notation.program import Declaration
+from bayes_sym.numeric.precision import infinite
 
 
 def _possible(region: Region, supports: Mapping[Expr, Terms], facts: Facts) -> list[Region]:
@@ -69,7 +70,7 @@ def implied(
     _, value, domain = requirement
     random = sorted((x for x in value.free_symbols if x in supports), key=str)
     whole = [value] if domain.whole and value.is_Symbol and not random else []
-    if value.has(Label) or value.has(sp.zoo, sp.nan) or value.is_infinite:
+    if value.has(Label) or value.has(sp.zoo, sp.nan) or infinite(value):
         raise d.error(
             f"for {d.name}, {requirement.subject} must be a finite number, but it is {value}."
         )

@@ -75,6 +75,8 @@ def takes_distribution(name: str, place: int | str) -> bool:
 
 def full_name(name: str) -> str:
     """The family that a name means, in any letter case and in its short forms."""
+    if name in FAMILIES:
+        return name
     names = {known: known for known in (*FAMILIES, *VECTOR_FAMILIES, *COMPOUNDS)}
     names |= {a: name for name, f in FAMILIES.items() for a in f.aliases}
     names |= {a: name for name, f in VECTOR_FAMILIES.items() for a in f.aliases}

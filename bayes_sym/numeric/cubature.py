@@ -16,7 +16,7 @@ from sympy import Expr
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.logarithms import Array, log_function
-from bayes_sym.numeric.precision import Real, check_time, mp
+from bayes_sym.numeric.precision import Real, check_time, infinite, mp
 from bayes_sym.numeric.substitution import put
 
 MAX_DIMENSIONS = 3
@@ -34,10 +34,10 @@ def on_whole_lines(limits: Limits) -> tuple[list[Expr], dict[Expr, Expr], list[E
     values: dict[Expr, Expr] = {}
     for x, low, high in reversed(limits):
         low, high, u = put(low, values), put(high, values), sp.Dummy("u")
-        if low.is_infinite and high.is_infinite:
+        if infinite(low) and infinite(high):
             values[x] = u
-        elif low.is_infinite or high.is_infinite:
-            values[x] = high - sp.exp(u) if low.is_infinite else low + sp.exp(u)
+        elif infinite(low) or infinite(high):
+            values[x] = high - sp.exp(u) if infinite(low) else low + sp.exp(u)
             jacobian.append(sp.exp(u))
         else:
             values[x] = low + (high - low) / (1 + sp.exp(-u))

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import mpmath
+from sympy import Expr, S
 
 from bayes_sym.errors import ModelError, TooComplex
 
@@ -86,3 +87,8 @@ def to_relative(compute: Callable[[int], tuple[Real, Real]], prec: int, what: st
             break
         bits = prec + lost + 10 if lost < bits - 4 else 2 * bits
     raise TooComplex(f"{what} is too ill-conditioned to give the digits asked. Ask for fewer.")
+
+
+def infinite(x: Expr) -> bool:
+    """SymPy's `is_infinite` takes a millisecond on a formula, and evaluates a number."""
+    return x is S.Infinity or x is S.NegativeInfinity or x is S.ComplexInfinity

@@ -82,6 +82,7 @@ def bracketed(f: Callable[[Real], Real], a: Real, b: Real, tolerance: Real) -> R
         else:
             c, fc, b, fb = b, fb, a, fa
         a, fa = x, fx
+        tolerance = max(tolerance, 4 * mp.eps * abs(a))  # no finer than the numbers are
         if not fa or abs(b - a) <= 2 * tolerance:
             return a if abs(fa) <= abs(fb) else b
         t = mp.mpf(0.5)

@@ -1,5 +1,6 @@
 """Special functions as SymPy nodes: distribution functions, their inverses, and held giants."""
 
+from functools import cmp_to_key
 from typing import Any, ClassVar
 
 import sympy as sp
@@ -8,7 +9,7 @@ from sympy.core.function import ArgumentIndexError
 
 from bayes_sym.numeric import tails
 from bayes_sym.numeric.evaluate import Evaluated, evaluate
-from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.precision import Real, infinite, mp
 
 EXACT_BITS = 12_000  # longer exact numbers stay unevaluated; Python will not even print them
 _EXACT_GAMMA = 1200
@@ -195,6 +196,9 @@ class Between(Special):
             return larger - smaller
         return None
 
+    def _sympystr(self, printer: Any) -> str:
+        return "({} - {})".format(*map(printer._print, self.args))
+
     def spelled_out(self) -> Expr:
         larger, smaller = self.args
         upper = smaller.complement() - larger.complement()
@@ -327,6 +331,10 @@ class LargePower(Special):
         return self * (exponent / base if argindex == 1 else sp.log(base))
 
 
+_ORDER = cmp_to_key(sp.Basic.compare)
+_INERT = (sp.gamma, sp.beta, sp.binomial, sp.factorial, Special)
+
+
 def _is_long(base: Expr, exponent: Expr) -> bool:
     """Would SymPy's exact base^exponent be huge, or need a large number factorised?"""
     bits = 0
@@ -339,6 +347,18 @@ def _is_long(base: Expr, exponent: Expr) -> bool:
     return bool(bits and exponent.q > 1 and (exponent.q > 4 or bits > 200))
 
 
+def is_inert(base: Expr) -> bool:
+    """Has SymPy no rewrite for a power of this? Its search for one takes a millisecond."""
+    if base.is_Add:
+        return not (base.is_number or infinite(base.args[0]))
+    return bool(
+        base.is_Symbol
+        or isinstance(base, _INERT)
+        and not isinstance(base, LargePower)
+        and not base.is_number
+    )
+
+
 def power(base: Expr, exponent: Expr) -> Expr:
     """base^exponent, left unevaluated where the exact number would be too long."""
     if exponent is S.One:
@@ -347,11 +367,30 @@ def power(base: Expr, exponent: Expr) -> Expr:
         return LargePower(base, exponent)
     if base is S.One:
         return base
+    if is_inert(base) and (exponent.free_symbols or exponent.is_Rational and exponent):
+        return sp.Pow(base, exponent, evaluate=False)
     return sp.Pow(base, exponent)
+
+
+def times(*parts: Expr) -> Expr:
+    """The product. Where nothing can combine, SymPy's slow constructor is only given its order."""
+    factors = [f for part in parts for f in sp.Mul.make_args(part)]
+    numbers, others = ([f for f in factors if f.is_Rational == kind] for kind in (True, False))
+    bases = {f.base if f.is_Pow else S.Exp1 if isinstance(f, sp.exp) else f for f in others}
+    if (
+        not 1 < len(bases) == len(others)
+        or 0 in numbers
+        or not all(base is S.Exp1 or is_inert(base) for base in bases)
+    ):
+        return sp.Mul(*parts)
+    number = sp.Mul(*numbers)
+    return sp.Mul(*[number] * (number != 1), *sorted(others, key=_ORDER), evaluate=False)
 
 
 def exp(x: Expr) -> Expr:
     """e^x. SymPy would turn exp(10^9 log 3) into a power and write it out."""
+    if x.free_symbols and not x.has(sp.log, sp.oo, -sp.oo, sp.zoo, sp.I, sp.Piecewise):
+        return sp.exp(x, evaluate=False)
     held = []
     for part in sp.Add.make_args(x):
         coefficient, rest = part.as_coeff_Mul()
@@ -366,7 +405,8 @@ def exp(x: Expr) -> Expr:
 
 def gamma(x: Expr) -> Expr:
     """Gamma(x), left unevaluated for a large number."""
-    return LargeGamma(x) if x.is_Rational and abs(x) > _EXACT_GAMMA else sp.gamma(x)
+    is_large = x.is_Rational and abs(x) > _EXACT_GAMMA
+    return LargeGamma(x) if is_large else sp.gamma(x, evaluate=x.is_Number)
 
 
 def factorial(n: Expr) -> Expr:
@@ -379,7 +419,7 @@ def beta(a: Expr, b: Expr) -> Expr:
     if 1 in (a, b):
         return 1 / (a + b - 1)
     if not (a.is_Rational and b.is_Rational):
-        return sp.beta(a, b)
+        return sp.beta(a, b, evaluate=a.is_Number and b.is_Number)
     for whole, other in sorted([(a, b), (b, a)]):
         if whole.is_Integer and 0 < whole <= 60:
             return sp.factorial(whole - 1) / sp.Mul(*(other + j for j in range(whole)))

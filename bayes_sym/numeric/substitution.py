@@ -85,6 +85,7 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
 
 
 _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
+    sp.Mul: special.times,
     sp.Pow: special.power,
     special.LargePower: special.power,
     sp.exp: special.exp,

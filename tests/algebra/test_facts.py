@@ -7,6 +7,7 @@ import sympy as sp
 
 from bayes_sym.algebra.constraints import Constraint, above, at_least
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.powers import product
 from bayes_sym.algebra.tidy import tidy
 
 a, b, n, k, p, x = sp.symbols("a b n k p x")
@@ -89,3 +90,12 @@ def test_entailment(gap, op, truth):
 def test_gamma_functions_cancel():
     assert tidy(sp.binomial(n, k) * sp.beta(k + 1, n - k + 1), FACTS) == 1 / (n + 1)
     assert tidy(sp.beta(a + 1, b) / sp.beta(a, b), FACTS) == a / (a + b)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_product_is_the_one_that_sympy_would_build(seed):
+    rng, (u, v) = random.Random(seed), sp.symbols("u v")
+    bases = [u, v, 1 - u, u + v, sp.gamma(u), sp.beta(u, v), sp.E, sp.Rational(2, 3), sp.log(u)]
+    exponents = [sp.S.One, sp.S.NegativeOne, sp.S.Half, sp.S(2), v, u - 1, -u * v]
+    pairs = [(rng.choice(bases), rng.choice(exponents)) for _ in range(4)]
+    assert product(pairs) == sp.Mul(*(base**exponent for base, exponent in pairs))
