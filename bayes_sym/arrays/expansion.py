@@ -78,7 +78,7 @@ def _horner(coefficients: list[Array], x: Array) -> Array:
     return found
 
 
-def halves(u: Array | None, r: Array | None, z: Array) -> tuple[Array, Array]:
+def halves(u: Array | None, r: Array | None, z: Array, order: int = _ORDER) -> tuple[Array, Array]:
     """The parts of y that are odd and even in z. None stands for a u or an r that is zero."""
     terms, found = _terms(), []
     square = None if u is None else u * u
@@ -92,9 +92,20 @@ def halves(u: Array | None, r: Array | None, z: Array) -> tuple[Array, Array]:
 
     for parity in (0,) if u is None else (0, 1):
         by_r = []
-        for j in range(1 if r is None else (_ORDER - parity) // 2 + 1):
-            orders = range(2 * j + parity, _ORDER + 1, 2)
+        for j in range(1 if r is None else (order - parity) // 2 + 1):
+            orders = range(2 * j + parity, order + 1, 2)
             own = [coefficient(k, j) for k in (orders[:1] if u is None else orders)]
             by_r.append(own[0] if u is None else _horner(own, square))
         found.append(by_r[0] if r is None else _horner(by_r, r))
     return found[0], 0.0 if u is None else u * found[1]
+
+
+def score(u: Array, r: Array | None, y: Array) -> Array:
+    """The z at which the series has the value y, for widths below 0.01 and y within 36."""
+    z, pace = y, (1 + u * y - (0 if r is None else r * y * y)) ** (-2 / 3)
+    for _ in range(9):
+        move = pace * (y - sum(halves(u, r, z, 17)))
+        z = z + move
+        if np.all(np.abs(move) < 1e-13):
+            break
+    return z

@@ -202,32 +202,9 @@ _NUMPY = (
 )
 _SCIPY = "digamma erf erfc erfinv exp1 expi log_ndtr ndtr xlogy"
 _OWN = (
-    *(
-        along,
-        every,
-        is_whole,
-        uncancelled,
-        beta_cdf,
-        centred,
-        everywhere,
-        gamma_cdf,
-        gamma_sf,
-        harmonic,
-        kept,
-        log_bessel_i,
-    ),
-    *(
-        log_bessel_k,
-        log_beta,
-        log_binomial,
-        log_gamma,
-        log_rising,
-        log_sum,
-        near_log,
-        nudged,
-        polygamma,
-    ),
-    *(response, running_index, spread, student_cdf, total, weighted, zeta),
+    *(along, centred, every, everywhere, harmonic, is_whole, kept, log_bessel_i, log_bessel_k),
+    *(log_beta, log_binomial, log_gamma, log_rising, log_sum, nudged, polygamma, response),
+    *(running_index, spread, student_cdf, total, uncancelled, weighted, zeta),
 )
 NAMESPACE: dict[str, Any] = {
     "EPS": EPS,

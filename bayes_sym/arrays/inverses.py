@@ -1,4 +1,4 @@
-"""Quantiles of the standard Gamma, Beta and t distributions, of which the others are made.
+"""Quantiles and tails of the standard Gamma, Beta and t, of which the other families are made.
 
 Large shapes take a series, and small ones a few steps on the distribution function. SciPy's
 inverses serve for a handful of rows, and only if the distribution function confirms them.
@@ -238,4 +238,33 @@ def _stepped(tail: Array, upper: bool, a: Array, b: Array | None) -> tuple[Array
     return (found, 1.0) if b is None else (found / (1 + found), 1 / (1 + found))
 
 
-NAMESPACE: dict[str, Any] = {own.__name__: own for own in (normal_quantile, Beta, Gamma, Student)}
+def _with_large(found: Array, family: Standard, offset: Array, way: int) -> Array:
+    """SciPy's tails, and the series' for shapes too large for it. `offset` is y times s."""
+    is_large = np.minimum(family.shapes[0], family.shapes[-1]) > LARGEST_SHAPE
+    if not np.any(is_large):
+        return found
+    found = np.array(found)
+    rows = np.isnan(found) & is_large & ~np.isnan(offset)
+    offset, *shapes = (np.broadcast_to(v, rows.shape)[rows] for v in (offset, *family.shapes))
+    s, u, r = type(family)(*shapes).moments()
+    tail = special.ndtr(way * expansion.score(u, r, np.clip(offset / s, -36, 36)))
+    found[rows] = np.where((way * offset / s > -36) & (tail > 1e-290), tail, np.nan)
+    return found[()]
+
+
+def beta_tail(x: Array, a: Array, b: Array) -> Array:
+    return _with_large(beta_cdf(x, a, b), Beta(a, b), (x / a - (1 - x) / b) * (a + b), 1)
+
+
+def gamma_lower(x: Array, a: Array) -> Array:
+    return _with_large(gamma_cdf(x, a), Gamma(a), (x - a) / a, 1)
+
+
+def gamma_upper(x: Array, a: Array) -> Array:
+    return _with_large(gamma_sf(x, a), Gamma(a), (x - a) / a, -1)
+
+
+NAMESPACE: dict[str, Any] = {
+    own.__name__: own
+    for own in (normal_quantile, beta_tail, gamma_lower, gamma_upper, Beta, Gamma, Student)
+}

@@ -44,7 +44,14 @@ class ByFormula:
         # Threads pay only for special functions: plain arithmetic waits on memory.
         self.threaded = any(
             word in formula.program.source
-            for word in ("log_integral", "_cdf(", "_sf(", "quantile(")
+            for word in (
+                "log_integral",
+                "_cdf(",
+                "_tail(",
+                "gamma_lower",
+                "gamma_upper",
+                "quantile(",
+            )
         )
 
     def run(

@@ -64,9 +64,9 @@ def _past(lump: Lump, last: Array) -> Array:
     return kept(is_gentle & (lump.chart.anchor < last), np.log(whole) - lump.log_pdf(last, None))
 
 
-def _vouched(logs: Array, errors: Array) -> Array:
+def _vouched(logs: Array, errors: Array, floor: float = 0) -> Array:
     """Log weights, one a line; nan if their errors could change their ratios."""
-    matter = logs + errors * EPS > logs.max(0) - 750
+    matter = logs + errors * EPS > logs.max(0) + max(np.log(floor) - 3, -750)
     return kept((matter.sum(0) < 2) | ~(matter & ~(errors <= LOOSE)).any(0), logs)
 
 
@@ -126,17 +126,20 @@ class Tables:
             weights += [(window.logs, window.errors) for window in windows]
             logs, errors = map(np.concatenate, zip(*weights, strict=True))
             floor = reach.floor * any(window.is_cut for window in windows)
-            tail = (windows[0].unlisted, windows[0].limit) if windows else (-np.inf, np.inf)
+            unlisted, limit = (
+                (windows[0].unlisted, windows[0].limit) if windows else (-np.inf, np.inf)
+            )
             lows, highs = (
                 np.concatenate([atoms, stacked(getattr(t, end) for t in terrains)])
                 for end in ("low", "high")
             )
             return Listing(
                 places,
-                _vouched(logs, errors) + doubt,
+                _vouched(logs, errors, floor) + doubt,
                 floor,
-                *tail,
-                ends=(lows.min(0), highs.max(0)),
+                unlisted,
+                limit,
+                (lows.min(0), highs.max(0)),
             )
         lumps = [Lump(terrain, own, reach) for terrain, own in zip(terrains, present, strict=False)]
         if self.is_unit:
@@ -179,7 +182,7 @@ class Tables:
             place = place_of(x, anchor)
             log = terrain.change(anchor, place, None) + 0 * x
             # This bound adds the worst cases of many log Gammas, and overstates by ten or more.
-            error = terrain.change(anchor, place, None, noise=True) / 8
+            error = terrain.change(anchor, place, None, noise=True) / 16
             if not self.is_unit:
                 base, base_error = terrain.height(anchor)
                 log, error = log + base, error + base_error

@@ -6,7 +6,15 @@ import sympy as sp
 
 from bayes_sym.algebra.data import exact
 from bayes_sym.arrays import expansion, inverses
-from bayes_sym.numeric.special import BetaQuantile, GammaQuantile, StudentQuantile
+from bayes_sym.arrays.functions import LARGEST_SHAPE
+from bayes_sym.numeric.special import (
+    BetaCDF,
+    BetaQuantile,
+    GammaCDF,
+    GammaQuantile,
+    GammaSF,
+    StudentQuantile,
+)
 
 NODES = {"Beta": BetaQuantile, "Gamma": GammaQuantile, "Student": StudentQuantile}
 
@@ -50,3 +58,16 @@ def test_repeated_small_counts_and_a_probability_for_each_row():
         with np.errstate(all="ignore"):
             found = inverses.Beta(a, b).quantile(p, 1 - p)
         np.testing.assert_allclose(found, p ** (1 / a), rtol=1e-13)
+
+
+@pytest.mark.parametrize("a", [LARGEST_SHAPE, LARGEST_SHAPE + 1, 1e8])
+@pytest.mark.parametrize("z", [-30, -5, 0, 2])
+def test_tails_on_both_sides_of_the_largest_shape_that_scipy_is_trusted_with(a, z):
+    count = np.rint(a + z * np.sqrt(a))
+    x = np.rint(count / (4 * a) * 2**40) / 2**40
+    point, shape = sp.Integer(count), sp.Integer(a)
+    found = [f(count, a) for f in (inverses.gamma_lower, inverses.gamma_upper)]
+    wanted = [float(node(point, shape).evalf(18)) for node in (GammaCDF, GammaSF)]
+    np.testing.assert_allclose(found, wanted, rtol=3e-12)
+    wanted = float(BetaCDF(sp.Rational(x), shape, 3 * shape).evalf(18))
+    assert inverses.beta_tail(x, a, 3 * a) == pytest.approx(wanted, rel=2e-10, abs=0)
