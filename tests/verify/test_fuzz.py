@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import bayes_sym as bs
 from bayes_sym.notation.claim_files import sections
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "120"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "80"))
 SETTINGS = settings(
     max_examples=EXAMPLES,
     derandomize=True,

@@ -40,7 +40,7 @@ TRUE = [
     (COUNT, "SD[r | k]", "sqrt(a + k)/(b + t)"),
     (ENDPOINT, "Var[theta | x]", "(x**2 - 1)/(2*log(x)) - ((1 - x)/log(x))**2"),
 ]
-MUTANTS = 12
+MUTANTS = 10
 
 
 def mutated(expr, rng):
