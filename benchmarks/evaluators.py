@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import integrate, optimize, special, stats
+from timing import shown
 
 import bayes_sym as bs
-from bayes_sym.arrays.threads import set_threads
 
 ROWS = 200_000
 LOOPED = 60  # rows that a Python loop is timed on
@@ -227,11 +227,6 @@ def jobs(rng: Any) -> Iterator[Job]:
     yield from small_jobs(rng)
 
 
-def shown(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
-
-
 def measured(job: Job) -> str:
     ours, theirs = np.array(job.ours()), np.array(job.theirs())
     # SciPy's inverses are wrong in a few rows, so the test is on the median.
@@ -239,7 +234,7 @@ def measured(job: Job) -> str:
     assert miss < 1e-6, f"{job.name}: the two sides differ by {miss:.1e}"
     base, times = best_time(job.theirs, job.repeats) * job.scale, []
     for count in (1, None):
-        set_threads(count)
+        bs.set_threads(count)
         times.append(best_time(job.ours, job.repeats))
     one, every = (f"{float(f'{base / own:.3g}'):g}x" for own in times)
     cells = (job.name, job.against, shown(base), shown(times[1]), every, one, f"{job.goal:.3g}x")

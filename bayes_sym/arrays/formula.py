@@ -153,7 +153,7 @@ class Formula:
             for result, value in zip(results, self.floats(rows.take(index), limit), strict=True):
                 result[index] = value
 
-        each(work, rows.chunks(CHUNK), threaded=False)
+        each(work, rows.chunks(CHUNK))
         for place, result in enumerate(results):
             for group in rows.distinct(np.flatnonzero(np.isnan(result))):
                 result[group] = self.exactly(place, rows.exactly(group[0]))
@@ -207,7 +207,7 @@ class Conditions:
             numbers = rows.numbered(index)
             return numbers[~np.all(np.broadcast_arrays(numbers >= 0, *failed), axis=0)]
 
-        found = [part for part in each(work, rows.chunks(CHUNK), False) if part is not None]
+        found = [part for part in each(work, rows.chunks(CHUNK)) if part is not None]
         return np.concatenate(found) if found else ()
 
     @exclusive

@@ -41,7 +41,8 @@ class ByFormula:
     def __init__(self, formula: Formula, limit: float) -> None:
         self.formula, self.limit, self.names = formula, limit, formula.names
         self.programs = [formula.program]
-        # Threads pay only for special functions: plain arithmetic waits on memory.
+        # Threads pay only for special functions. Other steps are so short that they would
+        # mostly wait for the interpreter's lock.
         self.threaded = any(
             word in formula.program.source
             for word in (
@@ -121,7 +122,7 @@ class BySearch:
             values, size = rows.take(part), len(rows.numbered(part))
             store(part, [self._search(values, *tails, size) for tails in tails_asked(values)])
 
-        each(work, rows.chunks(CHUNK // 4, index))
+        each(work, rows.chunks(CHUNK // 4, index), threaded=True)
 
 
 class BySliding:
@@ -198,7 +199,6 @@ class ByTable:
             self._run_block(rows.subset(block), rows.numbered(block), store)
 
     def _run_block(self, rows: Rows, numbers: Array, store: Store) -> None:
-        # Constants come first and in this thread, since a row may need them exactly.
         constants = [formula.over(rows) for formula in self.tables.formulas]
 
         def work(part: slice) -> None:

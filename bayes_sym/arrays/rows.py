@@ -157,7 +157,7 @@ class Rows:
         return [index[start : start + step] for start in range(0, len(index), step)]
 
 
-def each(work: Callable[[Index], Any], chunks: list[Index], threaded: bool = True) -> list[Any]:
+def each(work: Callable[[Index], Any], chunks: list[Index], threaded: bool = False) -> list[Any]:
     """`work` on every chunk. In threads it must not call SymPy: the caller may hold the lock."""
 
     def quietly(index: Index) -> Any:

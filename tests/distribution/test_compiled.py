@@ -149,14 +149,16 @@ def test_regions_in_pieces_are_padded_with_nan():
     np.testing.assert_allclose(found, wanted, rtol=1e-12)
 
 
-def test_threads_and_chunks_do_not_change_the_numbers():
-    rate, k = RATE.posterior("r", "k").compile(), np.arange(20_000) % 50
+@pytest.mark.parametrize(("prior", "copies"), [("Gamma(2, rate=1)", 2000), ("Weibull(3, 2)", 200)])
+def test_threads_and_chunks_do_not_change_the_numbers(prior, copies):
+    rate = bs.Model(f"r ~ {prior}; k ~ Poisson(t*r)").posterior("r", "k").compile()
+    k = np.arange(50 * copies) % 50
     try:
         bs.set_threads(2)
         found = rate(t=2, k=k).median()
     finally:
         bs.set_threads(None)
-    np.testing.assert_allclose(found, np.tile(rate(t=2, k=k[:50]).median(), 400), rtol=1e-13)
+    np.testing.assert_allclose(found, np.tile(rate(t=2, k=k[:50]).median(), copies), rtol=1e-13)
 
 
 def test_working_memory_is_within_three_times_the_input_and_output(coin):
