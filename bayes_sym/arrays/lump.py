@@ -28,7 +28,7 @@ def lobatto(count: int) -> tuple[Array, Array]:
 
 NODES, _RULES = lobatto(24)
 _PROBES = np.outer([-1, 1], 1.5 ** np.arange(2, 15)).reshape(-1, 1)
-_BLOCK = 1024  # panels evaluated together, so that their nodes stay in cache
+_BLOCK = 1400  # panels evaluated together, so that their nodes stay in cache
 _FIRST_WIDTH = 4.2
 _MOST_PANELS = 150  # and about one more for each unit of the log of the floor
 _TOLERANCE = 1e-13

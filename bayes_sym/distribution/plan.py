@@ -265,7 +265,7 @@ class Plan:
         floors = _FLOORS[:1] if order or summary == "mode" else _FLOORS
         if not (tables.discrete and tables.shapes):
             floors = floors[:1] if summary in ("pdf", "logpdf") or not tables.shapes else floors
-            return [ByTable(tables, summary, Reach(floor, order), 4096) for floor in floors]
+            return [ByTable(tables, summary, Reach(floor, order), 8192) for floor in floors]
         # A row whose list is too long to share the room with others is tried again alone.
         sizes = [(floor, chunk) for floor in floors for chunk in (512, 1)]
         return [ByTable(tables, summary, Reach(floor, order), chunk) for floor, chunk in sizes]
