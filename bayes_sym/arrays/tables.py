@@ -146,7 +146,8 @@ class Tables:
             return Measure(lumps, atoms, kept(present, (doubt + 0 * lumps[0].total)[None]))
         logs, errors = map(stacked, zip(*map(Lump.log_weight, lumps), strict=True))
         weights.insert(0, (np.where(present[:count], logs, -np.inf), errors))
-        logs = _vouched(*map(np.concatenate, zip(*weights, strict=True))) + doubt
+        logs, errors = map(np.concatenate, zip(*weights, strict=True))
+        logs = _vouched(logs, errors) + doubt
         logs -= logs.max(0)
         return Measure(lumps, atoms, logs - np.log(np.exp(logs).sum(0)))
 
