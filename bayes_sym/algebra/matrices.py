@@ -133,6 +133,8 @@ def _elementwise(expr: Expr, args: list[Any]) -> Any:
         )
     if expr.is_Mul and len(matrices) == 1:
         return matrices[0] * sp.Mul(*(arg for arg in args if not is_matrix(arg)))
+    if not isinstance(expr, Expr):
+        raise ModelError(f"{expr} compares a whole vector. Compare one component, such as x[1].")
     if not expr.is_Add and 1 not in shape:
         raise ModelError(
             f"in {expr}, a product or function of matrices is ambiguous. Write @ or inv()."

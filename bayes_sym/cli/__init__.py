@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (ask, explain, verify):
         command.register(commands)
     options = parser.parse_args(argv)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
         try:

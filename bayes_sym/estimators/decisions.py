@@ -112,6 +112,10 @@ def bayes_rule(
                 for other in order[k + 1 :]
             )
             region = known.undecided(at_least(advantage(saving, data, known)) for saving in savings)
+            if region and len(region) > 2 and len(data) == 1 and data[0].is_Symbol:
+                # As thresholds, most comparisons imply each other, and their cases do not multiply.
+                options = isolate_all([region], data[0], known)
+                region = known.essential(options[0]) if len(options) == 1 else region
             branches += [] if region is None else [(mine, boolean(region))]
         return conditional(branches)
 

@@ -16,7 +16,7 @@ from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.question import Question
 from bayes_sym.numeric.guard import dependable
 from bayes_sym.numeric.precision import exclusive
-from bayes_sym.numeric.substitution import compare, conditional, joined, put
+from bayes_sym.numeric.substitution import compare, conditional, joined, negation, put
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -128,15 +128,11 @@ class Estimator:
             self._hypotheses("an error probability")
             if self.rule.costs is None:
                 return experiment.chance(compare("!=", g, TRUTH))
-            return experiment.chance(
-                joined(
-                    sp.Or,
-                    [
-                        joined(sp.And, [compare("!=", TRUTH, d), when])
-                        for d, when in self._regions.items()
-                    ],
-                )
+            wrong = (
+                joined(sp.And, [compare("==", TRUTH, h), negation(self._regions.get(h, sp.false))])
+                for h in self.posterior.marginal.atoms
             )
+            return experiment.chance(*wrong)
         loss = {"mse": SQUARED, "bias": ESTIMATE - TRUTH}.get(of, self.rule.loss)
         if loss is SQUARED and of == "risk" and self.posterior.marginal.has_labels:
             return experiment.chance(compare("!=", g, TRUTH), fixed=True)

@@ -258,11 +258,11 @@ class Experiment:
             ),
         )
 
-    def chance(self, event: sp.Basic, fixed: bool = False) -> Average:
-        network, event = self._summarised(event, fixed)
-        terms = [
-            Term(region=region) for region in regions(put(event, {TRUTH: network.model.wanted[0]}))
-        ]
+    def chance(self, *events: sp.Basic, fixed: bool = False) -> Average:
+        """The chance of one of these events, which must be disjoint."""
+        network, cases = self._summarised(sp.Tuple(*events), fixed)
+        truth = {TRUTH: network.model.wanted[0]}
+        terms = [Term(region=region) for case in cases for region in regions(put(case, truth))]
         done = self._joint(network, self._data(network), fixed, [Factor(terms)]).eliminated()
         return Average(self._listed(total(done.terms, done.facts), fixed), done.facts, done.steps)
 

@@ -133,7 +133,7 @@ class Network:
             self.integers |= set() if term.dimension else {node.x}
             builder = Builder(node.x, self.facts(term.symbols))
             # Jeffreys' prior for several variables is normalised in none of them alone.
-            alone = not mentions(term.value, self.supports)
+            alone = term.symbols.isdisjoint(self.supports)
             found = builder.normalised([term], (), f"the prior of {d.name}") if alone else None
             self.improper += [d.name] * (found is None)
             return found or [term]

@@ -56,8 +56,11 @@ def _demands(spec: Any) -> Iterator[tuple[Constraint, bool]]:
         yield from _demands(part)
 
 
-def allowed_range(x: Expr, model: Resolved) -> tuple[Region, bool]:
-    """The range that the families using x allow it, and whether they need a whole number."""
+def allowed_range(x: Expr, model: Resolved, after: Iterable[Expr] = ()) -> tuple[Region, bool]:
+    """The range that the families using x allow it, and whether they need a whole number.
+
+    It may depend on the variables that x comes `after`, as q <= 1 - p does.
+    """
     whole = model.instance.whole
     formulas = {d.symbol: d.rule for d in whole.declarations.values() if not d.is_random}
     specs = [node.spec for node in model.nodes]
@@ -78,7 +81,7 @@ def allowed_range(x: Expr, model: Resolved) -> tuple[Region, bool]:
         while gap.is_Pow and not mentions(gap.exp, (x,)) and not gap.exp.is_even:
             gap = gap.base
         if (
-            not mentions(gap, others - {x})
+            not mentions(gap, others - {x, *(after if as_bound(Constraint(gap, op), x) else ())})
             and gap.atoms(Element) <= {x}
             and not Facts().entails(Constraint(gap, op))
         ):
@@ -258,13 +261,15 @@ def objective_priors(model: Resolved) -> dict[str, Terms]:
     """The density of each Flat() or Jeffreys() variable, on its range."""
     nodes = [node for node in model.nodes if isinstance(node.spec, compound.Objective)]
     found: dict[str, Term] = {}
+    joint = [node.x for node in nodes if node.spec.name == "Jeffreys"]  # type: ignore[union-attr]
     for node in nodes:
         ends = node.spec.ends  # type: ignore[union-attr]
-        region, counted = allowed_range(node.x, model)
+        earlier = joint[: joint.index(node.x)] if node.x in joint else []
+        region, counted = allowed_range(node.x, model, earlier)
         found[node.declaration.name] = Term(
             region=within(node.x, *ends) if ends else region, dimension=int(not counted)
         )
-    names = [node.declaration.name for node in nodes if node.spec.name == "Jeffreys"]  # type: ignore[union-attr]
+    names = [node.declaration.name for node in nodes if node.x in joint]
     if names:
         ranges = tuple(c for name in names for c in found[name].region)
         facts = Facts(above(c.gap) for c in ranges)

@@ -94,6 +94,8 @@ def divergence(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> int:
     f, axis = function_of(expr, x), Axis(low, high)
     far = (128 + 4 * scale_bits(expr, low, high)) * (1 if upper else -1)
     with mp.workprec(80):
+        if mp.isinf(f(axis.point(mp.mpf(2 * far))[0], 64)):
+            far //= 8  # a normal tail below the fraction bar counts as 0 that far out
         near_value, far_value = (
             f(place, 64) * jacobian
             for place, jacobian in (axis.point(mp.mpf(k * far)) for k in (1, 2))

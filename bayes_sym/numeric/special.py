@@ -1,6 +1,6 @@
 """Special functions as SymPy nodes: distribution functions, their inverses, and held giants."""
 
-from functools import cmp_to_key
+from functools import cmp_to_key, lru_cache
 from typing import Any, ClassVar
 
 import sympy as sp
@@ -314,6 +314,15 @@ class Held(Special):
     def spelled_out(self) -> Expr:
         return self.args[0]
 
+    def _eval_evalf(self, prec: int) -> Expr | None:
+        # SymPy asks for a few digits of a number whenever it builds a product with it.
+        return _digits(self, max(prec, 128)) if self.is_number else None
+
+
+@lru_cache(maxsize=256)
+def _digits(number: Expr, prec: int) -> Expr:
+    return Special._eval_evalf(number, prec)
+
 
 class LargeGamma(Special):
     """Gamma of a number whose factorial is too long to write out."""
@@ -389,7 +398,8 @@ def times(*parts: Expr) -> Expr:
 
 def exp(x: Expr) -> Expr:
     """e^x. SymPy would turn exp(10^9 log 3) into a power and write it out."""
-    if x.free_symbols and not x.has(sp.log, sp.oo, -sp.oo, sp.zoo, sp.I, sp.Piecewise):
+    plain = not (x.is_number or x.has(sp.log, sp.oo, -sp.oo, sp.zoo, sp.I, sp.Piecewise))
+    if plain or x.has(Held):
         return sp.exp(x, evaluate=False)
     held = []
     for part in sp.Add.make_args(x):

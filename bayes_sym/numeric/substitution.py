@@ -86,6 +86,8 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
 
 _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
     sp.Mul: special.times,
+    ExprCondPair: lambda *pair: sp.Basic.__new__(ExprCondPair, *pair),
+    sp.Piecewise: lambda *pairs: conditional([pair.args for pair in pairs]),
     sp.Pow: special.power,
     special.LargePower: special.power,
     sp.exp: special.exp,

@@ -5,8 +5,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
+import numpy as np
 import pytest
 import sympy as sp
+from scipy import stats
 
 import bayes_sym as bs
 from bayes_sym.calculus import worker
@@ -198,3 +200,19 @@ def test_the_range_of_a_uniform_sample():
     mean = model.posterior("b - a", "y").mean()
     assert not mean.has(sp.Integral)
     assert model.expect("b - a", "y = [1, 2, 3, 4, 5]") == 4 * sp.Rational(4, 2)
+
+
+@pytest.mark.parametrize("prior", ["Normal(0, sd=1)", "Cauchy(0, 1)", "Laplace(0, 1)"])
+def test_truncated_data(prior):
+    posterior = bs.Model(f"mu ~ {prior}; x ~ Truncated(Normal(mu, sd=1), 0, oo)").posterior(
+        "mu", "x = 1"
+    )
+    density = {"N": stats.norm, "C": stats.cauchy, "L": stats.laplace}[prior[0]].pdf
+    grid = np.linspace(-60, 20, 160_001)
+    weights = density(grid) * np.exp(stats.norm.logpdf(1 - grid) - stats.norm.logcdf(grid))
+    assert float(posterior.mean()) == pytest.approx(np.average(grid, weights=weights), abs=1e-5)
+
+
+def test_jeffreys_prior_on_a_simplex():
+    model = bs.Model("p ~ Jeffreys(); q ~ Jeffreys(); y ~ Multinomial(6, [p, q, 1 - p - q])")
+    assert dict(model.posterior("q", "y = [1, 2, 3]").params) == {"a": sp.S(5) / 2, "b": 5}

@@ -216,3 +216,9 @@ def test_the_figure_of_a_uniform_inside_a_uniform():
     rule = bs.Model("T ~ Uniform(0, 1); X ~ Uniform(0, T)").estimator("T", "X", "lms")
     x, estimate = rule.plot(Figure().subplots()).lines[0].get_data()
     assert estimate == pytest.approx((x - 1) / np.log(x))
+
+
+def test_many_hypotheses():
+    rule = bs.Model("T ~ DiscreteUniform(1, 12); X ~ Normal(T, sd=s)").estimator("T", "X", "map")
+    truth = 2 * 11 / 12 * stats.norm.cdf(-1)
+    assert float(rule.error_probability().subs(s, sp.S.Half)) == pytest.approx(truth)

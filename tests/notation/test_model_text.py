@@ -76,6 +76,7 @@ def test_curly_quotes_and_names_that_sympy_reserves():
         ("x ~ Beta(__import__('os').getpid(), 1)", (1, 27), "expected"),
         ("x ~ Beta(-1, 1)", (1, 1), "positive"),
         ("r ~ Normal(0, sd=1)\nx ~ Poisson(r)", (2, 1), "Truncated"),
+        ("r ~ Normal(m, sd=1)\nx ~ Poisson(r*t)", (2, 1), "Truncated"),
         ("x ~ Categorical({1: 0.5, 2: 0.4})", (1, 1), "sum"),
         ("h ~ DiscreteUniform(1, 3); x ~ Bernoulli({1: 0.1, 2: 0.2}[h])", (1, 28), "table"),
         ("x ~ Density(x - 1, 0, 3)", (1, 1), "at least 0"),
