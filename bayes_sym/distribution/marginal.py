@@ -14,7 +14,7 @@ from bayes_sym.algebra.terms import Term, Terms, merged
 from bayes_sym.algebra.tidy import best_of, tidy
 from bayes_sym.calculus.cases import switches
 from bayes_sym.calculus.equations import pivots
-from bayes_sym.calculus.joint import Joint
+from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.kernel import Kernel, kernel_of
 from bayes_sym.calculus.outcomes import lowest, ratio
 from bayes_sym.calculus.recognition import recognise
@@ -27,6 +27,9 @@ from bayes_sym.families.record import Law
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import compare, conditional, put
+
+# Added to the dimension of each term in which the target's equation was solved: it is a density.
+_SOLVED = 1 << 30
 
 
 class Marginal:
@@ -59,11 +62,30 @@ class Marginal:
         """The joint with only x left."""
         if self.is_variable:
             return self.joint.eliminated([self.x])
-        return (
-            replace(self.joint, facts=self.facts)
-            .times([Term(equations=((self.target - self.x, 0),))])
-            .eliminated()
-        )
+        kept = [
+            replace(t, dimension=t.dimension % _SOLVED)
+            for t in self._changed.terms
+            if not self._is_patch(t)
+        ]
+        return replace(self._changed, factors=(Factor(kept),))
+
+    @cached_property
+    def _changed(self) -> Joint:
+        equation = Term(equations=((self.target - self.x, _SOLVED),))
+        return replace(self.joint, facts=self.facts).times([equation]).eliminated()
+
+    def _is_patch(self, term: Term) -> bool:
+        """Is it a density's value at one point where its formula fails? That is no atom."""
+        return term.dimension >= _SOLVED and not self.discrete and self._atom(term) is not None
+
+    def _patched(self, at: Expr) -> list[Term]:
+        """The density's terms at a point where those of its formula have poles that cancel."""
+        values = (put(span.term.value, {self.x: at}) for span in self.spans)
+        if self.is_variable or not at.is_number or not any(v.has(sp.nan, sp.zoo) for v in values):
+            return []
+        atoms = (self._atom(term) for term in self._changed.terms if self._is_patch(term))
+        own = (atom[1] for atom in atoms if atom and atom[0] == at)
+        return [replace(term, dimension=term.dimension % _SOLVED) for term in own if term]
 
     @cached_property
     def constant(self) -> Terms:
@@ -284,7 +306,7 @@ class Marginal:
                 )
             )
         smooth = (
-            ratio(self.density_terms(at), self.constant, self.facts)
+            ratio(self._patched(at) or self.density_terms(at), self.constant, self.facts)
             if self.spans and not isinstance(at, Label)
             else S.Zero
         )

@@ -77,11 +77,21 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
     return rational(first + spread * evaluate(PhiInverse(p))), rational(spread)
 
 
+def _has_false_pole(m: Marginal) -> bool:
+    """Are there poles that cancel between terms? Quadrature beside one takes endless digits."""
+    return len(m.spans) > 1 and any(
+        exponent.is_Integer and exponent < 0 and put(base, {m.x: end}) == 0
+        for term, *ends in m.spans
+        for base, exponent in term.powers
+        for end in ends
+    )
+
+
 def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     """`share` is the part of the density's own mass that lies below the quantile."""
     low, high = m.ends
     density = m.whole_density()
-    if density.has(sp.Integral, Preimage):
+    if density.has(sp.Integral, Preimage) or _has_false_pole(m):
         t = sp.Dummy(m.x.name)
         upper = bool(p.is_number and p > S.Half)
         tail = m.tail(t, upper, m.facts.given(within(t, low, high, ">")))

@@ -15,6 +15,7 @@ from sympy import Expr
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.gauss import gauss_rule
 from bayes_sym.numeric.logarithms import Array, log_function
 from bayes_sym.numeric.precision import Real, check_time, infinite, mp
 from bayes_sym.numeric.substitution import put
@@ -22,6 +23,7 @@ from bayes_sym.numeric.substitution import put
 MAX_DIMENSIONS = 3
 MAX_POINTS = 30_000_000
 MAX_EXACT_POINTS = 150_000  # beyond the digits of a long double, each point takes mpmath
+_EVEN_POINTS = 500_000  # if an even grid in two variables needs more, it is refined locally
 GUARD_BITS = 10
 _CHUNK = 1 << 15
 
@@ -177,13 +179,18 @@ class _Grid:
             total, size = total + part, size + magnitude
         return total, size
 
-    def in_floats(self, t: Array) -> tuple[Real, Real]:
-        u, weights = self.points(t.astype(np.longdouble) if self.extended else t)
+    def heights(self, t: Array) -> Array:
+        """The integrand in grid coordinates, over exp(top)."""
+        u, weights = self.points(t)
         logs, signs = self.log(u)
-        values = np.nan_to_num(np.exp(logs - self.top + weights))
-        sums = ((values * signs).sum(), values.sum())
-        total, size = (mp.mpf(float(s)) + float(s - float(s)) for s in sums)
-        return total * mp.exp(self.top), size * mp.exp(self.top)
+        return np.nan_to_num(np.exp(logs - self.top + weights)) * signs
+
+    def unscaled(self, value: Any) -> Real:
+        return (mp.mpf(float(value)) + float(value - float(value))) * mp.exp(self.top)
+
+    def in_floats(self, t: Array) -> tuple[Real, Real]:
+        values = self.heights(t.astype(np.longdouble) if self.extended else t)
+        return self.unscaled(values.sum()), self.unscaled(abs(values).sum())
 
     def in_mpmath(self, t: Array) -> tuple[Real, Real]:
         assert self.axes is not None
@@ -198,8 +205,51 @@ class _Grid:
         return mp.fsum(values), mp.fsum(values, absolute=True)
 
 
+def _subdivided(grid: _Grid, cells: Array, tolerance: Real) -> Real | None:
+    """Gauss rules on squares, each quartered until that changes nothing.
+
+    A narrow ridge, such as each Cauchy observation makes at small scales, stalls an even grid.
+    """
+    nodes, weights = (
+        np.array([mp.nstr(x, 25) for x in part], dtype=np.longdouble)
+        for part in gauss_rule(10, 90)[:2]
+    )
+    unit = np.stack(np.meshgrid(*[(1 + nodes) / 2] * 2)).reshape(2, 1, -1)
+    shares, corners = np.outer(weights, weights).ravel() / 4, np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+
+    def integrals(origins: Array, side: float, long: bool) -> Array:
+        found, kind = [], np.longdouble if long and grid.extended else np.float64
+        for chunk in np.array_split(origins, 1 + origins.shape[1] * shares.size // _CHUNK, axis=1):
+            check_time()
+            t = (chunk[:, :, None] + side * unit.astype(kind)).reshape(2, -1)
+            found.append(grid.heights(t).reshape(-1, shares.size) @ shares.astype(kind))
+        return np.concatenate(found) * side**2
+
+    bar, side, budget = float(tolerance / mp.exp(grid.top)), 1.0, 4 * MAX_POINTS
+    whole, total = integrals(cells, side, True), np.longdouble(0)
+    while len(whole):
+        side, budget = side / 2, budget - 4 * len(whole) * shares.size
+        if budget < 0:
+            return None
+        cells = cells[:, :, None] + side * corners[:, None, :]
+        # Long doubles are ten times slower, and the small squares do not need their digits.
+        long = abs(whole).max() * 1e-14 * (1 + abs(grid.top)) > bar
+        parts = integrals(cells.reshape(2, -1), side, long).reshape(-1, 4)
+        rough = abs(parts.sum(axis=1) - whole) > bar
+        total += parts[~rough].sum()
+        cells, whole = cells[:, rough].reshape(2, -1), parts[rough].ravel()
+    return grid.unscaled(total)
+
+
 _grid = lru_cache(maxsize=16)(_Grid)
 _best: dict[_Grid, tuple[int, Real]] = {}
+
+
+def _remembered(grid: _Grid, bits: int, value: Real) -> Real:
+    if len(_best) > 64:
+        _best.clear()
+    _best[grid] = (bits, value)
+    return value
 
 
 def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
@@ -225,7 +275,13 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
         volume, estimates = abs(mp.det(mp.matrix(grid.axes.tolist()))), []
         total = size = mp.zero
         for level in range(12):
-            if cells.shape[1] * 2 ** (level * grid.d) > limit:
+            points = cells.shape[1] * 2 ** (level * grid.d)
+            if grid.d == 2 and bits <= available and level > 3 and points > _EVEN_POINTS:
+                tolerance = mp.ldexp(abs(estimates[-1]) / volume, -bits)
+                if (found := _subdivided(grid, cells, tolerance)) is None:
+                    break
+                return _remembered(grid, bits, found * volume)
+            if points > limit:
                 break
             part, magnitude = grid.added(cells, level, values)
             total, size = total + part, size + magnitude
@@ -239,9 +295,7 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
             if abs(total) < size * mp.ldexp(1, 4 - bits) and error < mp.ldexp(1, -bits):
                 return mp.zero
             if error * size < abs(total) * mp.ldexp(1, -bits):
-                _best.clear() if len(_best) > 64 else None
-                _best[grid] = (bits, estimates[-1])
-                return estimates[-1]
+                return _remembered(grid, bits, estimates[-1])
     raise TooComplex(
         f"this integral in {grid.d} variables cannot be had to {int(bits * 0.3)} digits. Ask"
         " evalf() for fewer, or use model.sample()."

@@ -167,6 +167,8 @@ def _call(function: Callable[..., Real], arguments: Sequence[Node]) -> Node:
                 result = mp.convert(function(*map(mp.make_mpf, values)))
             except (ZeroDivisionError, ValueError):  # mpmath's word for a pole
                 return INF
+            except OverflowError:  # Gamma of a number with billions of digits
+                return INF
             except lib.NoConvergence as error:
                 raise TooComplex(f"a special function did not converge: {error}") from None
         raw: Raw = getattr(result, "_mpf_", NAN)

@@ -90,6 +90,19 @@ def _above(shape: Profile, axis: Axis, points: Outline, level: Real) -> list[Str
     return [Stretch(axis, a, b) for a, b in zip(edges[::2], edges[1::2], strict=True)]
 
 
+def _finds_a_bump(shape: Profile, axis: Axis, points: Outline, log_level: Real) -> bool:
+    """Sample a shoulder near the level more closely, since a slight bump on it cuts the region."""
+    near = [
+        (a, b)
+        for (a, fa), (b, fb) in pairwise(points)
+        if all(f and abs(mp.log(f) - log_level) < 0.02 for f in (fa, fb))
+    ]
+    for a, b in near[:40]:
+        for u in mp.linspace(a, b, 8):
+            shape.sample(axis, u)
+    return bool(near) and len(turns(outline(shape, axis))) > len(turns(points))
+
+
 def highest_region(shape: Profile, share: Real) -> list[tuple[Stretch, Stretch]]:
     """The pieces of {density > c} that hold this share: the first and last stretch of each."""
     outlines = {axis: _sharpened(shape, axis) for axis in shape.axes}
@@ -104,6 +117,9 @@ def highest_region(shape: Profile, share: Real) -> list[tuple[Stretch, Stretch]]
     heaviest = max(shape.panels, key=lambda panel: panel.value)
     start = mp.log(shape.height(heaviest.axis, (heaviest.a + heaviest.b) / 2))
     log_level = rising_root(shortfall, start - 0.5, mp.one, mp.ldexp(1, -shape.bits))
+    if bumpy := [a for a in shape.axes if _finds_a_bump(shape, a, outlines[a], log_level)]:
+        outlines |= {axis: _sharpened(shape, axis) for axis in bumpy}
+        log_level = rising_root(shortfall, log_level, mp.mpf(0.01), mp.ldexp(1, -shape.bits))
     if abs(shortfall(log_level)) > mp.ldexp(1, -shape.bits // 2):
         raise AmbiguousMode(
             f"the density of {shape.x.name} is flat at the height that bounds this region, so many "

@@ -216,3 +216,12 @@ def test_truncated_data(prior):
 def test_jeffreys_prior_on_a_simplex():
     model = bs.Model("p ~ Jeffreys(); q ~ Jeffreys(); y ~ Multinomial(6, [p, q, 1 - p - q])")
     assert dict(model.posterior("q", "y = [1, 2, 3]").params) == {"a": sp.S(5) / 2, "b": 5}
+
+
+def test_a_slight_bump_on_a_shoulder_is_a_piece_of_the_region():
+    prior = "Mixture([0.3, 0.7], [Gamma(4.25, rate=0.5), LogNormal(0, sigma=0.5)])"
+    posterior = bs.Model(f"t ~ {prior}; y ~ Poisson(t + 1.5)").posterior("t", "y = 5")
+    ends = np.array(posterior.hpd(0.8), dtype=float).ravel()
+    heights = 0.3 * stats.gamma.pdf(ends, 4.25, scale=2) + 0.7 * stats.lognorm.pdf(ends, 0.5)
+    heights *= stats.poisson.pmf(5, ends + 1.5)
+    assert heights == pytest.approx([heights[0]] * 4, rel=1e-9)

@@ -219,3 +219,25 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "arviz", None)
     with pytest.raises(bs.BayesSymError, match=r'pip install "\.\[mcmc\]"'):
         HIERARCHY.sample()
+
+
+def test_the_lighthouse():
+    y = np.array([1, 2, 2.5, 4, 7])
+    model = bs.Model("a ~ Uniform(-10, 10); b ~ Uniform(0, 10); y[i] ~ Cauchy(a, b) for i in 1..n")
+    a, b = np.meshgrid(np.arange(-10, 10, 0.02) + 0.01, np.arange(0, 10, 0.02) + 0.01)
+    weights = np.prod([b / (b**2 + (a - flash) ** 2) for flash in y], axis=0)
+    truth = np.average(a, weights=weights)
+    assert float(model.expect("a", {"y": y})) == pytest.approx(truth, rel=1e-5)
+
+
+def test_the_median_odds_ratio():
+    model = bs.Model("p ~ Beta(4, 8); q ~ Beta(8, 6); z = p*(1 - q)/(q*(1 - p))")
+    median = float(model.prior("z").median())
+    share = stats.beta(8, 6).expect(
+        lambda q: stats.beta.cdf(median * q / (1 - q + median * q), 4, 8)
+    )
+    assert share == pytest.approx(0.5)
+    # The formula is 0/0 at z = 1, which must not pass for an atom.
+    z = model.prior("z")
+    assert float(z.pdf(1)) == pytest.approx(float(z.pdf(1 + 1e-9)))
+    assert float(z.mode()) < median
