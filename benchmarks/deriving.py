@@ -1,6 +1,6 @@
 """Time a posterior's density and mean, from text, against SymPy's own integrator.
 
-SymPy is given the kernel with its constants dropped, its range worked out and every symbol positive.
+SymPy is given the kernel with its constants dropped, its range worked out and symbols positive.
 """
 
 from functools import partial

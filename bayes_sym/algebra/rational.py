@@ -13,6 +13,7 @@ from sympy import Expr
 from sympy.polys.rings import PolyRing
 
 from bayes_sym.algebra.atoms import mentions, size
+from bayes_sym.numeric.special import power, times
 
 Polynomial: TypeAlias = Any
 Factored: TypeAlias = tuple[Any, dict[Polynomial, int]]  # a coefficient, and exponents of factors
@@ -223,7 +224,7 @@ class Factoriser:
 
     def spelled(self, factored: Factored) -> Expr:
         coefficient, found = self.pairs(factored)
-        return sp.Mul(coefficient, *(base**n for base, n in found))
+        return times(coefficient, *(power(base, sp.Integer(n)) for base, n in found))
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,7 @@ from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import scaled
 from bayes_sym.algebra.rational import coefficients
-from bayes_sym.algebra.tidy import tidy
+from bayes_sym.algebra.tidy import tidy, tidy_powers
 
 
 class Square(NamedTuple):
@@ -62,7 +62,9 @@ def completed(parts: list[tuple[Expr, Expr]], x: Expr, facts: Facts) -> Square |
     total = tidy(sp.Add(*(w * a**2 for w, a, _ in squares)), facts)
     if total == 0:
         return None
-    centre = tidy(sp.Add(*(w * a * r for w, a, r in squares)) / total, facts)
+    centre = tidy_powers(
+        [(sp.Add(*(w * a * r for w, a, r in squares)), S.One), (total, -S.One)], facts
+    )
     squares.sort(key=lambda s: (mentions(s[2], facts.unknowns), not s[1].is_number))
     alike = len({w.as_coeff_Mul()[0].is_negative for w, _, _ in squares}) == 1
     if len(squares) <= 2 or (len(squares) <= 4 and alike and squares[0][1].is_number):
@@ -70,7 +72,9 @@ def completed(parts: list[tuple[Expr, Expr]], x: Expr, facts: Facts) -> Square |
         w, a, r = squares[0]
         for k, (v, b, s) in enumerate(squares[1:], 2):
             both = total if k == len(squares) else tidy(w * a**2 + v * b**2, facts)
-            rest.append(_squared(tidy(w * v / both, facts), a * s - b * r, facts))
+            rest.append(
+                _squared(tidy_powers([(w * v, S.One), (both, -S.One)], facts), a * s - b * r, facts)
+            )
             if k < len(squares):
                 w, a, r = both, S.One, tidy((w * a * r + v * b * s) / both, facts)
     else:

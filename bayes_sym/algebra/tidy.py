@@ -156,6 +156,8 @@ def _minuses(total: Expr) -> int:
 
 
 def _looks_negative(total: Expr, facts: Facts) -> bool:
+    if all(t.as_coeff_Mul()[0] > 0 for t in total.args):
+        return False
     signs = facts.signs(total)
     return 1 not in signs or (-1 in signs and _minuses(total) > 1)
 

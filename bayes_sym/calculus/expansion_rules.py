@@ -1,16 +1,17 @@
 """Rules that turn one sum or integral into several simpler ones."""
 
 from collections.abc import Iterator
-from math import prod
+from math import lcm, prod
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.polys.densearith import dup_mul, dup_pow
 
 from bayes_sym.algebra.atoms import mentions, size
 from bayes_sym.algebra.constraints import Constraint, equal, within
 from bayes_sym.algebra.gammas import GAMMA_LIKE, as_gammas
 from bayes_sym.algebra.powers import Power, Powers, collected
-from bayes_sym.algebra.rational import coefficients, generators, ring_for
+from bayes_sym.algebra.rational import coefficients, generators
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, merged
@@ -57,13 +58,20 @@ def exact_polynomial(p: Integrand, close: Close) -> Step | None:
         return None
     if _degree(features) > MAX_EXPANDED and len(features) <= 2 >= max(map(len, features.values())):
         return None  # a Beta kernel, which needs no multiplying out
-    ring = ring_for(1)
-    total = ring.one
+    # In whole numbers, since a fraction takes a greatest common divisor at every step.
+    total, scale = [sp.ZZ.one], 1
     for feature, base in features.items():
-        total *= ring.from_list([sp.QQ(c.p, c.q) for c in reversed(base)]) ** int(feature.weight)
-    low, high = (sp.QQ(end.p, end.q) for end in (p.low, p.high))
-    value = sum(c * (high ** (k + 1) - low ** (k + 1)) / (k + 1) for (k,), c in total.items())
-    return p.equals("polynomial", "expand the polynomial", sp.QQ.to_sympy(value))
+        common, n = lcm(*(c.q for c in base)), int(feature.weight)
+        whole = [sp.ZZ(c.p * common // c.q) for c in reversed(base)]
+        total, scale = dup_mul(total, dup_pow(whole, n, sp.ZZ), sp.ZZ), scale * common**n
+    common = lcm(*range(1, len(total) + 1))
+    primitive = [int(c) * common // (len(total) - k) for k, c in enumerate(total)] + [0]
+
+    def at(end: Expr) -> Expr:
+        top = sum(c * end.p ** (len(total) - k) * end.q**k for k, c in enumerate(primitive))
+        return sp.Rational(top, end.q ** len(total) * common * scale)
+
+    return p.equals("polynomial", "expand the polynomial", at(p.high) - at(p.low))
 
 
 def symbolic_polynomial(p: Integrand, close: Close) -> Step | None:

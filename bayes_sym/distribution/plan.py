@@ -28,7 +28,7 @@ from bayes_sym.distribution import quantiles, summaries
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.nodes import Opaque
-from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.precision import exclusive, infinite
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import compare, conditional, put
 
@@ -255,6 +255,20 @@ class Plan:
         except Unsupported:
             return None
 
+    @property
+    def _may_hide_a_tail(self) -> bool:
+        """In exp(-x) + w/x^2, a tiny w is lost to rounding, and yet the mean is infinite."""
+        for span in self.m.spans:
+            kernel = self.m.kernel(span)
+            sums = [f.shape[0] for f in kernel.of("other") if f.weight.is_positive]
+            if (
+                any(map(infinite, span[1:]))
+                and not kernel.of("square", "monomial", "distance", "log-square")
+                and any(total.is_Add and total.has(sp.exp) for total in sums)
+            ):
+                return True
+        return False
+
     def _by_table(self, summary: str) -> list[Route]:
         tables = self._tables
         if tables is None or (summary == "hpd" and self.m.has_labels):
@@ -262,6 +276,8 @@ class Plan:
         if summary == "mode" and not (tables.discrete or all(s.slopes for s in tables.shapes)):
             return []
         order = {"mean": 1, "variance": 2}.get(summary, 0)
+        if order and self._may_hide_a_tail:
+            return []
         floors = _FLOORS[:1] if order or summary == "mode" else _FLOORS
         if not (tables.discrete and tables.shapes):
             floors = floors[:1] if summary in ("pdf", "logpdf") or not tables.shapes else floors

@@ -33,6 +33,18 @@ def _possible(region: Region, supports: Mapping[Expr, Terms], facts: Facts) -> l
     return [left for term in terms if (left := known.undecided(term.region)) is not None]
 
 
+def _is_reached(where: Region, supports: Mapping[Expr, Terms]) -> bool:
+    """A quick proof that a branch such as h == 1 is taken for some value in the support."""
+    if len(where) != 1 or not (pair := where[0].assignment()) or not pair[1].is_number:
+        return not where
+    x, value = pair
+    return any(
+        term.points in ((), (pair,))
+        and all(c.put({x: value}).truth() for c in term.region if mentions(c.gap, supports))
+        for term in supports.get(x, ())
+    )
+
+
 def _fault(d: Declaration, requirement: Requirement, random: list[Expr]) -> Exception:
     subject, value, domain = requirement
     if domain is IMPOSSIBLE:
@@ -85,8 +97,8 @@ def implied(
         if facts.given(where).entails(constraint) or (random and restricts(requirement)):
             continue
         region = tuple(c for c in (*where, constraint.negated()) if c.truth() is None)
-        if not random and not where:
-            failures = [region if facts.entails(constraint) is None else ()]
+        if not random and _is_reached(where, supports):
+            failures = [(constraint.negated(),) if facts.entails(constraint) is None else ()]
         else:
             failures = _possible(region, supports, facts)
         if () in failures and (not random or _is_seen_to_fail(constraint, facts.given(where))):

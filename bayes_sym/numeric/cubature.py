@@ -231,7 +231,7 @@ def _subdivided(grid: _Grid, cells: Array, tolerance: Real) -> Real | None:
         side, budget = side / 2, budget - 4 * len(whole) * shares.size
         if budget < 0:
             return None
-        cells = cells[:, :, None] + side * corners[:, None, :]
+        cells = cells[:, :, None] + np.multiply(side, corners[:, None, :])
         # Long doubles are ten times slower, and the small squares do not need their digits.
         long = abs(whole).max() * 1e-14 * (1 + abs(grid.top)) > bar
         parts = integrals(cells.reshape(2, -1), side, long).reshape(-1, 4)
@@ -272,7 +272,8 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
         (grid.in_floats, MAX_POINTS) if bits <= available else (grid.in_mpmath, MAX_EXACT_POINTS)
     )
     with mp.workprec(bits + 30):
-        volume, estimates = abs(mp.det(mp.matrix(grid.axes.tolist()))), []
+        volume = abs(mp.det(mp.matrix(grid.axes.tolist())))
+        estimates: list[Real] = []
         total = size = mp.zero
         for level in range(12):
             points = cells.shape[1] * 2 ** (level * grid.d)

@@ -341,7 +341,7 @@ class LargePower(Special):
 
 
 _ORDER = cmp_to_key(sp.Basic.compare)
-_INERT = (sp.gamma, sp.beta, sp.binomial, sp.factorial, Special)
+_INERT = (sp.gamma, sp.beta, sp.binomial, sp.factorial, sp.log, sp.Max, sp.Min, Special)
 
 
 def _is_long(base: Expr, exponent: Expr) -> bool:
@@ -358,6 +358,10 @@ def _is_long(base: Expr, exponent: Expr) -> bool:
 
 def is_inert(base: Expr) -> bool:
     """Has SymPy no rewrite for a power of this? Its search for one takes a millisecond."""
+    if base.is_Mul:
+        return all(map(is_inert, base.args))
+    if base.is_Pow:
+        return bool(base.exp.is_Integer and is_inert(base.base))
     if base.is_Add:
         return not (base.is_number or infinite(base.args[0]))
     return bool(
@@ -376,7 +380,12 @@ def power(base: Expr, exponent: Expr) -> Expr:
         return LargePower(base, exponent)
     if base is S.One:
         return base
-    if is_inert(base) and (exponent.free_symbols or exponent.is_Rational and exponent):
+    if exponent.is_Integer and exponent and not base.is_number and (base.is_Mul or base.is_Pow):
+        if base.is_Mul:
+            return times(*(power(factor, exponent) for factor in base.args))
+        if is_inert(base.base):
+            return power(base.base, base.exp * exponent)
+    elif is_inert(base) and (exponent.free_symbols or exponent.is_Rational and exponent):
         return sp.Pow(base, exponent, evaluate=False)
     return sp.Pow(base, exponent)
 
@@ -384,16 +393,24 @@ def power(base: Expr, exponent: Expr) -> Expr:
 def times(*parts: Expr) -> Expr:
     """The product. Where nothing can combine, SymPy's slow constructor is only given its order."""
     factors = [f for part in parts for f in sp.Mul.make_args(part)]
-    numbers, others = ([f for f in factors if f.is_Rational == kind] for kind in (True, False))
-    bases = {f.base if f.is_Pow else S.Exp1 if isinstance(f, sp.exp) else f for f in others}
+    bases = [_base(f) for f in factors]
+    alone = {b for b in bases if (b is S.Exp1 or is_inert(b)) and bases.count(b) == 1}
+    if not alone:
+        return sp.Mul(*parts)
+    rest = sp.Mul(*(f for f, b in zip(factors, bases, strict=True) if b not in alone))
+    number, others = rest.as_coeff_mul()
+    found = [*others, *(f for f, b in zip(factors, bases, strict=True) if b in alone)]
     if (
-        not 1 < len(bases) == len(others)
-        or 0 in numbers
-        or not all(base is S.Exp1 or is_inert(base) for base in bases)
+        number is S.Zero
+        or (len(found) == 1 and (found[0].is_Add or number is S.One))
+        or any(f.is_Number or f is S.ComplexInfinity or _base(f) in alone for f in others)
     ):
         return sp.Mul(*parts)
-    number = sp.Mul(*numbers)
-    return sp.Mul(*[number] * (number != 1), *sorted(others, key=_ORDER), evaluate=False)
+    return sp.Mul(*[number] * (number != 1), *sorted(found, key=_ORDER), evaluate=False)
+
+
+def _base(factor: Expr) -> Expr:
+    return factor.base if factor.is_Pow else S.Exp1 if isinstance(factor, sp.exp) else factor
 
 
 def exp(x: Expr) -> Expr:

@@ -1,6 +1,7 @@
 """What the facts entail is checked at points that satisfy them."""
 
 import random
+from itertools import chain
 
 import pytest
 import sympy as sp
@@ -92,10 +93,13 @@ def test_gamma_functions_cancel():
     assert tidy(sp.beta(a + 1, b) / sp.beta(a, b), FACTS) == a / (a + b)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_product_is_the_one_that_sympy_would_build(seed):
-    rng, (u, v) = random.Random(seed), sp.symbols("u v")
+@pytest.mark.parametrize("count", range(1, 6))
+def test_a_product_is_the_one_that_sympy_would_build(count):
+    rng, (u, v) = random.Random(count), sp.symbols("u v")
     bases = [u, v, 1 - u, u + v, sp.gamma(u), sp.beta(u, v), sp.E, sp.Rational(2, 3), sp.log(u)]
+    bases += [u * v, 2 * sp.pi * u, 1 / u, u**2, u**2 / v, sp.Max(u, v), sp.sqrt(2), sp.sqrt(u + v)]
     exponents = [sp.S.One, sp.S.NegativeOne, sp.S.Half, sp.S(2), v, u - 1, -u * v]
-    pairs = [(rng.choice(bases), rng.choice(exponents)) for _ in range(4)]
-    assert product(pairs) == sp.Mul(*(base**exponent for base, exponent in pairs))
+    for _ in range(100):
+        pairs = [(rng.choice(bases), rng.choice(exponents)) for _ in range(count)]
+        factors = (sp.Mul.make_args(base**exponent) for base, exponent in pairs)
+        assert product(pairs) == sp.Mul(*chain.from_iterable(factors))

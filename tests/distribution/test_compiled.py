@@ -96,7 +96,7 @@ def test_ties_and_missing_moments_are_as_in_the_exact_interface(coin):
 
 
 def test_a_faint_heavy_tail_still_makes_the_mean_infinite():
-    faint = bs.Model("x ~ Density(exp(-x) + w/(1 + x^2), 0, oo); assume w > 0").prior("x")
+    faint = bs.Model("x ~ Density(exp(-x) + w/(1 + x^2), 0, oo)").prior("x")
     assert faint.compile()(w=1e-40).mean() == np.inf
 
 
