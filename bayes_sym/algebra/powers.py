@@ -81,6 +81,9 @@ def collected(powers: Iterable[Power], facts: Facts = _NO_FACTS) -> Powers:
                 exponents.setdefault(1 / base, []).append(-exponent)
             else:
                 exponents.setdefault(base, []).append(exponent)
+    if number in exponents:
+        exponents[number].append(S.One)
+        number = S.One
     merged = [(base, sp.Add(*parts)) for base, parts in exponents.items()]
     return tuple(
         (b, e) for b, e in [(number, S.One), *merged] if e is not S.Zero and b is not S.One

@@ -306,9 +306,14 @@ def log_factor(p: Integrand, close: Close) -> Step | None:
         *((f.shape[0].args[0], t) for f, t in zip(logs, shifts, strict=True)),
     ]
     step = close(Integrand(tuple(powers), p.x, p.low, p.high, p.outer.given(small), p.depth + 1))
+    if step is None:
+        return None
+    zero = dict.fromkeys(shifts, S.Zero)
+    if any(put(base, zero) == 0 for term in step.after for base, _ in term.powers):
+        return _by_series(p, step, shifts, int(logs[0].weight))
     terms = []
-    for term in step.after if step else ():
-        region = tuple(c.put(dict.fromkeys(shifts, S.Zero)) for c in term.region)
+    for term in step.after:
+        region = tuple(c.put(zero) for c in term.region)
         if (left := p.outer.undecided(region)) is None:
             continue
         if term.is_infinite or term.value.has(
@@ -321,12 +326,23 @@ def log_factor(p: Integrand, close: Close) -> Step | None:
         for t, feature in zip(shifts, logs, strict=True):
             for _ in range(feature.weight):
                 ratio = ratio.diff(t) + ratio * log.diff(t)
-        zero = dict.fromkeys(shifts, S.Zero)
         whole = Term((*term.powers, (tidy(put(ratio, zero), p.outer), S.One))).put(zero)
         terms += [whole.on(left)] if whole and whole.value != 0 else []
-    if step is None or any(term.value.has(sp.nan, sp.zoo) for term in terms):
+    if any(term.value.has(sp.nan, sp.zoo) for term in terms):
         return None
     return p.step("differentiate", "differentiate under the integral sign", terms)
+
+
+def _by_series(p: Integrand, step: Step, shifts: list[Expr], m: int) -> Step | None:
+    """The same derivative where the formula is 0/0 at t = 0, as (b^t - a^t)/t is."""
+    t, whole = shifts[0], sp.Add(*(term.value for term in step.after))
+    if len(shifts) > 1 or any(term.region for term in step.after):
+        return None
+    whole = whole.replace(special.LargePower, sp.Pow)
+    if any(f.has(t) and not isinstance(f, sp.exp) for f in whole.atoms(sp.Function, sp.Integral)):
+        return None
+    value = sp.expand(whole.series(t, 0, m + 1).removeO()).coeff(t, m) * sp.factorial(m)
+    return p.equals("differentiate", "differentiate under the integral sign", value)
 
 
 def _log_of(base: Expr) -> Expr:

@@ -80,7 +80,7 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
 def _has_false_pole(m: Marginal) -> bool:
     """Are there poles that cancel between terms? Quadrature beside one takes endless digits."""
     return len(m.spans) > 1 and any(
-        exponent.is_Integer and exponent < 0 and put(base, {m.x: end}) == 0
+        exponent.is_Integer and exponent < 0 and base.is_Add and put(base, {m.x: end}) == 0
         for term, *ends in m.spans
         for base, exponent in term.powers
         for end in ends

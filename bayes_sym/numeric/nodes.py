@@ -31,7 +31,8 @@ class Bound(sp.Symbol):
 def bind(expr: Expr, x: Expr) -> tuple[Expr, Expr]:
     """`expr` in a bound copy of x, and that copy."""
     bound = Bound(x.name)
-    while bound in expr.free_symbols:
+    captures = any(x in node.free_symbols for node in expr.atoms(sp.Integral, sp.Sum, Opaque))
+    while expr.has(bound) if captures else bound in expr.free_symbols:
         bound = Bound(bound.name + "'")
     return put(expr, {x: bound}), bound
 

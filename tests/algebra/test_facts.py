@@ -103,3 +103,10 @@ def test_a_product_is_the_one_that_sympy_would_build(count):
         pairs = [(rng.choice(bases), rng.choice(exponents)) for _ in range(count)]
         factors = (sp.Mul.make_args(base**exponent) for base, exponent in pairs)
         assert product(pairs) == sp.Mul(*chain.from_iterable(factors))
+
+
+def test_a_coefficient_that_is_also_a_base_is_kept():
+    u, v = sp.symbols("u v")
+    total = (2 * 2**u * v + 3) * sp.exp(v) / (v + 1)
+    for expr in (total, sp.expand(total * (v + 1)) / (v + 1)):
+        assert sp.simplify(tidy(expr, Facts()) - expr) == 0

@@ -225,3 +225,12 @@ def test_a_slight_bump_on_a_shoulder_is_a_piece_of_the_region():
     heights = 0.3 * stats.gamma.pdf(ends, 4.25, scale=2) + 0.7 * stats.lognorm.pdf(ends, 0.5)
     heights *= stats.poisson.pmf(5, ends + 1.5)
     assert heights == pytest.approx([heights[0]] * 4, rel=1e-9)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("density", ["1/t", "1 + 1/t", "(1 + t)^2/t^2"])
+def test_a_log_over_its_own_argument(density, power):
+    mean = bs.Model(f"t ~ Density({density}, 1/2, 4)").expect(f"log(t)^{power}")
+    grid = np.linspace(0.5, 4, 200_001)[1::2]
+    weights = sp.lambdify("t", sp.sympify(density))(grid)
+    assert float(mean) == pytest.approx(np.average(np.log(grid) ** power, weights=weights))
