@@ -1,5 +1,6 @@
 """Time every other feature, from model text to answer, on a small and a large input."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -145,6 +146,7 @@ def python(*arguments: str) -> None:
 
 
 def ratios() -> None:
+    compileall.compile_dir(Path(bs.__file__).parent, quiet=1)  # as installing it does
     print("| job | against | theirs | ours | ours over theirs |\n|---|---|---|---|---|")
     y, X = RNG.normal(size=10**7), RNG.normal(size=(10**5, 100))
     ridge = bs.Model(RIDGE).posterior("beta", "y").compile()

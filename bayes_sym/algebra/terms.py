@@ -8,7 +8,7 @@ from typing import TypeAlias
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.atoms import mentions, size
 from bayes_sym.algebra.constraints import Constraint, Region, equal
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, powers_of, product
@@ -165,6 +165,7 @@ def merged(terms: Terms, facts: Facts) -> list[Term]:
             found.append(term)
             continue
         weight = sp.Add(*(product(collected(constant, facts)) for constant, _, _ in group))
+        check_count(size(weight, 2 * MAX_TERMS))
         if not weight.is_number:
             weight = tidy(weight, facts.given(term.region))
         if weight != 0:

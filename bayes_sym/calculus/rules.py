@@ -165,12 +165,14 @@ def pieces(term: Term, x: Expr, facts: Facts) -> list[Span]:
     ]
 
 
-def _needs_listing(term: Term, x: Expr, facts: Facts) -> bool:
+def _needs_listing(term: Term, x: Expr, count: int, facts: Facts) -> bool:
     """Is it simpler to try each value of x than to solve for its range?"""
     own = [c for c in term.region if mentions(c.gap, (x,))]
     bounds = [as_bound(c, x) for c in own]
     if any(b and c.op == "==" and facts.is_integer(b[1]) for b, c in zip(bounds, own, strict=True)):
         return False
+    if count <= SHORT_SUM and any(len(c.gap.free_symbols & facts.unknowns) > 3 for c in own):
+        return True  # in a long sum of dice, listed cases merge and solved ranges multiply
     return bool(switches(term, (x,))) or not all(b and facts.is_integer(b[1]) for b in bounds)
 
 
@@ -181,7 +183,7 @@ def eliminate(
     if any(variable == x for variable, _ in term.points):
         return [replace(term, points=tuple(p for p in term.points if p[0] != x))], []
     values = finite_values(term, x, facts)
-    if values is not None and _needs_listing(term, x, facts):
+    if values is not None and _needs_listing(term, x, len(values), facts):
         terms = [new for k in values if (new := term.put({x: S(k)}))]
         over = (x, S(values.start), S(values.stop - 1))
         return terms, [Step("enumerate", "add the terms", [term], terms, (), over, facts)]

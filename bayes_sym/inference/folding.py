@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.atoms import Element, Statistic, mentions, varies
+from bayes_sym.algebra.atoms import Element, Statistic, component, mentions, varies
 from bayes_sym.algebra.constraints import Region, equal
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
@@ -40,6 +40,9 @@ def fold(network: "Network") -> None:
     for length in dict.fromkeys(p.length for p in network.pieces if p.length is not None):
         for group in _groups(network, length):
             _plate(network, group, length)
+    for k, names in network.model.picked.items():
+        if lost := [name for name in names if component(name, k) not in network.supports]:
+            raise Insufficient(min(lost))  # a summary stood for the plate, but not for this element
 
 
 def _groups(network: "Network", length: Expr) -> list[list[Piece]]:

@@ -61,6 +61,10 @@ def exclusive(function: Callable[P, R]) -> Callable[P, R]:
                     "a formula here nests too deeply. Give its constants values, or shorten the "
                     "chain of definitions."
                 ) from None
+            except MemoryError:
+                raise TooComplex(
+                    "this needs more memory than there is. Use smaller sizes."
+                ) from None
             finally:
                 _Clock.depth = depth
 

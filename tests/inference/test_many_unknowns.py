@@ -241,3 +241,15 @@ def test_the_median_odds_ratio():
     z = model.prior("z")
     assert float(z.pdf(1)) == pytest.approx(float(z.pdf(1 + 1e-9)))
     assert float(z.mode()) < median
+
+
+def test_the_sum_of_ten_dice():
+    dice = bs.Model("x[i] ~ DiscreteUniform(1, 6) for i in 1..10; s = sum(x)")
+    ways = (np.polynomial.Polynomial([0, 1, 1, 1, 1, 1, 1]) ** 10).coef[40]
+    assert dice.prob("s = 40") == sp.Rational(int(ways), 6**10)
+    assert dice.expect("x[1]", "s = 40") == 4
+
+
+def test_one_element_given_a_named_summary():
+    model = bs.Model("m ~ Normal(0, sd=1); x[i] ~ Normal(m, sd=1) for i in 1..n; xbar = mean(x)")
+    assert model.expect("x[1]", "xbar = 6, n = 10") == 6
