@@ -97,6 +97,7 @@ def implied(
         if facts.given(where).entails(constraint) or (random and restricts(requirement)):
             continue
         region = tuple(c for c in (*where, constraint.negated()) if c.truth() is None)
+        failures: list[Region]
         if not random and _is_reached(where, supports):
             failures = [(constraint.negated(),) if facts.entails(constraint) is None else ()]
         else:

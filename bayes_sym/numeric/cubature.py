@@ -221,7 +221,7 @@ def _subdivided(grid: _Grid, cells: Array, tolerance: Real) -> Real | None:
         found, kind = [], np.longdouble if long and grid.extended else np.float64
         for chunk in np.array_split(origins, 1 + origins.shape[1] * shares.size // _CHUNK, axis=1):
             check_time()
-            t = (chunk[:, :, None] + side * unit.astype(kind)).reshape(2, -1)
+            t = (chunk[:, :, None] + (side * unit).astype(kind)).reshape(2, -1)
             found.append(grid.heights(t).reshape(-1, shares.size) @ shares.astype(kind))
         return np.concatenate(found) * side**2
 
@@ -231,7 +231,7 @@ def _subdivided(grid: _Grid, cells: Array, tolerance: Real) -> Real | None:
         side, budget = side / 2, budget - 4 * len(whole) * shares.size
         if budget < 0:
             return None
-        cells = cells[:, :, None] + np.multiply(side, corners[:, None, :])
+        cells = cells[:, :, None] + side * corners[:, None, :]
         # Long doubles are ten times slower, and the small squares do not need their digits.
         long = abs(whole).max() * 1e-14 * (1 + abs(grid.top)) > bar
         parts = integrals(cells.reshape(2, -1), side, long).reshape(-1, 4)
