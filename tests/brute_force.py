@@ -139,9 +139,13 @@ def likelihood(rng, kind):
             ("Laplace(t, 1)", lambda t: stats.laplace(t, 1), readings),
             ("Cauchy(t, 1)", lambda t: stats.cauchy(t, 1), readings),
             ("Uniform(t - 2, t + 2)", lambda t: stats.uniform(t - 2, 4), readings[:4]),
-            ("Binomial(6, expit(t))", lambda t: stats.binom(6, special.expit(t)), counts),
+            (
+                "Binomial(6, expit(t))",
+                lambda t: stats.binom(6, special.expit(max(t, -600))),
+                counts,
+            ),
             ("Poisson(exp(t))", lambda t: stats.poisson(np.exp(min(t, 500))), counts),
-            ("Bernoulli(Phi(t))", lambda t: stats.bernoulli(special.ndtr(t)), [0, 1]),
+            ("Bernoulli(Phi(t))", lambda t: stats.bernoulli(special.ndtr(max(t, -35))), [0, 1]),
         ],
     }
     text, frozen, values = rng.choice(options[kind])

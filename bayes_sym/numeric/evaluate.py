@@ -177,13 +177,24 @@ def _call(function: Callable[..., Real], arguments: Sequence[Node]) -> Node:
     return node
 
 
+def _near_zero(node: Node, argument: Node, is_even: bool) -> Node:
+    """sin x is x to every digit for a tiny x, where mpmath would want as many digits of pi."""
+
+    def guarded(point: Point, prec: int) -> Raw:
+        x = argument(point, prec + 2)
+        return (ONE if is_even else x) if _size(x) < -prec - 8 else node(point, prec)
+
+    return guarded
+
+
 def _steadied(node: Node) -> Node:
     """For a function with zeros or poles, near which it magnifies its argument's error."""
 
     def steady(point: Point, prec: int) -> Raw:
         bits, value = prec, node(point, prec)
-        while abs(_size(value)) > 12 and bits < prec + CANCELLATION_BITS + _reach(point):
-            bits = max(2 * bits, prec + abs(_size(value)))
+        most = prec + CANCELLATION_BITS + _reach(point)
+        while abs(_size(value)) > 12 and bits < most:
+            bits = min(max(2 * bits, prec + abs(_size(value))), most)
             before, value = value, node(point, bits)
             if _size(lib.mpf_sub(before, value, 10)) < _size(value) - prec or before == value:
                 break
@@ -273,6 +284,8 @@ def _compound(expr: Expr, variables: tuple[Expr, ...]) -> Node:
     if function is None or expr.is_Atom:
         raise TooComplex(f"{expr} has no numerical value. Give a value to each constant in it.")
     node = _call(function, parts)
+    if isinstance(expr, sp.sin | sp.tan | sp.cos):
+        node = _near_zero(node, parts[0], isinstance(expr, sp.cos))
     return _steadied(node) if isinstance(expr, _WITH_ZEROS) else node
 
 

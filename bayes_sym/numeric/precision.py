@@ -77,6 +77,7 @@ def to_relative(compute: Callable[[int], tuple[Real, Real]], prec: int, what: st
     `compute(bits)` returns (value, scale) with an error below scale / 2^bits. A value that stays
     inside its own error at three times the precision is zero, as the mean of a symmetric density.
     """
+    prec = max(prec, 20)  # SymPy asks for two bits, which cannot tell zero from small
     bits = prec + 6
     for _ in range(4):
         value, scale = compute(bits)

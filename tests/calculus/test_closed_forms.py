@@ -234,3 +234,11 @@ def test_a_log_over_its_own_argument(density, power):
     grid = np.linspace(0.5, 4, 200_001)[1::2]
     weights = sp.lambdify("t", sp.sympify(density))(grid)
     assert float(mean) == pytest.approx(np.average(np.log(grid) ** power, weights=weights))
+
+
+def test_a_sine_of_an_exponentially_small_number():
+    model = bs.Model("t ~ Density(sin(pi*t), 0, 0.4); y ~ Normal(t, sd=0.5)")
+    grid = np.linspace(0, 0.4, 400_001)[1::2]
+    weights = np.sin(np.pi * grid) * stats.norm.pdf(0.3, grid, 0.5)
+    truth = np.cov(np.log(grid), aweights=weights, ddof=0)
+    assert float(model.posterior("log(t)", "y = 0.3").variance()) == pytest.approx(truth)
