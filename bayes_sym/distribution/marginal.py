@@ -80,11 +80,13 @@ class Marginal:
 
     def _patched(self, at: Expr) -> list[Term]:
         """The density's terms at a point where those of its formula have poles that cancel."""
-        values = (put(span.term.value, {self.x: at}) for span in self.spans)
-        if self.is_variable or not at.is_number or not any(v.has(sp.nan, sp.zoo) for v in values):
+        if self.is_variable:
             return []
         atoms = (self._atom(term) for term in self._changed.terms if self._is_patch(term))
-        own = (atom[1] for atom in atoms if atom and atom[0] == at)
+        own = [atom[1] for atom in atoms if atom and atom[0] == at]
+        values = (put(span.term.value, {self.x: at}) for span in self.spans if at in span[1:])
+        if not (own and any(value.has(sp.nan, sp.zoo) for value in values)):
+            return []
         return [replace(term, dimension=term.dimension % _SOLVED) for term in own if term]
 
     @cached_property
