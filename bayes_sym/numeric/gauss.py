@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.precision import Real, check_time, mp
 
 
 def _legendre(n: int, x: int, bits: int) -> tuple[int, int]:
@@ -22,6 +22,7 @@ def gauss_rule(n: int, bits: int) -> tuple[list[Real], list[Real], list[Real]]:
     upper = []
     with mp.workprec(bits):
         for k in range(n // 2):
+            check_time()
             x = int(math.cos(math.pi * (k + 0.75) / (n + 0.5)) * 2**52) << (bits - 52)
             step = x
             while abs(step) > 1 << 12:

@@ -125,6 +125,8 @@ def gamma_tail(x: Real, a: Real, upper: bool) -> Real:
         return mp.nan
     if mp.mag(x) > 250 + 2 * mp.mag(a):
         return mp.mpf(not upper)
+    if mp.mag(a) > 1000:  # the spread is lost beside the mean
+        return mp.mpf((x > a) != upper) if x != a else mp.mpf(0.5)
     if (x >= a + 1) == upper:
         return _gamma_near_tail(x, a)
     return _complement(lambda: _gamma_near_tail(x, a))

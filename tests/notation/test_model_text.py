@@ -122,9 +122,20 @@ def test_the_time_limit():
 
 def test_ctrl_c_leaves_the_library_usable():
     before = {child.pid for child in psutil.Process().children()}
-    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        endless()
+    stopped = threading.Event()
+
+    def press():  # again and again, since Python drops an interrupt inside a finaliser
+        while not stopped.wait(0.5):
+            signal.raise_signal(signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=press).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            endless()
+    finally:
+        stopped.set()
+        signal.signal(signal.SIGINT, handler)
     assert {child.pid for child in psutil.Process().children()} <= before
     assert (
         abs(bs.Normal(0, sd=1).cdf(1).evalf(30) - (1 + sp.erf(1 / sp.sqrt(2))).evalf(35) / 2)
