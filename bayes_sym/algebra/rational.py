@@ -13,6 +13,7 @@ from sympy import Expr
 from sympy.polys.rings import PolyRing
 
 from bayes_sym.algebra.atoms import mentions, size
+from bayes_sym.numeric.precision import check_time
 from bayes_sym.numeric.special import power, times
 
 Polynomial: TypeAlias = Any
@@ -159,6 +160,7 @@ class Factoriser:
         degree = max(map(sum, poly))
         for known in self.sums if degree > 1 else ():
             while len(poly) > 1 and all(map(int.__le__, known.degrees(), poly.degrees())):
+                check_time()
                 quotient, remainder = poly.div(known)
                 if remainder:
                     break

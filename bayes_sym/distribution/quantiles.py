@@ -56,7 +56,12 @@ def _inverted(m: Marginal, p: Expr, low: Expr, high: Expr) -> Expr | None:
     for upper in (high is sp.oo, high is not sp.oo):
         tail = m.tail(t, upper, facts)
         # In a far tail, undoing a difference of distribution functions would lose every digit.
-        if size(tail, 80) < 80 and not tail.has(Between, sp.Integral, sp.Piecewise, sp.hyper):
+        # Solving multiplies out, so a high power of a sum of exponentials is long too.
+        powers = (q for q in tail.atoms(sp.Pow) if q.base.is_Add and q.base.has(sp.exp))
+        is_short = size(tail, 80) < 80 and not any(
+            q.exp.is_Integer and abs(q.exp) > 2 for q in powers
+        )
+        if is_short and not tail.has(Between, sp.Integral, sp.Piecewise, sp.hyper):
             found = roots(tail - (1 - p if upper else p), t, facts) or []
             if len(found) == 1 and not found[0][0].has(sp.nan, sp.zoo):
                 return tidy(found[0][0], facts)

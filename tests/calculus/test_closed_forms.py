@@ -242,3 +242,11 @@ def test_a_sine_of_an_exponentially_small_number():
     weights = np.sin(np.pi * grid) * stats.norm.pdf(0.3, grid, 0.5)
     truth = np.cov(np.log(grid), aweights=weights, ddof=0)
     assert float(model.posterior("log(t)", "y = 0.3").variance()) == pytest.approx(truth)
+
+
+def test_a_quantile_of_a_long_distribution_function():
+    posterior = bs.Model("t ~ Uniform(-5, -1); y ~ Binomial(6, expit(t))").posterior("t", "y = 5")
+    low, middle, high = stats.beta.cdf(
+        stats.logistic.cdf([-5, float(posterior.median()), -1]), 5, 1
+    )
+    assert middle == pytest.approx((low + high) / 2)
