@@ -12,22 +12,13 @@ from pathlib import Path
 import bayes_sym as bs
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from reference import SUMMARIES, given_of, problems  # noqa: E402
+from reference import CLOSED_TOPICS, SUMMARIES, given_of, problems  # noqa: E402
 
-TOPICS = (
-    "conjugate",
-    "discrete",
-    "one-parameter",
-    "objective-priors",
-    "multi-parameter",
-    "non-conjugate",
-    "regression",
-)
 GOAL = 0.2  # seconds
 
 
 def posteriors():
-    for problem in problems(*TOPICS):
+    for problem in problems(*CLOSED_TOPICS, "non-conjugate"):
         asked = [c for c in problem["checks"] if c["query"] in SUMMARIES and "value" in c]
         for check in {(str(c["target"]), str(c["given"])): c for c in asked}.values():
             yield (

@@ -10,6 +10,14 @@ from pathlib import Path
 import sympy as sp
 
 FOLDER = Path(__file__).parent / "problems"
+CLOSED_TOPICS = (
+    "conjugate",
+    "discrete",
+    "one-parameter",
+    "objective-priors",
+    "multi-parameter",
+    "regression",
+)
 SUMMARIES = {"mean", "variance", "median", "mode", "pdf", "cdf", "quantile", "interval", "hpd"}
 
 

@@ -4,24 +4,15 @@ from dataclasses import replace
 
 import pytest
 import sympy as sp
-from reference import SUMMARIES, given_of, problems
+from reference import CLOSED_TOPICS, SUMMARIES, given_of, problems
 
 import bayes_sym as bs
 from bayes_sym.render.derivation import Derivation, Line
 
-TOPICS = (
-    "conjugate",
-    "discrete",
-    "one-parameter",
-    "objective-priors",
-    "multi-parameter",
-    "regression",
-)
-
 
 def closed_forms():
     """The first closed summary of each reference problem."""
-    for problem in problems(*TOPICS):
+    for problem in problems(*CLOSED_TOPICS):
         checks = (c for c in problem["checks"] if c["query"] in SUMMARIES and "raises" not in c)
         if check := next((c for c in checks if c["closed"]), None):
             yield pytest.param(problem["model"], check, id=problem["id"])

@@ -8,20 +8,11 @@ import warnings
 from pathlib import Path
 
 import pytest
-from reference import SUMMARIES, given_of, problems
+from reference import CLOSED_TOPICS, SUMMARIES, given_of, problems
 
 import bayes_sym as bs
 from bayes_sym.render import documents
 
-TOPICS = (
-    "conjugate",
-    "discrete",
-    "one-parameter",
-    "objective-priors",
-    "multi-parameter",
-    "non-conjugate",
-    "regression",
-)
 NODE_FOLDER = Path(__file__).parents[2] / ".ci"
 PARSE = """
 const katex = require("katex");
@@ -54,7 +45,7 @@ def labelled():
 def derivations():
     """The first posterior of every reference problem, and one with an awkward label."""
     found = [labelled()]
-    for problem in problems(*TOPICS):
+    for problem in problems(*CLOSED_TOPICS, "non-conjugate"):
         asked = [c for c in problem["checks"] if c["query"] in SUMMARIES and "value" in c]
         for check in asked[:1]:
             with warnings.catch_warnings(action="ignore", category=bs.UnusedDataWarning):
