@@ -25,7 +25,7 @@ from bayes_sym.algebra.ranges import (
     projected,
     quadratic_floor,
 )
-from bayes_sym.algebra.rational import factor_list
+from bayes_sym.algebra.rational import coefficients, factor_list
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import HOLDS, evaluate, rational, sign_of
 from bayes_sym.numeric.precision import check_time, mp
@@ -337,6 +337,7 @@ class Facts:
         if not self._is_linear(expr) and (form := _quadratic(expr)):
             high = -quadratic_floor({pair: -c for pair, c in form.items()})
             found = found.meet(Range(quadratic_floor(form), high, False, False))
+            found = found.meet(self._between_ends(expr))
         for part in expr.args:
             atom = part.as_coeff_Mul()[1]
             if isinstance(atom, _CHOICES) and len(expr.args) < 6:
@@ -358,6 +359,15 @@ class Facts:
                 if not rest.has(atoms.Element):
                     return found.meet(self._range(rest + part / atom * atom.body, True))
         return found
+
+    def _between_ends(self, expr: Expr) -> Range:
+        """A line in a bounded symbol lies between its values at that symbol's ends."""
+        for x in sorted(expr.free_symbols, key=str) if len(expr.free_symbols) <= 3 else ():
+            span = self._range(x, False)
+            if -inf < span.low < span.high < inf and (line := coefficients(expr, x)):
+                ends = (self._range(line[0] + line[1] * sp.S(end), True) for end in span[:2])
+                return span.between(*ends)
+        return Range()
 
     @staticmethod
     def _per_element(part: Expr, n: Expr) -> Expr:

@@ -65,6 +65,19 @@ class Range(NamedTuple):
         high, closed = max((self.high, not self.high_open), (other.high, not other.high_open))
         return Range(low, high, low_open, not closed)
 
+    def between(self, first: "Range", last: "Range") -> "Range":
+        """The values of a line over this range, from those that it has at the two ends."""
+
+        def least(a: Range, b: Range) -> tuple[Bound, bool]:
+            if a.low == b.low:  # inside, the bound is reached only if it is at both ends
+                skips = (a.low_open or self.low_open) and (b.low_open or self.high_open)
+                return a.low, skips and (a.low_open or b.low_open)
+            return min((a.low, a.low_open or self.low_open), (b.low, b.low_open or self.high_open))
+
+        low, low_open = least(first, last)
+        high, high_open = least(first.negated(), last.negated())
+        return Range(low, -high, low_open, high_open)
+
     def negated(self) -> "Range":
         return Range(-self.high, -self.low, self.high_open, self.low_open)
 

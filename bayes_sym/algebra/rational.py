@@ -6,6 +6,7 @@ only past its common factors, and is divided by the factors already met.
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from math import prod
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -72,6 +73,20 @@ def _irreducible(poly: Polynomial) -> tuple[Any, list[tuple[Polynomial, int]]]:
     return coefficient, [
         (poly.ring.from_dict({widened(m): c for m, c in p.items()}), n) for p, n in pieces
     ]
+
+
+def _may_divide(known: Polynomial, poly: Polynomial) -> bool:
+    """A division that fails can run for minutes, so it is first tried on whole numbers."""
+    if not all(map(int.__le__, known.degrees(), poly.degrees())):
+        return False
+    values = [
+        sum(
+            int(c) * prod((1009 + 106 * k * k) ** n for k, n in enumerate(powers) if n)
+            for powers, c in whole.items()
+        )
+        for whole in (known, poly.clear_denoms()[1])
+    ]
+    return not values[0] or values[1] % values[0] == 0
 
 
 class Factoriser:
@@ -158,8 +173,9 @@ class Factoriser:
             factors = {g: n for g, n in zip(self.ring.gens, lowest, strict=True) if n}
             poly = poly.quo_term((lowest, sp.QQ.one))
         degree = max(map(sum, poly))
-        for known in self.sums if degree > 1 else ():
-            while len(poly) > 1 and all(map(int.__le__, known.degrees(), poly.degrees())):
+        # A sparse polynomial of high degree, such as r^3000 - 1, only has long quotients.
+        for known in self.sums if 1 < degree <= _MAX_POWER * len(poly) else ():
+            while len(poly) > 1 and _may_divide(known, poly):
                 check_time()
                 quotient, remainder = poly.div(known)
                 if remainder:

@@ -111,9 +111,26 @@ def _merged(expr: Expr, facts: Facts) -> Expr:
     return product(new)
 
 
+def _under_one_exponent(pairs: Powers) -> Powers:
+    """2^(k + 1)/3^k as 2 (2/3)^k. In p^k q^(10 - k) the exponents mean something, and stay."""
+    groups: dict[Expr, list[tuple[Power, Expr, Expr]]] = {}
+    for base, exponent in pairs:
+        if base.is_Rational and base.p > 0 and not exponent.is_Rational:
+            shift, rest = exponent.as_coeff_Add()
+            sign, rest = rest.as_coeff_Mul()
+            if shift in (-1, 0, 1) and sign in (-1, 1):
+                groups.setdefault(rest, []).append(((base, exponent), sign, shift))
+    for rest, group in groups.items():
+        if len(group) > 1:
+            kept = [pair for pair in pairs if all(pair != own for own, _, _ in group)]
+            ratio = sp.Mul(*(base**sign for (base, _), sign, _ in group))
+            pairs = collected([*kept, (ratio, rest), *((b, c) for (b, _), _, c in group)])
+    return pairs
+
+
 def _prepared(pairs: Powers, facts: Facts) -> Powers:
     found: list[Power] = []
-    for base, exponent in pairs:
+    for base, exponent in _under_one_exponent(pairs):
         if base is S.Exp1:
             found.append((base, _exponent(exponent, facts)))
         elif exponent.is_Integer:
@@ -158,6 +175,8 @@ def _minuses(total: Expr) -> int:
 def _looks_negative(total: Expr, facts: Facts) -> bool:
     if all(t.as_coeff_Mul()[0] > 0 for t in total.args):
         return False
+    if total.is_number and total.has(Opaque):  # looks are not worth a quadrature
+        return _minuses(total) > 1
     signs = facts.signs(total)
     return 1 not in signs or (-1 in signs and _minuses(total) > 1)
 

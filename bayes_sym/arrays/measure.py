@@ -116,7 +116,7 @@ class Measure:
     def _tail(self, x: Array, rows: Array, upper: bool) -> Array:
         found = np.minimum(self.tails(x, rows)[upper], 1.0)
         ends = np.concatenate([self.lows, self.highs, self.atoms])[:, rows]
-        outside = x >= np.nanmax(ends, 0) if upper else x <= np.nanmin(ends, 0)
+        outside = x >= np.fmax.reduce(ends) if upper else x <= np.fmin.reduce(ends)
         return kept((found >= self.floor) | outside | (self.floor < 1e-300), found)
 
     def cdf(self, x: Array, rows: Array) -> Array:

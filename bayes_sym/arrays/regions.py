@@ -20,7 +20,7 @@ class Relief:
         self.measure, self.everyone = measure, np.arange(measure.size)
         self.ends = np.concatenate([measure.lows, measure.highs])
         self.ends[np.isinf(self.ends)] = np.nan
-        self.gaps = np.maximum(np.spacing(np.abs(self.ends)), 1e-300)
+        self.gaps = self._gaps()
         beside = np.concatenate([self.ends - self.gaps, self.ends + self.gaps])
         low, high = np.fmin.reduce(measure.lows), np.fmax.reduce(measure.highs)
         beside = kept((low < beside) & (beside < high), beside)
@@ -31,7 +31,7 @@ class Relief:
         places = places[: max(2, (~np.isnan(places)).sum(0).max())]
         self.places = np.fmax.accumulate(places, 0)
         self.heights = measure.log_density(self.places, None)
-        self.sound = ~np.isnan(self.heights).any(0) & self._found_all
+        self.sound = (self.heights < np.inf).all(0) & self._found_all
         self.top = self.heights.max(0)
         # The float next to an end has a finite density even if the end has not.
         self.points = self.snapped(self.places)
@@ -40,6 +40,17 @@ class Relief:
             for end, power in ((low, "@rise"), (high, "@fall")):
                 is_pole = self.steep & (self.points == end) & (lump.terrain.values[power] < 0)
                 self.heights[is_pole] = np.inf
+
+    def _gaps(self) -> Array:
+        """How near each end to go. Too near 0, a square in the formula underflows."""
+        gaps = np.maximum(np.spacing(np.abs(self.ends)), 1e-300)
+        inward = np.repeat([1, -1], len(self.measure.lows))[:, None]
+        for wider in (1e-150, 1e-75, 1e-35):
+            height = self.measure.log_density(self.ends + inward * gaps, None)
+            if not (is_lost := (self.ends == 0) & ~np.isfinite(height)).any():
+                break
+            gaps = np.where(is_lost, wider, gaps)
+        return gaps
 
     def _turns(self, fixed: Array, low: Array, high: Array) -> Array:
         measure, terrain = self.measure, self.measure.lumps[0].terrain

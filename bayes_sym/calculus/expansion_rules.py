@@ -210,6 +210,27 @@ def against_exponential(p: Integrand, close: Close) -> Step | None:
     return p.step("parts", "integrate by parts", terms)
 
 
+def against_wave(p: Integrand, close: Close) -> Step | None:
+    """The same with a sine or cosine of b x + c besides, where w + i b takes the place of w."""
+    features, w = polynomial_features(p, 12), p.kernel.weight("monomial", S.One)
+    rest = [f for f in p.kernel.features if f not in features and f[:2] != ("monomial", (1,))]
+    if len(rest) != 1 or rest[0].kind != "other" or rest[0].weight != 1 or not p.converges:
+        return None
+    (wave,) = rest[0].shape
+    line = coefficients(wave.args[0], p.x) if isinstance(wave, sp.sin | sp.cos) else None
+    if not (line and p.outer.positive(norm := w**2 + line[1] ** 2)):
+        return None
+    q = Term(tuple(f.power(p.x) for f in features)).value
+    sine, cosine = (S.One, S.Zero) if isinstance(wave, sp.sin) else (S.Zero, S.One)
+    series, b = S.Zero, line[1]
+    for k in range(_degree(features) + 1):
+        sine, cosine = sp.expand(w * sine + b * cosine), sp.expand(w * cosine - b * sine)
+        both = sine * sp.sin(wave.args[0]) + cosine * sp.cos(wave.args[0])
+        series += (-1) ** k * q.diff(p.x, k) * both / norm ** (k + 1)
+    edge = Term((*p.kernel.constant, (series, S.One), (S.Exp1, w * p.x)))
+    return p.step("parts", "integrate by parts", _at_ends(p, edge))
+
+
 def _at_ends(p: Integrand, antiderivative: Term) -> list[Term]:
     """Upper end less lower end, for an antiderivative that vanishes at infinity."""
     ends = ((end, sign) for end, sign in ((p.high, S.One), (p.low, -S.One)) if not infinite(end))
@@ -226,6 +247,8 @@ def generating_function(p: Integrand, close: Close) -> Step | None:
     series = expanded_about(features, p.x, S.Zero) if features and ratios and p.converges else None
     if series is None or not p.outer.nonnegative(ratios[0].weight):
         return None
+    if len(series) > 4 and (p.high - p.low).is_Integer:
+        return None  # the formula would be longer than the sum
     r, value = sp.Dummy("r"), ratios[0].weight
     facts = p.outer.given(within(r, S.Zero, S.One if p.outer.positive(1 - value) else sp.oo, ">"))
     step = close(
@@ -238,6 +261,8 @@ def generating_function(p: Integrand, close: Close) -> Step | None:
     (whole,), moment, mean = step.after, S.One, S.Zero
     slope = tidy(r * log_slope(whole.parted([r])[1], r), facts)
     for c in series:
+        if size(moment, _MAX_SYMBOLIC_TERMS) >= _MAX_SYMBOLIC_TERMS:
+            return None
         mean, moment = mean + c * moment, tidy(r * moment.diff(r) + moment * slope, facts)
     term = whole.scaled([(mean, S.One)]).put({r: value})
     return p.step("differentiate", "differentiate the generating function", [term] if term else [])
@@ -356,6 +381,10 @@ def _unfolded(function: Expr, x: Expr, w: Expr) -> Iterator[tuple[list[Power], E
     argument = function.args[0]
     if isinstance(function, special.Phi):
         yield [(S.Exp1, -((w + argument) ** 2) / 2), (2 * sp.pi, -S.Half)], -sp.oo, S.Zero
+    if isinstance(function, special.Between) and isinstance(argument, special.Phi):
+        upper, lower = (part.args[0] for part in function.args)
+        if not mentions(width := sp.expand(upper - lower), (x,)):
+            yield [(S.Exp1, -((w + lower) ** 2) / 2), (2 * sp.pi, -S.Half)], S.Zero, width
     if isinstance(function, special.GammaCDF | special.GammaSF) and not mentions(
         a := function.args[1], (x,)
     ):
@@ -365,7 +394,8 @@ def _unfolded(function: Expr, x: Expr, w: Expr) -> Iterator[tuple[list[Power], E
 
 def swap_order(p: Integrand, close: Close) -> Step | None:
     """Write a distribution function as its integral, and integrate over x first."""
-    functions = [f for f in p.kernel.of("other") if isinstance(f.shape[0], special.Cumulative)]
+    kinds = special.Cumulative | special.Between
+    functions = [f for f in p.kernel.of("other") if isinstance(f.shape[0], kinds)]
     if (
         len(functions) != 1
         or functions[0].weight != 1

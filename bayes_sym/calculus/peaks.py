@@ -1,7 +1,6 @@
 """All the highest points of a density whose constants are numbers."""
 
 from collections.abc import Iterator, Sequence
-from functools import cmp_to_key
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
 from bayes_sym.numeric import landmarks
-from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
+from bayes_sym.numeric.evaluate import distinct, evaluate, rational, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
 from bayes_sym.numeric.nodes import Apex, Root, bind
 from bayes_sym.numeric.precision import Real, exclusive, infinite, mp
@@ -33,15 +32,6 @@ class Peak(NamedTuple):
     height: Real
 
 
-def ascending(points: Sequence[Expr]) -> list[Expr]:
-    """Numbers in order, each once."""
-
-    def order(a: Expr, b: Expr) -> int:
-        return sign_of(a - b) or 0
-
-    return sorted(dict.fromkeys(points), key=cmp_to_key(order))
-
-
 def _covers(span: Span, a: Expr, b: Expr) -> bool:
     return all(p == q or sign_of(q - p) != -1 for p, q in ((span.low, a), (b, span.high)))
 
@@ -50,7 +40,7 @@ def disjoint(spans: Sequence[Span], discrete: bool) -> list[tuple[Term, Expr, Ex
     """The sum of overlapping spans with numeric ends, as pieces in order."""
     spans = [Span(term, low, high + int(discrete)) for term, low, high in spans]
     found = []
-    for a, b in pairwise(ascending([end for span in spans for end in span[1:]])):
+    for a, b in pairwise(distinct(end for span in spans for end in span[1:])):
         if terms := [span.term for span in spans if _covers(span, a, b)]:
             whole = (
                 terms[0] if len(terms) == 1 else Term.of(sp.Add(*(term.value for term in terms)))

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Region, above, within
+from bayes_sym.algebra.constraints import Region, above, at_least, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.rational import coefficients
@@ -19,6 +19,7 @@ from bayes_sym.calculus.convergence import End, ends
 from bayes_sym.calculus.integrand import Close, Integrand, Rule
 from bayes_sym.calculus.solving import Span, as_bound, spans
 from bayes_sym.calculus.sympy_rule import ask_sympy
+from bayes_sym.numeric.substitution import put
 
 SHORT_SUM = 24  # a sum this short is written out before any rule is tried
 LONG_SUM = 2500  # and one this long, after they have all declined
@@ -56,6 +57,7 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     substitution_rules.shift_and_scale,
     table_rules.partial_fractions,
     table_rules.frullani,
+    expansion_rules.against_wave,
     expansion_rules.polynomial_factor,
     expansion_rules.against_exponential,
     expansion_rules.swap_order,
@@ -142,13 +144,28 @@ def finite_values(term: Term, x: Expr, facts: Facts) -> range | None:
     return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
 
 
+def _one_count_apart(span: Span, facts: Facts) -> list[Span] | None:
+    """A sum from max(1, k) starts at k for every count but 0, which is taken apart."""
+    term, low, high = span
+    if not (isinstance(low, sp.Max) and len(low.args) == 2):
+        return None
+    first, k = low.args
+    if not (first.is_Integer and k in facts.integers and facts.nonnegative(k + 1 - first)):
+        return None
+    apart = term.put({k: first - 1})
+    found = (
+        [Span(apart.on([equal(k, first - 1)]), first, put(high, {k: first - 1}))] if apart else []
+    )
+    return [*found, Span(term.on([at_least(k, first)]), k, high)]
+
+
 def _plain_ends(span: Span, facts: Facts) -> list[Span]:
     """Split an end such as max(0, z) in another unknown z, since each case may close on its own."""
     term, low, high = span
     if not any(
         isinstance(end, sp.Max | sp.Min) and mentions(end, facts.unknowns) for end in (low, high)
     ):
-        return [span]
+        return _one_count_apart(span, facts) or [span]
     cases = split(
         Term(region=term.region, points=((S.Zero, low), (S.One, high))), facts.unknowns, facts
     )

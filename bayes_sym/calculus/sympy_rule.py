@@ -1,5 +1,7 @@
 """The rule that asks SymPy's integrator, and believes it only after a numerical check."""
 
+from collections.abc import Hashable
+
 import sympy as sp
 from sympy import Expr
 
@@ -34,6 +36,15 @@ _ACCEPTED = (
 )
 
 
+_defeats: set[Hashable] = set()  # the kinds of integral that have run out of time
+
+
+def _kind(p: Integrand) -> Hashable:
+    """What a model's moments share with its total, and its tails with each other."""
+    features = frozenset(f[:2] for f in p.kernel.features if f.kind not in ("rise", "fall"))
+    return features, all(end == 0 or infinite(end) for end in (p.low, p.high))
+
+
 def _worth_asking(p: Integrand, expr: Expr) -> bool:
     """The rules before this one exhaust products of powers and exponentials of powers."""
     unusual = [
@@ -47,6 +58,8 @@ def _worth_asking(p: Integrand, expr: Expr) -> bool:
         and unusual
         and not p.kernel.of("exponent", "log-square")
         and size(expr) <= _MAX_SIZE
+        # Its tables hold products of two functions, and past them it only runs out of time.
+        and sum(not isinstance(f, sp.sin | sp.cos) for f in expr.atoms(sp.Function)) <= 2
         and all(abs(n.p) <= 100 >= n.q for n in expr.atoms(sp.Rational))
         and all(isinstance(f, _ELEMENTARY) for f in expr.atoms(sp.Function))
         and all(type(s) in (sp.Symbol, sp.Dummy) for s in expr.free_symbols)
@@ -65,7 +78,7 @@ def _checked(p: Integrand, expr: Expr, answer: Expr) -> bool:
 
 def ask_sympy(p: Integrand, close: Close) -> Step | None:
     expr = Term(p.kernel.powers).value
-    if p.depth or not _worth_asking(p, expr):
+    if p.depth or _kind(p) in _defeats or not _worth_asking(p, expr):
         return None
     from bayes_sym.calculus.worker import integrate_in_time
 
@@ -84,6 +97,8 @@ def ask_sympy(p: Integrand, close: Close) -> Step | None:
     answer = integrate_in_time(
         expr.xreplace(told), (told[p.x], *(end.xreplace(told) for end in ends))
     )
+    if answer is None:
+        _defeats.add(_kind(p))
     if answer is None or answer.has(sp.Integral, sp.I, sp.nan, sp.zoo, sp.oo, sp.RootSum):
         return None
     answer = answer.xreplace({new: old for old, new in told.items()})

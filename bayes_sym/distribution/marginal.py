@@ -317,10 +317,11 @@ class Marginal:
             for value in self.atoms
             if (when := compare("==", at, value)) is not sp.false
         ]
-        extra = smooth if self.discrete else S.Zero
-        return conditional(
-            [*((self.mass(value) + extra, when) for value, when in hits), (smooth, sp.true)]
-        )
+        return conditional([*((self._at_atom(v), when) for v, when in hits), (smooth, sp.true)])
+
+    def _at_atom(self, value: Expr) -> Expr:
+        extra = self.density_terms(value) if self.discrete and not value.has(Label) else []
+        return ratio([*self.atoms[value], *extra], self.constant, self.facts)
 
     def tail(self, at: Expr, upper: bool, facts: Facts | None = None) -> Expr:
         """P(target <= at), or if `upper`, P(target > at)."""

@@ -1,6 +1,6 @@
 """Quantiles and highest-density regions: by formula, by inverting the CDF, or as a root node."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -12,11 +12,13 @@ from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.maximum import climb, continuous_mode
-from bayes_sym.calculus.peaks import ascending, disjoint
+from bayes_sym.calculus.outcomes import lowest
+from bayes_sym.calculus.peaks import disjoint
 from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
+from bayes_sym.numeric.evaluate import ascending, evaluate, rational, sign_of
+from bayes_sym.numeric.landmarks import divergence
 from bayes_sym.numeric.nodes import Preimage, Quantile, RegionEnd, bind, region_of
 from bayes_sym.numeric.precision import Real, infinite, mp
 from bayes_sym.numeric.profile import profile
@@ -26,6 +28,7 @@ from bayes_sym.numeric.substitution import put
 
 _BITS = 160  # masses that agree to about this many bits are equal
 _MAX_LISTED = 3000
+_MAX_WALKED = 400
 _MAX_REGION = 200_000
 
 
@@ -51,17 +54,14 @@ def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
 
 def _inverted(m: Marginal, p: Expr, low: Expr, high: Expr) -> Expr | None:
     """Solve F(t) = p on one stretch, where t can be isolated."""
+    if any(term.value.has(sp.Integral) for term in m.constant):
+        return None
     t = sp.Dummy("t")
     facts = m.facts.given((*within(t, low, high, ">"), *within(p, S.Zero, S.One, ">")))
     for upper in (high is sp.oo, high is not sp.oo):
         tail = m.tail(t, upper, facts)
         # In a far tail, undoing a difference of distribution functions would lose every digit.
-        # Solving multiplies out, so a high power of a sum of exponentials is long too.
-        powers = (q for q in tail.atoms(sp.Pow) if q.base.is_Add and q.base.has(sp.exp))
-        is_short = size(tail, 80) < 80 and not any(
-            q.exp.is_Integer and abs(q.exp) > 2 for q in powers
-        )
-        if is_short and not tail.has(Between, sp.Integral, sp.Piecewise, sp.hyper):
+        if size(tail, 80) < 80 and not tail.has(Between, sp.Integral, sp.Piecewise, sp.hyper):
             found = roots(tail - (1 - p if upper else p), t, facts) or []
             if len(found) == 1 and not found[0][0].has(sp.nan, sp.zoo):
                 return tidy(found[0][0], facts)
@@ -85,10 +85,11 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
 def _has_false_pole(m: Marginal) -> bool:
     """Are there poles that cancel between terms? Quadrature beside one takes endless digits."""
     return len(m.spans) > 1 and any(
-        exponent.is_Integer and exponent < 0 and base.is_Add and put(base, {m.x: end}) == 0
+        m.symbols or divergence(term.value, m.x, *ends, upper=end is ends[1])
         for term, *ends in m.spans
         for base, exponent in term.powers
         for end in ends
+        if exponent.is_Integer and exponent < 0 and base.is_Add and put(base, {m.x: end}) == 0
     )
 
 
@@ -118,18 +119,28 @@ def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     return Quantile(*bind(density, m.x), low, high, share) if found is None else found
 
 
+def _weigher(m: Marginal) -> Callable[[Expr], Real]:
+    """The unnormalised mass of a value."""
+    stretches = [(on_integers(term.value, m.x, _BITS), *ends) for term, *ends in m.spans]
+
+    def weight(value: Expr) -> Real:
+        own = (f(int(value)) for f, a, b in stretches if value.is_Integer and a <= value <= b)
+        return mp.fsum([*own, *(evaluate(term.value, _BITS) for term in m.atoms.get(value, ()))])
+
+    return weight
+
+
 def masses(m: Marginal) -> Iterator[tuple[Expr, Real]] | None:
     """Each value in order with its unnormalised mass, if the list is short."""
     if any(not high - low < _MAX_LISTED for _, low, high in m.spans):
         return None
-    found = {
-        value: mp.fsum(evaluate(t.value, _BITS) for t in terms) for value, terms in m.atoms.items()
-    }
-    for term, low, high in m.spans:
-        f = on_integers(term.value, m.x, _BITS)
-        for k in range(low, high + 1):
-            found[S(k)] = found.get(S(k), 0) + f(k)
-    return ((value, found[value]) for value in (found if m.has_labels else ascending(list(found))))
+    values = [*m.atoms, *(S(k) for _, low, high in m.spans for k in range(low, high + 1))]
+    order, weight = values if m.has_labels else ascending(set(values)), _weigher(m)
+    return ((value, weight(value)) for value in dict.fromkeys(order))
+
+
+def _whole_weight(m: Marginal) -> Real:
+    return mp.fsum(evaluate(term.value, _BITS) for term in lowest(m.constant))
 
 
 def _of_masses(m: Marginal, p: Expr) -> Expr:
@@ -138,6 +149,12 @@ def _of_masses(m: Marginal, p: Expr) -> Expr:
         table = [pair for pair in listed if pair[1]]
         left = evaluate(p, _BITS) * mp.fsum(mass for _, mass in table) * slack
         return next(value for value, mass in table if (left := left - mass) <= 0)
+    if not m.law and m.ends[0].is_Integer and evaluate(1 - p) > 1e-20:
+        # Each tail of an unnamed law is a derivation, which costs as much as many masses.
+        left, weight = evaluate(p, _BITS) * _whole_weight(m) * slack, _weigher(m)
+        for k in range(m.ends[0], m.ends[0] + _MAX_WALKED):
+            if (left := left - weight(S(k))) <= 0:
+                return S(k)
     upper = bool(p > S.Half)
     goal = evaluate(1 - p if upper else p, _BITS)
 
@@ -175,9 +192,18 @@ def quantile(m: Marginal, p: Expr) -> Expr | None:
     if m.law and (formula := m.law.formula("quantile", p)) is not None and p not in (0, 1):
         return tidy(formula, m.facts)
     base = monotone_base(m)
-    if base and (base[1] > 0 or not (base[0].discrete or base[0].atoms)) and p not in (0, 1):
-        inner = quantile(base[0], p if base[1] > 0 else 1 - p)
-        return inner if inner is None else put(m.target, {base[0].x: inner})
+    if base and p not in (0, 1):
+        own, way = base
+        if way < 0 and (own.discrete or own.atoms):  # a tie at a step goes to the other side
+            mirrored = Marginal(replace(own.solution, target=-own.x))
+            inner = None if (found := _plain_quantile(mirrored, p)) is None else -found
+        else:
+            inner = quantile(own, p if way > 0 else 1 - p)
+        return inner if inner is None else put(m.target, {own.x: inner})
+    return _plain_quantile(m, p)
+
+
+def _plain_quantile(m: Marginal, p: Expr) -> Expr | None:
     if p in (0, 1):
         return m.ends[int(p)]
     if m.has_density and not m.atoms:
@@ -193,7 +219,7 @@ def quantile(m: Marginal, p: Expr) -> Expr | None:
         if not m.has_density:
             return _of_masses(m, p)
     below = S.Zero
-    for value in ascending(list(m.atoms)):
+    for value in ascending(m.atoms):
         reached = m.tail(value, False)
         if sign_of(reached - m.mass(value) - p) != -1:
             break
@@ -210,9 +236,8 @@ def _likeliest(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]]:
         low, high = (_of_masses(m, p) for p in ((1 - level) / 10**6, 1 - (1 - level) / 10**6))
         if high - low > _MAX_REGION:
             raise TooComplex(f"the region spans more than {_MAX_REGION:,} values. Use interval().")
-        t = sp.Dummy()
-        f = on_integers(m.pdf(t), t, _BITS)
-        table, whole = [(S(k), f(k)) for k in range(low, high + 1)], mp.one
+        weight, whole = _weigher(m), _whole_weight(m)
+        table = [(S(k), weight(S(k))) for k in range(low, high + 1)]
     else:
         table = list(listed)
         whole = mp.fsum(mass for _, mass in table)
@@ -273,6 +298,29 @@ def _is_monotone(m: Marginal, falling: bool) -> bool:
     )
 
 
+def _dense_pieces(m: Marginal, share: Expr) -> list[tuple[Expr, Expr]]:
+    """A monotone function's region is sought in the unknown, whose tails are milder."""
+    base, way = monotone_base(m) or (m, 0)
+    slope = tidy(way * m.target.diff(base.x), m.joint.known())
+    if not m.joint.known().positive(slope):
+        base, way, slope = m, 0, S.One
+    kernel, x = bind(base.whole_density(), base.x)
+    args, slope = (kernel, x, *base.ends), put(slope, {base.x: x})
+    pieces = region_of(profile(*args, 96), share, slope)
+
+    def end(k: int) -> Expr:
+        axis, *us = pieces[k // 2][k % 2]
+        inner = (axis.low, axis.high)[k % 2]
+        if not mp.isinf(us[k % 2]):
+            inner = RegionEnd(*args, share, k, *[slope] * slope.has(x))
+        if way and inner == base.ends[k % 2]:
+            return m.ends[(k + (way < 0)) % 2]
+        return put(m.target, {base.x: inner}) if way else inner
+
+    ends = [end(k) for k in range(2 * len(pieces))][:: way or 1]
+    return list(zip(ends[::2], ends[1::2], strict=True))
+
+
 def highest_density(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]] | None:
     """The pieces of the highest-density region; None if that takes numbers."""
     if m.has_density and not m.atoms and (found := _by_shape(m, level)):
@@ -288,14 +336,7 @@ def highest_density(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]] | None:
             return [(value, value) for value in ascending(points[:count])]
     held = sp.Add(*map(m.mass, points))
     share = (level - held) / (1 - held)
-    args = (*bind(m.whole_density(), m.x), *m.ends)
-    pieces = [
-        (
-            first.axis.low if mp.isinf(first.a) else RegionEnd(*args, share, 2 * k),
-            last.axis.high if mp.isinf(last.b) else RegionEnd(*args, share, 2 * k + 1),
-        )
-        for k, (first, last) in enumerate(region_of(profile(*args, 100), share))
-    ]
+    pieces = _dense_pieces(m, share)
     apart = [
         (v, v) for v in points if not any(sign_of(v - a) != -1 != sign_of(b - v) for a, b in pieces)
     ]

@@ -15,11 +15,12 @@ from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.quantiles import masses, monotone_base
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.evaluate import evaluate, rational
+from bayes_sym.numeric.evaluate import ascending, evaluate, rational
 from bayes_sym.numeric.precision import infinite, mp
 from bayes_sym.numeric.substitution import conditional, put
 
 _MAX_COMPARED = 8  # values whose masses are compared in a formula
+_NARROW = 1e-9  # a variance this small beside the squared mean
 
 
 def _stated(m: Marginal, name: str) -> Expr | None:
@@ -56,16 +57,17 @@ def variance(m: Marginal) -> Expr:
     first, centre = mean(m), S.Zero
     if first is S.NaN or infinite(first):
         return abs(first)
-    if first.is_number and first.has(sp.Integral, sp.Sum):
-        # Moments about a point near the mean do not cancel.
-        centre = rational(evaluate(first, 40))
-        second = m.joint.average((m.target - centre) ** 2)
-    elif (found := _of_sum(m)) is not None:
+    if (found := _of_sum(m)) is not None:
         return found
-    else:
-        second = m.joint.expect(
-            sp.expand(m.target**2, deep=False) if m.target.is_Add else m.target**2
-        )
+    second = m.joint.expect(sp.expand(m.target**2, deep=False) if m.target.is_Add else m.target**2)
+    if (second + first).is_number and first.has(sp.Integral, sp.Sum):
+        # Each digit that cancels costs a finer quadrature. Moments about the mean do not cancel.
+        with mp.workprec(60):
+            near = evaluate(first, 60)
+            is_narrow = evaluate(second, 60) < near**2 * (1 + _NARROW)
+        if is_narrow:
+            centre = rational(near)
+            second = m.joint.average((m.target - centre) ** 2)
     if isinstance(second, sp.Piecewise):
         branches = [
             (v if v is S.NaN or infinite(v) else v - first**2, when) for v, when in second.args
@@ -111,9 +113,9 @@ def modes(m: Marginal) -> list[Expr]:
     formula = mode_formula(m)
     if not formula.has(UNDECIDED, S.NaN):
         return [formula]
+    if (m.is_scattered or m.discrete) and (base := monotone_base(m)):
+        return ascending(put(m.target, {base[0].x: value}) for value in modes(base[0]))
     if m.is_scattered:
-        if base := monotone_base(m):
-            return [put(m.target, {base[0].x: value}) for value in modes(base[0])]
         raise TooComplex(
             f"{m.solution.name} has endlessly many atoms off the integers. Ask for the mode of a"
             " whole-numbered formula."

@@ -4,8 +4,9 @@ An expression becomes a tree of closures over mpmath's raw numbers. Each takes t
 variables and a precision, and asks its children for as many more bits as it will lose.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cmp_to_key, lru_cache
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -209,13 +210,28 @@ def _remembered(node: Node) -> Node:
     def constant(point: Point, prec: int) -> Raw:
         nonlocal best
         if best[0] < prec:
-            best = (prec + 16, node((), prec + 16))
+            best = (prec, node((), prec))
         if best[1][3] > prec + 200:  # a long mantissa would slow every later product
             rounded: Raw = lib.mpf_pos(best[1], prec + 2)
             return rounded
         return best[1]
 
     return constant
+
+
+def _in_steps(constant: Node) -> Node:
+    """A constant inside a function is asked for slightly more bits again and again."""
+    return lambda point, prec: constant(point, prec | 31)
+
+
+def _complemented(total: Expr) -> Expr:
+    """c - c F as c times F's complement, which keeps its digits in a far tail."""
+    number, parts = total.as_coeff_add()
+    for part in parts:
+        coefficient, function = part.as_coeff_Mul()
+        if coefficient == -number and hasattr(function, "complement"):
+            return sp.Add(number * function.complement(), *(p for p in parts if p is not part))
+    return total
 
 
 def _test(condition: sp.Basic, variables: tuple[Expr, ...]) -> Callable[[Point], bool]:
@@ -260,6 +276,8 @@ def _compound(expr: Expr, variables: tuple[Expr, ...]) -> Node:
         return _binder(expr, variables)
     if hasattr(expr, "spelled_out"):
         return build(expr.spelled_out(), variables)
+    if expr.is_Add and (safer := _complemented(expr)) is not expr:
+        return build(safer, variables)
     if isinstance(expr, sp.hyper):
         n = len(expr.ap)
         parts = [build(arg, variables) for arg in (*expr.ap, *expr.bq, expr.argument)]
@@ -303,11 +321,11 @@ def build(expr: Expr, variables: tuple[Expr, ...] = ()) -> Node:
     if expr is sp.I:
         return lambda point, prec: NAN
     if expr.is_Number or expr.is_NumberSymbol:
-        return _remembered(lambda point, prec: expr._as_mpf_val(prec))
+        return _in_steps(_remembered(lambda point, prec: expr._as_mpf_val(prec)))
     if not variables:
         return _remembered(_compound(expr, ()))
     if expr.free_symbols.isdisjoint(variables):
-        return build(expr, ())
+        return _in_steps(build(expr, ()))
     return _compound(expr, variables)
 
 
@@ -343,6 +361,17 @@ def sign_of(number: Expr) -> int | None:
     return None if mp.isnan(value) else int(mp.sign(value))
 
 
+def ascending(numbers: Iterable[Expr]) -> list[Expr]:
+    """Numbers in order."""
+    return sorted(numbers, key=cmp_to_key(lambda a, b: sign_of(a - b) or 0))
+
+
+def distinct(numbers: Iterable[Expr]) -> list[Expr]:
+    """Numbers in order, each once however it is spelled, and then in its plainest spelling."""
+    found = ascending(sorted(set(numbers), key=sp.default_sort_key))
+    return found[:1] + [b for a, b in pairwise(found) if sign_of(b - a)]
+
+
 class Evaluated:
     """Gives a SymPy node its `evalf`, through this evaluator."""
 
@@ -352,6 +381,5 @@ class Evaluated:
     def _eval_evalf(self: Any, prec: int) -> Expr | None:
         if self.free_symbols:
             return None
-        with mp.workprec(prec + 10):
-            value = self.digits_at({}, prec) if hasattr(self, "digits") else evaluate(self, prec)
+        value = evaluate(self, prec)
         return sp.Float._new(value._mpf_, prec) if mp.isfinite(value) else rational(value)

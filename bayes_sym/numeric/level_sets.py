@@ -1,6 +1,6 @@
 """Peaks and highest-density regions, read from the points that a Profile has sampled."""
 
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -54,25 +54,31 @@ def turns(points: Outline, sign: int = 1) -> list[tuple[Real, Real, Real]]:
     ]
 
 
-def _sharpened(shape: Profile, axis: Axis) -> Outline:
+def _sharpened(shape: Survey, axis: Axis) -> Outline:
     points, height = outline(shape, axis), partial(shape.height, axis)
     tops = [summit(height, *turn, 1e-15)[0] for turn in turns(points)]
     dips = [summit(lambda u: 1 / (height(u) or 1), *t, 1e-9)[0] for t in turns(points, -1)]
     return sorted(points + [(u, height(u)) for u in tops + dips])
 
 
-def _above(shape: Profile, axis: Axis, points: Outline, level: Real) -> list[Stretch]:
+@lru_cache(maxsize=64)
+def _trend(shape: Survey, axis: Axis, u: Real, height: Real) -> int:
+    """Is the function at u plainly above this height, or below it?"""
+    change = shape.height(axis, u) / height - 1 if height else 0
+    return int(mp.sign(change)) if abs(change) > 1e-9 else 0
+
+
+def _above(shape: Survey, axis: Axis, points: Outline, level: Real) -> list[Stretch]:
     def excess(u: Real) -> Real:
         return mp.log(shape.height(axis, u) / level)
 
-    def beyond(last: tuple[Real, Real], before: tuple[Real, Real], side: int) -> Real:
+    def beyond(side: int) -> Real:
         """The crossing past the last sample, where the density is a power of the distance."""
-        u, height = last
-        nearing = (height > level) == (before[1] > height)
-        if not (nearing and height and abs(mp.log(height / before[1])) > 1e-9):
+        u, height = points[0 if side < 0 else -1]
+        trend = _trend(shape, axis, side * max(2 * abs(u), 16), height)
+        if not trend or (height > level) == (trend > 0):
             return None
-        slope = side if height > before[1] else -side
-        return rising_root(lambda v: slope * excess(v), u, abs(u), abs(u) * tolerance)
+        return rising_root(lambda v: side * trend * excess(v), u, abs(u), abs(u) * tolerance)
 
     tolerance = mp.ldexp(1, -shape.bits - 4)
     edges = [
@@ -80,8 +86,7 @@ def _above(shape: Profile, axis: Axis, points: Outline, level: Real) -> list[Str
         for (a, fa), (b, fb) in pairwise(points)
         if (fa > level) != (fb > level)
     ]
-    first = beyond(points[0], points[1], -1) if len(points) > 1 else None
-    last = beyond(points[-1], points[-2], 1) if len(points) > 1 else None
+    first, last = beyond(-1), beyond(1)
     edges = [edge for edge in (first, *edges, last) if edge is not None]
     if (points[0][1] > level) == (first is None):
         edges.insert(0, mp.ninf)
@@ -90,7 +95,7 @@ def _above(shape: Profile, axis: Axis, points: Outline, level: Real) -> list[Str
     return [Stretch(axis, a, b) for a, b in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _finds_a_bump(shape: Profile, axis: Axis, points: Outline, log_level: Real) -> bool:
+def _finds_a_bump(shape: Survey, axis: Axis, points: Outline, log_level: Real) -> bool:
     """Sample a shoulder near the level more closely, since a slight bump on it cuts the region."""
     near = [
         (a, b)
@@ -103,8 +108,8 @@ def _finds_a_bump(shape: Profile, axis: Axis, points: Outline, log_level: Real) 
     return bool(near) and len(turns(outline(shape, axis))) > len(turns(points))
 
 
-def highest_region(shape: Profile, share: Real) -> list[tuple[Stretch, Stretch]]:
-    """The pieces of {density > c} that hold this share: the first and last stretch of each."""
+def highest_region(mass: Profile, shape: Survey, share: Real) -> list[tuple[Stretch, Stretch]]:
+    """The pieces of {shape > c} that hold this share: the first and last stretch of each."""
     outlines = {axis: _sharpened(shape, axis) for axis in shape.axes}
 
     def region(log_level: Real) -> list[Stretch]:
@@ -112,10 +117,11 @@ def highest_region(shape: Profile, share: Real) -> list[tuple[Stretch, Stretch]]
         return [s for axis in shape.axes for s in _above(shape, axis, outlines[axis], level)]
 
     def shortfall(log_level: Real) -> Real:
-        return share - mp.fsum(shape.mass(*s, shape.total) for s in region(log_level)) / shape.total
+        return share - mp.fsum(mass.mass(*s, mass.total) for s in region(log_level)) / mass.total
 
-    heaviest = max(shape.panels, key=lambda panel: panel.value)
-    start = mp.log(shape.height(heaviest.axis, (heaviest.a + heaviest.b) / 2))
+    heaviest = max(mass.panels, key=lambda panel: panel.value).axis
+    known = mass.samples[heaviest]
+    start = mp.log(shape.height(heaviest, max(known, key=known.__getitem__)))
     log_level = rising_root(shortfall, start - 0.5, mp.one, mp.ldexp(1, -shape.bits))
     if bumpy := [a for a in shape.axes if _finds_a_bump(shape, a, outlines[a], log_level)]:
         outlines |= {axis: _sharpened(shape, axis) for axis in bumpy}

@@ -12,11 +12,12 @@ from sympy import Expr
 from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of
 from bayes_sym.numeric.landmarks import divergence
 from bayes_sym.numeric.level_sets import Stretch, highest_region
-from bayes_sym.numeric.precision import Real, mp, to_relative
+from bayes_sym.numeric.precision import Real, mp, tier, to_relative
 from bayes_sym.numeric.profile import Profile, profile
 from bayes_sym.numeric.roots import Axis, bracketed, rising_root
 from bayes_sym.numeric.series import series
 from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.survey import Survey
 
 
 def _infinity(expr: Expr, x: Expr, low: Expr, high: Expr, ends: list[bool]) -> Real | None:
@@ -115,7 +116,9 @@ class Series(_WithLimits, sp.Sum):
         ends = [upper for upper, end in ((False, low), (True, high)) if not end.is_Integer]
         if (infinite := _infinity(expr, x, low, high, ends)) is not None:
             return infinite
-        return to_relative(lambda bits: series(expr, x, low, high, bits), prec, f"the sum over {x}")
+        return to_relative(
+            lambda bits: series(expr, x, low, high, tier(bits)), prec, f"the sum over {x}"
+        )
 
 
 class _Solved(Opaque):
@@ -132,20 +135,18 @@ class _Solved(Opaque):
 
     @property
     def free_symbols(self) -> set[Expr]:
-        expr, x, *rest = self.args
-        return {*(expr.free_symbols - {x}), *(s for arg in rest for s in arg.free_symbols)}
+        return {s for arg in self.args for s in arg.free_symbols} - {self.args[1]}
 
     @property
     def is_number(self) -> bool:
         return not self.free_symbols
 
     def _eval_subs(self, old: Expr, new: Expr) -> Expr | None:
-        expr, x, *rest = self.args
+        x = self.args[1]
         if old != x and x not in new.free_symbols:
             return None
-        fresh = sp.Dummy(x.name)
-        parts = [expr.xreplace({x: fresh}), fresh, *rest]
-        return self.func(*(part._subs(old, new) for part in parts))
+        fresh = {x: sp.Dummy(x.name)}
+        return self.func(*(part.xreplace(fresh)._subs(old, new) for part in self.args))
 
     def _profile(self, bits: int) -> Profile:
         expr, x, low, high = self.args[:4]
@@ -242,21 +243,31 @@ class Quantile(_Solved):
 
 
 @lru_cache(maxsize=32)
-def region_of(shape: Profile, level: Expr) -> list[tuple[Stretch, Stretch]]:
-    """The highest-density region of a profile, found once for all of its ends."""
+def region_of(shape: Profile, level: Expr, slope: Expr) -> list[tuple[Stretch, Stretch]]:
+    """The highest-density region of a profile, found once for all of its ends.
+
+    The density is that of a function of x with this positive slope.
+    """
+    heights: Survey = shape
+    if shape.x in slope.free_symbols:
+        ends = shape.axes[0].low, shape.axes[-1].high
+        heights = Survey(shape.expr / slope, shape.x, *ends, shape.bits, False, shape.axes)
     with shape.working():
-        return highest_region(shape, evaluate(level, mp.prec))
+        return highest_region(shape, heights, evaluate(level, mp.prec))
 
 
 class RegionEnd(_Solved):
-    """RegionEnd(kernel, x, low, high, level, k): end k, from 0, of the highest-density region."""
+    """RegionEnd(kernel, x, low, high, level, k): end k, from 0, of the highest-density region.
+
+    With one more argument, the region is where the kernel over that argument is highest.
+    """
 
     def digits(self, prec: int) -> Real:
-        x, _, _, level, k = self.args[1:]
+        x, _, _, level, k, slope, *_ = *self.args[1:], sp.S.One
 
         def compute(bits: int) -> tuple[Real, Real]:
             shape = self._profile(bits + 10)
-            stretch = region_of(shape, level)[k // 2][k % 2]
+            stretch = region_of(shape, level, slope)[k // 2][k % 2]
             with shape.working():
                 end: tuple[Real, Real] = stretch.axis.point(stretch.b if k % 2 else stretch.a)
             return end

@@ -94,6 +94,11 @@ def to_relative(compute: Callable[[int], tuple[Real, Real]], prec: int, what: st
     raise TooComplex(f"{what} is too ill-conditioned to give the digits asked. Ask for fewer.")
 
 
+def tier(bits: int) -> int:
+    """The precision rounded up, so that near requests share one quadrature."""
+    return 40 if bits <= 40 else max(96, -(-bits // 32) * 32)
+
+
 def infinite(x: Expr) -> bool:
     """SymPy's `is_infinite` takes a millisecond on a formula, and evaluates a number."""
     return x is S.Infinity or x is S.NegativeInfinity or x is S.ComplexInfinity

@@ -12,12 +12,13 @@ from sympy import Expr
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.gauss import gauss_rule
-from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.precision import Real, mp, tier
 from bayes_sym.numeric.roots import Axis, bracketed
 from bayes_sym.numeric.survey import Survey
 
 MAX_PANELS = 4000
 _FARTHEST = 2**24
+_MAX_ORDER = 20
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ class Profile(Survey):
             self.size = mp.fsum(abs(p.value) for p in self.panels)
 
     def _layout(self, axis: Axis) -> list[Panel]:
-        edges = self.edges[axis]
+        (first, before), (last, after) = self.peaks[axis][0], self.peaks[axis][-1]
+        edges = [u for u in self.edges[axis] if first <= u <= last]
         return [
-            self._tail(axis, edges[0], edges[0] - edges[1]),
+            self._tail(axis, first, -min(2 * before, 2)),
             *(self._panel(axis, a, b) for a, b in pairwise(edges)),
-            self._tail(axis, edges[-1], edges[-1] - edges[-2]),
+            self._tail(axis, last, min(2 * after, 2)),
         ]
 
     def _panel(self, axis: Axis, a: Real, b: Real) -> Panel:
@@ -87,12 +89,14 @@ class Profile(Survey):
 
     def _improved(self, panel: Panel, allowed: Real) -> list[Panel]:
         axis, a, b = panel.axis, panel.a, panel.b
-        if panel.integrated or panel.step:
+        if panel.integrated or (panel.step and not self._is_regular(panel)):
             return self._halves(panel)
+        bits = min(self.bits, mp.mag(panel.error) - mp.mag(allowed)) if allowed else self.bits
+        if panel.step:
+            return [self._whole_tail(panel, bits)]
         left, centre, right = (self.sample(axis, u) for u in (a, (a + b) / 2, b))
         if abs(centre) < max(abs(left), abs(right)) * 1e-8:
             return self._halves(panel)
-        bits = min(self.bits, mp.mag(panel.error) - mp.mag(allowed)) if allowed else self.bits
         nodes, weights, outward = gauss_rule(8 * (bits // 26 + 1), self.precision)
         middle, half = (a + b) / 2, (b - a) / 2
         values = [self.sample(axis, middle + half * node) for node in nodes]
@@ -106,6 +110,40 @@ class Profile(Survey):
         )
         error = half * miss * mp.sqrt(min(1, miss / top))
         return [Panel(axis, a, b, error, half * mp.fdot(weights, values), True)]
+
+    def _is_regular(self, tail: Panel) -> bool:
+        """Does this tail end like a low power of the square root of the distance to the end?"""
+        side = mp.sign(tail.step)
+        if abs(tail.step) < 1:
+            return False
+        far = side * max(2 * self.bits, 2 * side * (tail.a if side > 0 else tail.b))
+        here, beyond = (abs(self.sample(tail.axis, far + side * k)) for k in (0, 2))
+        order = mp.log(here / beyond) if here and beyond else 0
+        return bool(0.5 < order < _MAX_ORDER and abs(order - mp.nint(order)) < 1e-12)
+
+    def _whole_tail(self, tail: Panel, bits: int) -> Panel:
+        """One rule in the angle whose cotangent is exp(u/2), where a regular tail is smooth."""
+        axis, side = tail.axis, mp.sign(tail.step)
+        edge = side * (tail.a if side > 0 else tail.b)
+        half = mp.atan(mp.exp(-edge / 2)) / 2
+        nodes, weights, outward = gauss_rule(8 * (bits // 20 + 1), self.precision)
+
+        def height(u: Real) -> Real:
+            return 4 * mp.cosh(u / 2) * self.sample(axis, side * u)
+
+        def polynomial(u: Real) -> Real:
+            z = mp.atan(mp.exp(-u / 2)) / half - 1
+            shares = [w * (1 - node) / (z - node) for node, w in zip(nodes, outward, strict=True)]
+            return mp.fdot(shares, values) / mp.fsum(shares)
+
+        us = [-2 * mp.log(mp.tan(half * (1 + node))) for node in nodes]
+        # All that was seen beyond the last node must agree with the rule's polynomial.
+        seen = [side * u for u in self.samples[axis] if side * u > us[0]]
+        values = [height(u) for u in us]
+        miss = max(abs(polynomial(u) - height(u)) for u in (edge, *seen))
+        return replace(
+            tail, error=half * miss, value=half * mp.fdot(weights, values), integrated=True
+        )
 
     def _settled(self, panels: list[Panel], floor: Real = 0) -> list[Panel]:
         """Refine until each error is small beside the panels' mass, or beside `floor`."""
@@ -148,6 +186,8 @@ class Profile(Survey):
             elif panel.value < left - 4 * allowed:
                 left -= panel.value
                 continue
+            elif panel.step:
+                parts = self._halves(panel)
             else:
                 break
             stack += parts if upper else parts[::-1]
@@ -175,8 +215,8 @@ class Profile(Survey):
 
 
 def profile(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> Profile:
-    """A shared Profile, with the precision rounded up so that near requests reuse it."""
-    return _shared(expr, x, low, high, 40 if bits <= 40 else max(96, -(-bits // 32) * 32))
+    """A Profile to at least this precision, shared among requests."""
+    return _shared(expr, x, low, high, tier(bits))
 
 
 _shared = lru_cache(maxsize=48)(Profile)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -89,6 +89,7 @@ def _stepped(
     return mp.fsum(terms.values()), mp.fsum(terms.values(), absolute=True)
 
 
+@lru_cache(maxsize=48)
 def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real, Real]:
     """The sum of `expr` for x from low to high, and the scale of its error."""
     with mp.workprec(bits + 80):
@@ -103,7 +104,8 @@ def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real,
         ]
         if steps:
             return _stepped(f, expr / sp.Mul(*steps), x, low, high, bits)
-        peaks = integer_peaks(f, low, high, [int(c) for c in landmarks.centres(expr, x)])
+        marks = [int(c) for c in landmarks.centres(expr, x)]
+        peaks = integer_peaks(on_integers(expr, x, 50), low, high, marks)
         if not peaks:
             return mp.zero, mp.zero
         allowed = max(abs(f(k)) for k in peaks) * mp.ldexp(1, -bits - 8)

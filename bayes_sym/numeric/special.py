@@ -104,6 +104,8 @@ class BetaCDF(Cumulative):
     def eval(cls, x: Expr, a: Expr, b: Expr) -> Expr | None:
         if x.is_Number and not 0 < x < 1:
             return S.One if x > 0 else S.Zero
+        if (a == 0) != (b == 0) and x.is_number:
+            return S.One if a == 0 else S.Zero
         if b == 1 or a == 1:
             return power(x, a) if b == 1 else 1 - power(1 - x, b)
         if x == S.Half and a == b:

@@ -69,6 +69,8 @@ def negation(condition: sp.Basic) -> sp.Basic:
 def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
     """A Piecewise of the branches that can be reached; nan if there are none."""
     kept: list[tuple[Expr, sp.Basic]] = []
+    if branches and branches[-1][1] is sp.true and isinstance(branches[-1][0], sp.Piecewise):
+        branches = [*branches[:-1], *(pair.args for pair in branches[-1][0].args)]
     for value, when in branches:
         if when is sp.true:
             while kept and kept[-1][0] == value:

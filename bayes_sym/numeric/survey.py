@@ -4,7 +4,7 @@ The range is cut at kinks and poles, and each segment is stretched onto an Axis.
 on a wide grid, near the centres that the formula shows, and in each component of a mixture.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 
@@ -13,22 +13,23 @@ from sympy import Expr
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import landmarks
-from bayes_sym.numeric.evaluate import evaluate, function_of, rational
+from bayes_sym.numeric.evaluate import distinct, evaluate, function_of, rational
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.roots import Axis, bracketed, summit
 
 _MAX_COMPONENTS = 60
 _MAX_CENTRES = 40
 _FARTHEST_PEAK = 2**11
+_DEAD_BITS = 2**24
 
 
-def _grid(reach: int) -> list[Real]:
+def _distances(reach: int) -> list[Real]:
     """Points ever more widely spaced, out past every scale in the formula."""
-    side, u = [], 1
+    found, u = [], 0
     while u < reach:
-        side.append(u)
+        found.append(mp.mpf(u))
         u = u + 1 if u < 4 else round(1.5 * u)
-    return [mp.mpf(u) for u in [*(-u for u in reversed(side)), 0, *side]]
+    return found
 
 
 def sign_changes(expr: Expr, x: Expr, axis: Axis) -> list[Expr]:
@@ -41,7 +42,8 @@ def sign_changes(expr: Expr, x: Expr, axis: Axis) -> list[Expr]:
         return f(axis.point(u)[0], 20)
 
     reach = 24 + 2 * landmarks.scale_bits(expr)
-    us = sorted({*_grid(reach), *(mp.mpf(k) / 16 for k in range(-79, 80))})
+    distances = [*_distances(reach), *(mp.mpf(k) / 16 for k in range(80))]
+    us = sorted({side * u for u in distances for side in (-1, 1)})
     signs = [(u, value) for u in us if (value := g(u))]
     return [
         rational(axis.point(bracketed(g, a, b, mp.ldexp(1, 12 - mp.prec)))[0])
@@ -79,12 +81,19 @@ def _ladders(peaks: list[tuple[Real, Real]]) -> list[Real]:
 class Survey:
     """The peaks of `expr` on (low, high); if `weighted`, those of its mass along each Axis.
 
-    `edges` holds for each axis the points between which the function has no hidden peak.
+    `peaks` holds each one's place and width, and `edges` the points between which none hides.
     Use the methods inside `with working()`.
     """
 
     def __init__(
-        self, expr: Expr, x: Expr, low: Expr, high: Expr, bits: int, weighted: bool
+        self,
+        expr: Expr,
+        x: Expr,
+        low: Expr,
+        high: Expr,
+        bits: int,
+        weighted: bool,
+        axes: list[Axis] | None = None,
     ) -> None:
         self.expr, self.x, self.bits, self.weighted = expr, x, bits, weighted
         self._f = function_of(expr, x)
@@ -92,10 +101,14 @@ class Survey:
         self.precision = bits + 40 + min(2 * scale, 400)
         self._reach = 24 + 2 * scale
         self.samples: dict[Axis, dict[Real, Real]] = {}
+        self._dead: dict[tuple[Axis, bool], Real] = {}
         with self.working():
-            self.axes = [Axis(a, b) for a, b in pairwise([low, *self._cuts(low, high), high])]
+            self.axes = axes or [
+                Axis(*ends) for ends in pairwise([low, *self._cuts(low, high), high])
+            ]
             centres = landmarks.centres(expr, x)
-            self.edges = {axis: self._edges(axis, centres) for axis in self.axes}
+            self.peaks = {axis: self._find_peaks(axis, centres) for axis in self.axes}
+            self.edges = {axis: _ladders(peaks) for axis, peaks in self.peaks.items()}
 
     def working(self) -> Real:
         """The context manager that sets this survey's precision."""
@@ -103,36 +116,58 @@ class Survey:
 
     def height(self, axis: Axis, u: Real) -> Real:
         """The function at the point u of an axis."""
-        return self._f(axis.point(u)[0], self.bits + 10)
+        return self._at(axis, u, False)
+
+    def _at(self, axis: Axis, u: Real, weighted: bool) -> Real:
+        if abs(u) > self._dead.get((axis, u > 0), mp.inf):
+            return mp.zero
+        place, jacobian = axis.point(u)
+        return self._f(place, self.bits + 10) * (jacobian if weighted else 1)
 
     def sample(self, axis: Axis, u: Real) -> Real:
         """The same, times dx/du if weighted, and remembered."""
         known = self.samples.setdefault(axis, {})
         value = known.get(u)
         if value is None:
-            place, jacobian = axis.point(u)
-            value = known[u] = self._f(place, self.bits + 10) * (jacobian if self.weighted else 1)
+            value = known[u] = self._at(axis, u, self.weighted)
             if not mp.isfinite(value):
                 raise TooComplex(
                     f"the function has no finite real value at {self.x.name} = "
-                    f"{mp.nstr(place, 6)}. Restrict the range to where it is defined."
+                    f"{mp.nstr(axis.point(u)[0], 6)}. Restrict the range to where it is defined."
                 )
         return value
 
     def _cuts(self, low: Expr, high: Expr) -> list[Expr]:
-        whole, found = Axis(low, high), {}
-        for switch in landmarks.switches(self.expr, self.x):
-            for zero in landmarks.zeros(switch, self.x) or sign_changes(switch, self.x, whole):
-                if evaluate(zero - low) > 0 and evaluate(high - zero) > 0:
-                    found[evaluate(zero, mp.prec)] = zero
-        return [found[place] for place in sorted(found)]
+        whole = Axis(low, high)
+        return distinct(
+            zero
+            for switch in landmarks.switches(self.expr, self.x)
+            for zero in landmarks.zeros(switch, self.x) or sign_changes(switch, self.x, whole)
+            if evaluate(zero - low) > 0 and evaluate(high - zero) > 0
+        )
 
-    def _edges(self, axis: Axis, centres: list[Real]) -> list[Real]:
+    def _living(self, axis: Axis, side: int, marks: list[Real]) -> Iterator[Real]:
+        """The grid on one side, up to where the function has died away past every mark."""
+        top, farthest = mp.zero, max(side * u for u in (mp.zero, *marks))
+        for u in _distances(self._reach):
+            value, faint = self._at(axis, side * u, self.weighted), _DEAD_BITS
+            for _ in range(8):  # far out, a factor may overflow while the product vanishes
+                if u > farthest and not mp.isfinite(value):
+                    u, faint = 0.95 * u, 2 * self.bits
+                    value = self._at(axis, side * u, self.weighted)
+            yield side * u
+            if mp.isfinite(value):
+                top, self.samples.setdefault(axis, {})[side * u] = max(top, abs(value)), value
+            if u > farthest and abs(value) < mp.ldexp(top, -faint):
+                self._dead[axis, side > 0] = u
+                return
+
+    def _find_peaks(self, axis: Axis, centres: list[Real]) -> list[tuple[Real, Real]]:
         def g(u: Real) -> Real:
             return abs(self.sample(axis, u))
 
         marks = [u for u in map(axis.coordinate, centres) if mp.isfinite(u)]
-        points = _grid(self._reach) + marks
+        points = [*self._living(axis, -1, marks), *self._living(axis, 1, marks), *marks]
         faint = mp.ldexp(max(map(g, points)), -2 * self.bits)
         marks = [u for u in marks if g(u) > faint]
         if len(marks) <= _MAX_CENTRES:  # a spike on a slope is a peak only among close neighbours
@@ -148,7 +183,7 @@ class Survey:
                 if abs(u) < self._reach
                 and not any(abs(u - v) < 2 * w < 8 * width for v, w in peaks)
             ]
-        return _ladders(sorted(peaks) or [(mp.zero, mp.one)])
+        return sorted(peaks) or [(mp.zero, mp.one)]
 
     def _size_of(self, part: Expr, axis: Axis) -> Callable[[Real], Real]:
         f = function_of(part, self.x)

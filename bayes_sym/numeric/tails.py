@@ -90,19 +90,19 @@ def beta_cdf(x: Real, y: Real, a: Real, b: Real) -> Real:
     """I_x(a, b), where y = 1 - x is given to full precision too."""
     if x <= 0 or y <= 0:
         return mp.mpf(x > 0)
-    if not (a > 0 and b > 0):
-        return mp.nan
+    if not (a > 0 and b > 0):  # a shape of 0 arises at the edge of a discrete family's support
+        return mp.one if b > a == 0 else mp.zero if a > b == 0 else mp.nan
     if x * (b + 1) < y * (a + 1):
         return _beta_below(x, y, a, b)
     return _complement(lambda: _beta_below(y, x, b, a))
 
 
-def _gamma_near_tail(x: Real, a: Real) -> Real:
-    """P(a, x) left of the mean, and Q(a, x) right of it."""
+def _gamma_near_tail(x: Real, a: Real, upper: bool) -> Real:
+    """P(a, x) for an x left of the mean, or with `upper`, Q(a, x) for one right of it."""
     front = mp.exp(a * mp.log(x) - x - mp.loggamma(a))
     limit, fixed = 12 * mp.prec if a > _LARGE else None, _Fixed(a)
     z, p, one = fixed(x), fixed(a), fixed.one
-    if x < a + 1:
+    if not upper:
         terms = (
             (-(p + k // 2 * one) * z // one if k % 2 else k // 2 * z, p + k * one) for k in count(1)
         )
@@ -111,9 +111,7 @@ def _gamma_near_tail(x: Real, a: Real) -> Real:
         terms = ((k * (p - k * one), z + (2 * k + 1) * one - p) for k in count(1))
         fraction = fixed.fraction(z + one - p, terms, limit)
     if fraction is None:
-        fraction = _outward(
-            lambda t: a * t - x * mp.expm1(t), (-3 if x < a + 1 else 3) / mp.sqrt(a)
-        )
+        fraction = _outward(lambda t: a * t - x * mp.expm1(t), (3 if upper else -3) / mp.sqrt(a))
     return front * fraction
 
 
@@ -122,14 +120,16 @@ def gamma_tail(x: Real, a: Real, upper: bool) -> Real:
     if x <= 0 or mp.isinf(x):
         return mp.mpf((x > 0) != upper)
     if not a > 0:
-        return mp.nan
-    if mp.mag(x) > 250 + 2 * mp.mag(a):
+        return mp.nan if a else mp.mpf(not upper)
+    if mp.mag(x) > 250 + 2 * max(0, mp.mag(a)):
         return mp.mpf(not upper)
+    if mp.mag(a) + (abs(mp.mag(x)) + 1).bit_length() < -mp.prec:  # the first term in a is exact
+        return a * mp.e1(x) if upper else mp.one
     if mp.mag(a) > 1000:  # the spread is lost beside the mean
         return mp.mpf((x > a) != upper) if x != a else mp.mpf(0.5)
     if (x >= a + 1) == upper:
-        return _gamma_near_tail(x, a)
-    return _complement(lambda: _gamma_near_tail(x, a))
+        return _gamma_near_tail(x, a, upper)
+    return _complement(lambda: _gamma_near_tail(x, a, not upper))
 
 
 def student_cdf(x: Real, df: Real) -> Real:

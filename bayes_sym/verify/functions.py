@@ -36,6 +36,7 @@ _SOLVED = {
     ("Preimage", 5): nodes.Preimage,
     ("Quantile", 5): nodes.Quantile,
     ("RegionEnd", 6): nodes.RegionEnd,
+    ("RegionEnd", 7): nodes.RegionEnd,
 }
 
 

@@ -117,3 +117,31 @@ def test_threads_get_right_digits_and_leave_mpmath_alone():
     for k, got in enumerate(found, 1):
         truth = 1 - exp(-6) * sum(sp.Integer(6) ** j / sp.factorial(j) for j in range(k + 2))
         assert abs(got / truth.evalf(100) - 1) < Rational(1, 10 ** (18 + 5 * k))
+
+
+@pytest.mark.parametrize("digits", [20, 50, 200, 100_000])
+def test_a_gamma_tail_at_a_tiny_shape(digits):
+    a = special.power(sp.Integer(10), sp.Integer(-digits))
+    assert_close(special.GammaSF(Rational(3, 5), a) / a, sp.expint(1, Rational(3, 5)).evalf(), 14)
+
+
+@pytest.mark.parametrize("bits", range(50, 130, 8))
+def test_a_gamma_tail_where_its_two_methods_meet(bits):
+    assert_close(special.GammaCDF(2, 1 + Rational(1, 2**bits)), (1 - exp(-2)).evalf(20), 14)
+
+
+def test_a_shape_of_zero_puts_all_the_mass_at_one_end():
+    assert special.BetaCDF(Rational(1, 3), 0, 2) == 1 - special.BetaCDF(Rational(1, 3), 2, 0) == 1
+
+
+@pytest.mark.parametrize(
+    ("integrand", "value"),
+    [
+        (1 / sqrt(x + TINY), 2),
+        (1 + x ** Rational(1, 7) / 10**12, 1 + Rational(7, 8 * 10**12)),
+        (1 + x ** Rational(-9, 10) / 10**20, 1 + Rational(1, 10**19)),
+        (exp(-1 / (10**15 * x)), sp.expint(2, Rational(1, 10**15))),
+    ],
+)
+def test_an_end_that_is_nearly_smooth(integrand, value):
+    assert_close(Quadrature(integrand, (x, 0, 1)).evalf(33), sp.S(value).evalf(40), 30)

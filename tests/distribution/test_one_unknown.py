@@ -1,0 +1,110 @@
+"""Summaries of one-unknown posteriors that leave the beaten path, against brute force."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import stats
+
+import bayes_sym as bs
+from bayes_sym.calculus import worker
+
+
+def test_a_variance_that_diverges_through_a_censored_shape():
+    # P(y > c) vanishes like t, so 1/t^2 leaves a pole at 0.
+    model = bs.Model("t ~ Lomax(2, 5); y ~ Gamma(t, rate=2)")
+    assert model.posterior("1/t", "y > 0.3").variance() is sp.oo
+
+
+@pytest.mark.parametrize("y", range(4))
+@pytest.mark.parametrize(
+    ("prior", "law"),
+    [("Geometric(1/3)", stats.geom(1 / 3)), ("DiscreteUniform(1, 9)", stats.randint(1, 10))],
+)
+def test_a_formula_for_the_number_of_trials_holds_at_every_count(prior, law, y):
+    mean = bs.Model(f"t ~ {prior}; y ~ Binomial(t, 0.3)").expect("t", "y")
+    t = np.arange(300)
+    truth = np.average(t, weights=law.pmf(t) * stats.binom.pmf(y, t, 0.3))
+    assert float(mean.subs("y", y)) == pytest.approx(truth)
+
+
+def test_thinning_a_geometric_count_closes_for_any_chances():
+    p, q = sp.symbols("p q")
+    mean = bs.Model("t ~ Geometric(q); y ~ Binomial(t, p)").expect("t", "y").subs("y", 3)
+    miss = (1 - p) * (1 - q)  # t - y is negative binomial
+    assert sp.simplify(mean - 3 - 4 * miss / (1 - miss)) == 0
+
+
+def test_a_rounded_reading_has_sheppards_correction():
+    posterior = bs.Model("t ~ Flat(); y ~ Normal(t, sd=s)").posterior("t", "floor(y) = k")
+    assert posterior.mean() == sp.Symbol("k") + sp.S.Half
+    assert posterior.variance() == sp.Symbol("s") ** 2 + sp.Rational(1, 12)
+
+
+def test_a_characteristic_function():
+    a, b = sp.symbols("a b")
+    assert bs.Model("t ~ Exponential(a)").expect("cos(b*t)") == a**2 / (a**2 + b**2)
+
+
+def test_a_square_of_a_bounded_unknown():
+    prior = bs.Model("t ~ Beta(3.5, 8)").prior("(t - 0.4)^2")
+    ((_, high),) = prior.hpd(0.3)
+    for end in (prior.quantile(0.3), high):
+        radius = float(end) ** 0.5
+        assert np.diff(stats.beta.cdf([0.4 - radius, 0.4 + radius], 3.5, 8)) == pytest.approx(0.3)
+
+
+def test_the_region_of_a_function_that_squeezes_a_heavy_tail():
+    (start, first), (second, stop) = bs.Model("t ~ Cauchy(0, 3)").prior("expit(t)").hpd(0.5)
+    assert (start, stop) == (0, 1)
+    edge = stats.logistic.cdf(stats.cauchy.ppf(0.25, scale=3))
+    assert [float(first), float(second)] == pytest.approx([edge, 1 - edge])
+
+
+def test_a_quantile_of_a_falling_function_is_the_least_value_at_a_step():
+    assert bs.Model("t ~ DiscreteUniform(1, 4)").prior("1/t").median() == sp.Rational(1, 3)
+    spike = bs.Model("t ~ Mixture([0.4, 0.6], [PointMass(0.5), HalfCauchy(2)])").prior("exp(-t)")
+    assert float(spike.quantile(0.3)) == pytest.approx(np.exp(-2))
+
+
+@pytest.mark.parametrize("target", ["sqrt(t)", "log(t)"])
+def test_a_mode_whose_density_overflows_far_from_it(target):
+    model = bs.Model("t ~ InverseGamma(4, 8); y ~ Truncated(Poisson(t), 1, oo)")
+    t = np.linspace(0.5, 4, 350_001)
+    z, slope = (np.sqrt(t), t**-0.5) if target == "sqrt(t)" else (np.log(t), 1 / t)
+    heights = stats.invgamma.pdf(t, 4, scale=8) * stats.poisson.pmf(2, t) / -np.expm1(-t) / slope
+    posterior = model.posterior(target, "y")
+    for mode in (posterior.subs(y=2).mode(), posterior.compile()(y=2).mode()):
+        assert float(mode) == pytest.approx(z[heights.argmax()], abs=1e-4)
+
+
+def test_a_compiled_mode_is_not_drawn_to_an_underflow():
+    model = bs.Model("t ~ Gamma(7, rate=2); y ~ Truncated(Poisson(t), 1, oo)")
+    z = np.linspace(1, 3, 200_001)
+    heights = z**17 * np.exp(-3 * z**2) / -np.expm1(-(z**2))
+    mode = model.posterior("sqrt(t)", "y").compile()(y=2).mode()
+    assert mode == pytest.approx(z[heights.argmax()], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("prior", "law"),
+    [
+        ("Geometric(1/7)", stats.geom(1 / 7)),
+        ("DiscreteUniform(1, 30)", stats.randint(1, 31)),
+        ("DiscreteUniform(1, 3000)", stats.randint(1, 3001)),
+    ],
+)
+def test_a_long_polynomial_in_a_count(prior, law):
+    model = bs.Model(f"t ~ {prior}; y[i] ~ Poisson(t/2 + 1) for i in 1..n")
+    t = np.arange(400)
+    weights = law.pmf(t) * stats.poisson.pmf([[3], [1], [3]], t / 2 + 1).prod(0)
+    variance = model.posterior("abs(t - 3)", "y = [3, 1, 3]").variance()
+    assert float(variance) == pytest.approx(np.cov(abs(t - 3), aweights=weights, ddof=0))
+
+
+def test_the_integrator_is_waited_for_once_for_all_moments_and_once_for_all_tails(monkeypatch):
+    asked = []
+    monkeypatch.setattr(worker, "integrate_in_time", lambda *question: asked.append(question))
+    posterior = bs.Model("t ~ Density(exp(-3*t)*erf(t + 1), 0, oo)").prior("t")
+    assert 0 < posterior.variance() < posterior.mean()
+    assert posterior.cdf(1) < posterior.cdf(2) < posterior.cdf(3)
+    assert len(asked) == 2
