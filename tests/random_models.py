@@ -212,8 +212,11 @@ LAWS = {
 def likelihood(rng, kind):
     text, law, values = rng.choice(LAWS[kind])
     data = [rng.choice(values) for _ in range(rng.choice([1, 2, 3]))]
-    y, kinks = data[0], [v + shift for v in (*values, 1, 3, 4) for shift in (-2, 0, 2)]
-    how = rng.choice(["one"] * 2 + ["plate"] * 3 + ["above", "below", "rounded", "censored"])
+    how = rng.choice(["one", "plate"] * 2 + ["long", "above", "below", "rounded", "censored"])
+    if how == "long":
+        data = [rng.choice(values) for _ in range(20)]
+        data = [round(y + rng.random() / 5, 2) for y in data] if values[0] == READINGS[0] else data
+    y, kinks = data[0], [v + shift for v in (*values, *data, 1, 3, 4) for shift in (-2, 0, 2)]
 
     def between(t, a, b):
         own = law(t)

@@ -66,7 +66,7 @@ def check_masses(truth, posterior):
 
 
 def check_mode_and_region(truth, posterior):
-    grid = np.linspace(*(float(end) for end in posterior.interval(0.99)), 41)
+    grid = np.linspace(*(float(end) for end in posterior.interval(0.99)), 43)[1:-1]
     heights = np.array([truth.pdf(c) for c in grid])
     is_flat = len(set(np.round(heights / heights.max(), 7))) < np.sum(heights > 0)
     for mode in modes_of(posterior):

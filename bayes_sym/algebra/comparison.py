@@ -17,9 +17,9 @@ from bayes_sym.algebra.samples import Sample, Sampler, Undefined
 from bayes_sym.algebra.witnesses import CORNERS, EXTREMES, GENERIC, MILD, Spread
 from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.held import LargePower
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import Real, mp
-from bayes_sym.numeric.special import LargePower
 from bayes_sym.numeric.substitution import put
 
 DIGITS = 30

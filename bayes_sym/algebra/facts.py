@@ -28,10 +28,11 @@ from bayes_sym.algebra.ranges import (
 from bayes_sym.algebra.rational import coefficients, factor_list
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import HOLDS, evaluate, rational, sign_of
+from bayes_sym.numeric.held import LargeGamma, LargePower
 from bayes_sym.numeric.precision import check_time, mp
 
 _ANY = frozenset((-1, 0, 1))
-_POSITIVE_ON_POSITIVES = (sp.gamma, sp.beta, special.LargeGamma, sp.besselk, special.Tricomi)
+_POSITIVE_ON_POSITIVES = (sp.gamma, sp.beta, LargeGamma, sp.besselk, special.Tricomi)
 _ODD_AND_RISING = (sp.atan, sp.erf, sp.sinh, sp.tanh, sp.asinh)
 _CHOICES = (sp.Max, sp.Min, sp.Abs)
 
@@ -426,7 +427,7 @@ class Facts:
             for other in others:
                 first = first.times(other)
             return first
-        if expr.is_Pow or isinstance(expr, special.LargePower):
+        if expr.is_Pow or isinstance(expr, LargePower):
             found = self._of_power(first, expr.args[1], deep)
             nonzero = expr.args[0] in self._excluded or expr.args[1].is_negative
             return found.meet(POSITIVE) if nonzero and found.low == 0 else found

@@ -9,9 +9,10 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build
+from bayes_sym.numeric.held import LargeGamma
 
-GAMMA_LIKE = (sp.gamma, special.LargeGamma, sp.factorial, sp.beta, sp.binomial)
+GAMMA_LIKE = (sp.gamma, LargeGamma, sp.factorial, sp.beta, sp.binomial)
 _MAX_SHIFT = 6  # Gamma(a + 7)/Gamma(a) reads better than its seven factors
 
 
@@ -59,7 +60,7 @@ def lowered(function: Expr, lowest: dict[Expr, Expr]) -> Expr:
     factors = []
     for argument, n in parts:
         base = lowest.get(argument, argument)
-        factors += [special.gamma(base) ** n, *((base + j) ** n for j in range(argument - base))]
+        factors += [build.gamma(base) ** n, *((base + j) ** n for j in range(argument - base))]
     return sp.Mul(*factors)
 
 
@@ -86,7 +87,7 @@ def regrouped(powers: Powers, facts: Facts) -> list[Power]:
                     counts[a + b] += sign
                 elif sign * counts[a + b - 1] < 0 and (facts.is_integer(a) or facts.is_integer(b)):
                     k = min((c for c in (a, b) if facts.is_integer(c)), key=lambda c: len(c.args))
-                    found.append((special.binomial(a + b - 2, k - 1), S(-sign)))
+                    found.append((build.binomial(a + b - 2, k - 1), S(-sign)))
                     counts[a + b - 1] += sign
                 else:
                     break

@@ -7,7 +7,8 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build
+from bayes_sym.numeric.held import LargePower
 from bayes_sym.numeric.substitution import absolute, conditional
 
 Power: TypeAlias = tuple[Expr, Expr]
@@ -26,7 +27,7 @@ def powers_of(base: Expr, exponent: Expr = S.One, facts: Facts = _NO_FACTS) -> I
         return
     if isinstance(base, sp.exp):
         yield S.Exp1, scaled(base.args[0], exponent)
-    elif base.is_Pow or isinstance(base, special.LargePower):
+    elif base.is_Pow or isinstance(base, LargePower):
         inner, n = base.args
         if exponent.is_Integer or facts.nonnegative(inner) or facts.is_integer(exponent):
             yield from powers_of(inner, scaled(n, exponent), facts)
@@ -91,11 +92,11 @@ def collected(powers: Iterable[Power], facts: Facts = _NO_FACTS) -> Powers:
 
 
 def raised(base: Expr, exponent: Expr) -> Expr:
-    return special.exp(exponent) if base is S.Exp1 else special.power(base, exponent)
+    return build.exp(exponent) if base is S.Exp1 else build.power(base, exponent)
 
 
 def product(powers: Iterable[Power]) -> Expr:
-    return special.times(*(raised(base, exponent) for base, exponent in powers))
+    return build.times(*(raised(base, exponent) for base, exponent in powers))
 
 
 def inverted(powers: Iterable[Power]) -> Powers:

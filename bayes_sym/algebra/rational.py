@@ -14,8 +14,8 @@ from sympy import Expr
 from sympy.polys.rings import PolyRing
 
 from bayes_sym.algebra.atoms import mentions, size
+from bayes_sym.numeric.build import power, times
 from bayes_sym.numeric.precision import check_time
-from bayes_sym.numeric.special import power, times
 
 Polynomial: TypeAlias = Any
 Factored: TypeAlias = tuple[Any, dict[Polynomial, int]]  # a coefficient, and exponents of factors

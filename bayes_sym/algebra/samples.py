@@ -13,7 +13,8 @@ from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic
 from bayes_sym.algebra.constraints import Constraint, at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.witnesses import Spread, Values, narrowed, tied_to, witness
-from bayes_sym.numeric.special import Indicator, power
+from bayes_sym.numeric.build import power
+from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import extreme, put, rebuilt
 
 _MAX_ROWS = 5  # different rows of data; a longer plate repeats them

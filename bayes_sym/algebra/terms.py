@@ -27,6 +27,7 @@ class Term:
     `points` are variables fixed at a value, which has been put in everywhere else. Each of
     `equations` is a Dirac delta: (gap, 1) for an observation and (gap, 0) for a target.
     `dimension` counts the observations that entered as densities: a mass outranks a density.
+    `changed` says that a target's equation was solved, so that this is a density of the target.
     """
 
     powers: Powers = ()
@@ -34,6 +35,7 @@ class Term:
     points: tuple[tuple[Expr, Expr], ...] = ()
     equations: tuple[tuple[Expr, int], ...] = ()
     dimension: int = 0
+    changed: bool = False
 
     @staticmethod
     def of(value: Expr, region: Region = ()) -> "Term":
@@ -91,6 +93,7 @@ class Term:
             tuple((x, put(value, values)) for x, value in self.points),
             tuple((put(gap, values), weight) for gap, weight in self.equations),
             self.dimension,
+            self.changed,
         )
 
     def times(self, other: "Term") -> "Term | None":
@@ -113,6 +116,7 @@ class Term:
             a.points + tuple((x, value) for x, value in b.points if x in theirs),
             a.equations + b.equations,
             a.dimension + b.dimension,
+            a.changed or b.changed,
         )
 
     def on(self, region: Iterable[Constraint]) -> "Term":
@@ -156,7 +160,7 @@ def merged(terms: Terms, facts: Facts) -> list[Term]:
         constant, varying = term.parted(facts.unknowns)
         varying = collected(varying, facts)
         shape = (varying, term.region, term.points, term.equations)
-        key = (*map(frozenset, shape), term.dimension, term.is_infinite and constant)
+        key = (*map(frozenset, shape), term.dimension, term.changed, term.is_infinite and constant)
         groups.setdefault(key, []).append((constant, varying, term))
     found = []
     for group in groups.values():

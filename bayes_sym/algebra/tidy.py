@@ -12,7 +12,8 @@ from bayes_sym.algebra.constraints import regions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, powers_of, product
 from bayes_sym.algebra.rational import factor_list, generators
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
+from bayes_sym.numeric.held import Held, LargePower
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.substitution import absolute, conditional, extreme, put, rebuilt
 
@@ -26,9 +27,7 @@ def _is_plain(expr: Expr) -> bool:
     if expr.is_Mul:
         return bool(len(expr.args) == 2 and expr.args[0].is_Rational and _is_plain(expr.args[1]))
     return (
-        not expr.args
-        or isinstance(expr, Statistic | Opaque | special.Held)
-        or hasattr(expr, "is_opaque")
+        not expr.args or isinstance(expr, Statistic | Opaque | Held) or hasattr(expr, "is_opaque")
     )
 
 
@@ -68,7 +67,7 @@ def _inside(expr: Expr, facts: Facts) -> Expr:
     if isinstance(expr, sp.Piecewise):
         return _branches(expr, facts)
     if isinstance(expr, sp.exp):
-        return special.exp(_exponent(expr.args[0], facts))
+        return build.exp(_exponent(expr.args[0], facts))
     args = [tidy(arg, facts) if isinstance(arg, Expr) else arg for arg in expr.args]
     if isinstance(expr, sp.Max | sp.Min):
         return best_of(type(expr), args, facts)
@@ -100,7 +99,7 @@ def _merged(expr: Expr, facts: Facts) -> Expr:
         return expr
     if expr.is_Add:
         return rebuilt(expr, [_merged(arg, facts) for arg in expr.args])
-    if not (expr.is_Mul or expr.is_Pow or isinstance(expr, special.LargePower)):
+    if not (expr.is_Mul or expr.is_Pow or isinstance(expr, LargePower)):
         return _inside(expr, facts)
     pairs = collected([(expr, S.One)], facts)
     new = _prepared(pairs, facts)

@@ -12,6 +12,7 @@ from bayes_sym.algebra.atoms import varies
 from bayes_sym.arrays.lines import ONE, Unsupported, Value, literal
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.held import Held, LargeGamma, LargePower
 from bayes_sym.numeric.nodes import Quadrature
 from bayes_sym.numeric.precision import mp
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from bayes_sym.arrays.writer import Writer
 
 LOGARITHMIC = (
-    *(sp.gamma, special.LargeGamma, sp.factorial, sp.beta, sp.binomial),
-    *(Quadrature, sp.besseli, sp.besselk, atoms.Product, special.LargePower),
+    *(sp.gamma, LargeGamma, sp.factorial, sp.beta, sp.binomial),
+    *(Quadrature, sp.besseli, sp.besselk, atoms.Product, LargePower),
 )
 
 
@@ -32,7 +33,7 @@ class Log(NamedTuple):
 
 
 def is_power(expr: Expr) -> bool:
-    return bool(expr.is_Pow) or isinstance(expr, special.LargePower)
+    return bool(expr.is_Pow) or isinstance(expr, LargePower)
 
 
 @lru_cache(maxsize=10_000)
@@ -96,7 +97,7 @@ def log_of(writer: "Writer", expr: Expr) -> Log:
         return Log(writer.reduced(expr, size), sign and lines.let(f"{sign}.prod(-1)"))
     if isinstance(expr, Quadrature):
         return _log_of_integral(writer, expr)
-    if isinstance(expr, special.Between | special.Held):
+    if isinstance(expr, special.Between | Held):
         return writer.log(expr.spelled_out())
     if isinstance(expr, (*LOGARITHMIC, special.Phi)):
         return Log(_log_of_function(writer, expr))

@@ -120,6 +120,7 @@ def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
         term,
         region=term.region if weight else tuple(opened),
         equations=tuple(e for e in term.equations if e is not equation),
+        changed=term.changed or not weight,
     )
     after = []
     for root, region in solutions:

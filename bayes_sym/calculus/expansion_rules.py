@@ -19,7 +19,8 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand, summed
 from bayes_sym.calculus.kernel import Feature
 from bayes_sym.calculus.maximum import log_slope
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
+from bayes_sym.numeric.held import LargePower
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import put
 
@@ -53,7 +54,7 @@ def exact_polynomial(p: Integrand, close: Close) -> Step | None:
         return None
     if (
         _degree(features) * max((c.p * c.q).bit_length() + 1 for c in numbers)
-        > special.EXACT_BITS // 2
+        > build.EXACT_BITS // 2
     ):
         return None
     if _degree(features) > MAX_EXPANDED and len(features) <= 2 >= max(map(len, features.values())):
@@ -211,8 +212,8 @@ def against_exponential(p: Integrand, close: Close) -> Step | None:
 
 
 def against_wave(p: Integrand, close: Close) -> Step | None:
-    """The same with a sine or cosine of b x + c besides, where w + i b takes the place of w."""
-    features, w = polynomial_features(p, 12), p.kernel.weight("monomial", S.One)
+    """A polynomial q times e^(w x) times f, the sine or cosine of b x + c."""
+    features, w = polynomial_features(p, MAX_EXPANDED), p.kernel.weight("monomial", S.One)
     rest = [f for f in p.kernel.features if f not in features and f[:2] != ("monomial", (1,))]
     if len(rest) != 1 or rest[0].kind != "other" or rest[0].weight != 1 or not p.converges:
         return None
@@ -220,13 +221,19 @@ def against_wave(p: Integrand, close: Close) -> Step | None:
     line = coefficients(wave.args[0], p.x) if isinstance(wave, sp.sin | sp.cos) else None
     if not (line and p.outer.positive(norm := w**2 + line[1] ** 2)):
         return None
-    q = Term(tuple(f.power(p.x) for f in features)).value
-    sine, cosine = (S.One, S.Zero) if isinstance(wave, sp.sin) else (S.Zero, S.One)
-    series, b = S.Zero, line[1]
-    for k in range(_degree(features) + 1):
-        sine, cosine = sp.expand(w * sine + b * cosine), sp.expand(w * cosine - b * sine)
-        both = sine * sp.sin(wave.args[0]) + cosine * sp.cos(wave.args[0])
-        series += (-1) ** k * q.diff(p.x, k) * both / norm ** (k + 1)
+    q = expanded_about(features, p.x, S.Zero) if _degree(features) <= MAX_EXPANDED else None
+    if q is None:
+        return None
+    # The antiderivative is e^(w x) (A f + B f'), with A and B found from their highest powers down.
+    angle, b = wave.args[0], line[1]
+    turned = sp.cos(angle) if isinstance(wave, sp.sin) else -sp.sin(angle)
+    first = second = series = S.Zero
+    for k in reversed(range(len(q))):
+        own, other = q[k] - (k + 1) * first, -(k + 1) * second
+        first, second = (
+            tidy(top / norm, p.outer) for top in (w * own + b * other, w * other - b * own)
+        )
+        series += (first * wave + second * turned) * p.x**k
     edge = Term((*p.kernel.constant, (series, S.One), (S.Exp1, w * p.x)))
     return p.step("parts", "integrate by parts", _at_ends(p, edge))
 
@@ -296,7 +303,7 @@ def _as_sum(base: Expr, w: Expr, x: Expr) -> list[Powers] | None:
         return None
     n, count, sign, success = a + b - 1, *((b, 1, y) if short[0] == b else (a, -1, 1 - y))
     terms: list[Powers] = [
-        ((sign * special.binomial(n, S(j)), S.One), (success, n - j), (1 - success, S(j)))
+        ((sign * build.binomial(n, S(j)), S.One), (success, n - j), (1 - success, S(j)))
         for j in range(count)
     ]
     return terms if sign > 0 else [(), *terms]
@@ -363,7 +370,7 @@ def _by_series(p: Integrand, step: Step, shifts: list[Expr], m: int) -> Step | N
     t, whole = shifts[0], sp.Add(*(term.value for term in step.after))
     if len(shifts) > 1 or any(term.region for term in step.after):
         return None
-    whole = whole.replace(special.LargePower, sp.Pow)
+    whole = whole.replace(LargePower, sp.Pow)
     if any(f.has(t) and not isinstance(f, sp.exp) for f in whole.atoms(sp.Function, sp.Integral)):
         return None
     value = sp.expand(whole.series(t, 0, m + 1).removeO()).coeff(t, m) * sp.factorial(m)
@@ -388,7 +395,7 @@ def _unfolded(function: Expr, x: Expr, w: Expr) -> Iterator[tuple[list[Power], E
     if isinstance(function, special.GammaCDF | special.GammaSF) and not mentions(
         a := function.args[1], (x,)
     ):
-        powers = [(argument, a), (w, a - 1), (S.Exp1, -w * argument), (special.gamma(a), -S.One)]
+        powers = [(argument, a), (w, a - 1), (S.Exp1, -w * argument), (build.gamma(a), -S.One)]
         yield (powers, S.Zero, S.One) if function.rising else (powers, S.One, sp.oo)
 
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import Region, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected
@@ -14,6 +15,8 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.kernel import Feature, Kernel, kernel_of
 from bayes_sym.numeric.nodes import Quadrature, Series, bind
+
+_MAX_SIZE = 30_000
 
 
 @dataclass(frozen=True)
@@ -102,8 +105,8 @@ Rule: TypeAlias = Callable[[Integrand, Close], Step | None]
 def summed(
     whole: Integrand, parts: Iterable[Integrand], close: Close, rule: str, reason: str
 ) -> Step | None:
-    """The sum of the parts' integrals, if each is finite and closed."""
-    steps = []
+    """The sum of the parts' integrals, if each is finite and closed, and all are not too long."""
+    steps, room = [], _MAX_SIZE
     for part in parts:
         step = close(part)
         if step is None or any(
@@ -111,6 +114,8 @@ def summed(
         ):
             return None
         steps.append(step)
+        if (room := room - sum(size(term.value, room) for term in step.after)) <= 0:
+            return None
     terms = [term for step in steps for term in step.after]
     needed = whole.outer.undecided(term.region[0].negated() for term in terms if term.is_infinite)
     if needed is None:

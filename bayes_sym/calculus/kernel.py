@@ -14,7 +14,7 @@ from bayes_sym.algebra.powers import Power, Powers, collected, product, raised
 from bayes_sym.algebra.rational import coefficients, factor_list
 from bayes_sym.algebra.squares import Square, completed, summands
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.numeric.special import gamma
+from bayes_sym.numeric.build import gamma
 from bayes_sym.numeric.substitution import absolute, put
 
 

@@ -23,8 +23,8 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.kernel import Feature, Kernel, kernel_of
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.record import Family, Law
+from bayes_sym.numeric.build import power
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import put
 
 Equations = list[tuple[Expr, Expr]]  # (in the family's parameters, the value)

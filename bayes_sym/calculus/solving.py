@@ -19,7 +19,8 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import best_of, tidy
 from bayes_sym.calculus.cases import as_factors
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.special import Cumulative, Indicator, Phi, StudentCDF, power
+from bayes_sym.numeric.build import power
+from bayes_sym.numeric.special import Cumulative, Indicator, Phi, StudentCDF
 
 
 class Branch(NamedTuple):

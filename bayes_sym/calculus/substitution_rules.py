@@ -12,8 +12,8 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand
+from bayes_sym.numeric.build import power
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import put
 
 

@@ -10,9 +10,9 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.integrand import Close, Integrand
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
+from bayes_sym.numeric.build import power
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import absolute, put
 
 _MAX_RATIONAL_DEGREE = 8
@@ -49,7 +49,7 @@ def elementary(p: Integrand, close: Close) -> Step | None:
     if p.discrete:
         return None
     if (kind, shape) == ("monomial", (1,)):
-        high, low = (S.Zero if infinite(end) else special.exp(w * end) for end in ends)
+        high, low = (S.Zero if infinite(end) else build.exp(w * end) for end in ends)
         return _unless_zero(p, w, high - low, p.high - p.low, "integrate the exponential")
     if kind not in ("rise", "fall"):
         return None
@@ -133,7 +133,7 @@ def _hypergeometric(p: Integrand) -> tuple[str, Expr] | None:
             return None
         kind, (c, *_), w = rest[0]
         if rate != 0:
-            return "Kummer's integral", special.beta(a, b) * special.hyper([a], [a + b], rate)
+            return "Kummer's integral", build.beta(a, b) * special.hyper([a], [a + b], rate)
         if kind in ("rise", "fall") and facts.positive(c - int(kind == "fall")):
             z = 1 / c if kind == "fall" else -1 / c
             series = (
@@ -141,7 +141,7 @@ def _hypergeometric(p: Integrand) -> tuple[str, Expr] | None:
                 if tidy(a + b + w, facts) == 0
                 else special.hyper([-w, a], [a + b], z)
             )
-            return "Euler's integral", special.beta(a, b) * power(c, w) * series
+            return "Euler's integral", build.beta(a, b) * power(c, w) * series
     if p.high is not sp.oo or not facts.positive(-rate):
         return None
     if len(rest) == 1 and facts.positive(p.low):
@@ -153,7 +153,7 @@ def _hypergeometric(p: Integrand) -> tuple[str, Expr] | None:
         return None
     kind, (c, *_), w = other
     if kind == "rise" and facts.positive(a) and facts.positive(c):
-        return "Tricomi's integral", special.gamma(a) * power(c, a + w) * special.Tricomi(
+        return "Tricomi's integral", build.gamma(a) * power(c, a + w) * special.Tricomi(
             a, a + w + 1, -rate * c
         )
     if (kind, c) == ("monomial", -1) and facts.nonnegative(-w):

@@ -28,9 +28,6 @@ from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import compare, conditional, put
 
-# Added to the dimension of each term in which the target's equation was solved: it is a density.
-_SOLVED = 1 << 30
-
 
 class Marginal:
     """Everything is worked out when first asked for. Weights are relative to `constant`."""
@@ -62,21 +59,17 @@ class Marginal:
         """The joint with only x left."""
         if self.is_variable:
             return self.joint.eliminated([self.x])
-        kept = [
-            replace(t, dimension=t.dimension % _SOLVED)
-            for t in self._changed.terms
-            if not self._is_patch(t)
-        ]
+        kept = [replace(t, changed=False) for t in self._changed.terms if not self._is_patch(t)]
         return replace(self._changed, factors=(Factor(kept),))
 
     @cached_property
     def _changed(self) -> Joint:
-        equation = Term(equations=((self.target - self.x, _SOLVED),))
+        equation = Term(equations=((self.target - self.x, 0),))
         return replace(self.joint, facts=self.facts).times([equation]).eliminated()
 
     def _is_patch(self, term: Term) -> bool:
         """Is it a density's value at one point where its formula fails? That is no atom."""
-        return term.dimension >= _SOLVED and not self.discrete and self._atom(term) is not None
+        return term.changed and not self.discrete and self._atom(term) is not None
 
     def _patched(self, at: Expr) -> list[Term]:
         """The density's terms at a point where those of its formula have poles that cancel."""
@@ -87,7 +80,7 @@ class Marginal:
         values = (put(span.term.value, {self.x: at}) for span in self.spans if at in span[1:])
         if not (own and any(value.has(sp.nan, sp.zoo) for value in values)):
             return []
-        return [replace(term, dimension=term.dimension % _SOLVED) for term in own if term]
+        return [term for term in own if term]
 
     @cached_property
     def constant(self) -> Terms:

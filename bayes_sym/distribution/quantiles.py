@@ -54,7 +54,7 @@ def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
 
 def _inverted(m: Marginal, p: Expr, low: Expr, high: Expr) -> Expr | None:
     """Solve F(t) = p on one stretch, where t can be isolated."""
-    if any(term.value.has(sp.Integral) for term in m.constant):
+    if any(term.value.has(sp.Integral) or size(term.value, 80) >= 80 for term in m.constant):
         return None
     t = sp.Dummy("t")
     facts = m.facts.given((*within(t, low, high, ">"), *within(p, S.Zero, S.One, ">")))
@@ -85,10 +85,10 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
 def _has_false_pole(m: Marginal) -> bool:
     """Are there poles that cancel between terms? Quadrature beside one takes endless digits."""
     return len(m.spans) > 1 and any(
-        m.symbols or divergence(term.value, m.x, *ends, upper=end is ends[1])
-        for term, *ends in m.spans
+        m.symbols or divergence(term.value, m.x, low, high, end is high)
+        for term, low, high in m.spans
         for base, exponent in term.powers
-        for end in ends
+        for end in (low, high)
         if exponent.is_Integer and exponent < 0 and base.is_Add and put(base, {m.x: end}) == 0
     )
 

@@ -32,9 +32,9 @@ from bayes_sym.errors import (
     near_match,
 )
 from bayes_sym.families.compound import Derived, Spec
+from bayes_sym.numeric.build import power
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import exclusive
-from bayes_sym.numeric.special import power
 from bayes_sym.numeric.substitution import put
 
 if TYPE_CHECKING:

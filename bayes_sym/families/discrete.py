@@ -14,7 +14,8 @@ from bayes_sym.families.record import (
     Family,
     finite_if,
 )
-from bayes_sym.numeric.special import BetaCDF, GammaCDF, GammaSF, binomial
+from bayes_sym.numeric.build import binomial
+from bayes_sym.numeric.special import BetaCDF, GammaCDF, GammaSF
 from bayes_sym.numeric.substitution import compare, conditional, extreme
 
 DISCRETE = (

@@ -23,7 +23,7 @@ from bayes_sym.families.record import (
     Requirement,
     finite_if,
 )
-from bayes_sym.numeric.special import factorial, gamma
+from bayes_sym.numeric.build import factorial, gamma
 
 ONE = Domain("1", lambda x: (equal(x, 1),))
 

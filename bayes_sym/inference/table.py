@@ -17,9 +17,10 @@ from bayes_sym.algebra.data import EXACT_LENGTH, Column, exact
 from bayes_sym.algebra.powers import Powers, powers_of
 from bayes_sym.algebra.ranges import POSITIVE
 from bayes_sym.errors import ModelError, TooComplex
+from bayes_sym.numeric.build import EXACT_BITS, power
 from bayes_sym.numeric.evaluate import Evaluated, evaluate
+from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.precision import Real
-from bayes_sym.numeric.special import EXACT_BITS, Held, power
 from bayes_sym.numeric.substitution import extreme, put, rebuilt
 
 MAX_IRREDUCIBLE = 3000  # distinct observations that no statistic summarises

@@ -11,7 +11,7 @@ from bayes_sym.algebra import atoms, matrices
 from bayes_sym.algebra.atoms import Element, Index, Label, Pick
 from bayes_sym.errors import TooComplex, near_match
 from bayes_sym.notation.grammar import Tree
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.substitution import absolute, compare, conditional, extreme, joined, negation
@@ -20,10 +20,10 @@ MAX_DIGITS = 3000  # of a number as written, and of its exponent of ten
 _MAX_BITS = 10**13  # of a number as computed, such as 0.3^(10^9)
 
 _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
-    "exp": (1, special.exp),
+    "exp": (1, build.exp),
     "log": (1, sp.log),
     "ln": (1, sp.log),
-    "sqrt": (1, lambda x: special.power(x, S.Half)),
+    "sqrt": (1, lambda x: build.power(x, S.Half)),
     "abs": (1, absolute),
     "sign": (1, sp.sign),
     "sin": (1, sp.sin),
@@ -33,10 +33,10 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "floor": (1, sp.floor),
     "ceil": (1, lambda x: -sp.floor(-x)),
     "round": (1, lambda x: sp.floor(x + S.Half)),
-    "factorial": (1, special.factorial),
-    "binomial": (2, special.binomial),
+    "factorial": (1, build.factorial),
+    "binomial": (2, build.binomial),
     "logit": (1, lambda p: sp.log(p / (1 - p))),
-    "expit": (1, lambda x: 1 / (1 + special.exp(-x))),
+    "expit": (1, lambda x: 1 / (1 + build.exp(-x))),
     "erf": (1, sp.erf),
     "erfc": (1, lambda x: 2 * special.Phi(-sp.sqrt(2) * x)),
     "digamma": (1, lambda x: sp.polygamma(0, x, evaluate=False)),
@@ -55,8 +55,8 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "Identity": (1, matrices.Eye),
     "inv": (1, matrices.Inverted),
     "diag": (1, matrices.Diagonal),
-    **dict.fromkeys(("GammaFn", "Gamma", "gamma"), (1, special.gamma)),
-    **dict.fromkeys(("BetaFn", "B", "beta"), (2, special.beta)),
+    **dict.fromkeys(("GammaFn", "Gamma", "gamma"), (1, build.gamma)),
+    **dict.fromkeys(("BetaFn", "B", "beta"), (2, build.beta)),
 }
 _STATISTICS = {
     kind.word: kind
@@ -228,8 +228,8 @@ def _power(tree: Tree, scope: Scope) -> Expr:
         and "e" not in scope.declared
         and not (exponent.is_Integer and exponent > 0)
     ):
-        return _bounded(tree, special.exp(exponent))
-    return _bounded(tree, special.power(base, exponent))
+        return _bounded(tree, build.exp(exponent))
+    return _bounded(tree, build.power(base, exponent))
 
 
 def _translated(tree: Tree, scope: Scope) -> Expr:
@@ -254,7 +254,7 @@ def _translated(tree: Tree, scope: Scope) -> Expr:
         "+": sp.Add,
         "*": sp.Mul,
         "negate": lambda x: -x,
-        "invert": lambda x: special.power(x, S.NegativeOne),
+        "invert": lambda x: build.power(x, S.NegativeOne),
         "list": matrices.Listed,
         "@": matrices.Dot,
         "transpose": matrices.Transposed,

@@ -363,7 +363,11 @@ def sign_of(number: Expr) -> int | None:
 
 def ascending(numbers: Iterable[Expr]) -> list[Expr]:
     """Numbers in order."""
-    return sorted(numbers, key=cmp_to_key(lambda a, b: sign_of(a - b) or 0))
+
+    def order(a: Expr, b: Expr) -> int:
+        return sign_of(a - b) or 0
+
+    return sorted(numbers, key=cmp_to_key(order))
 
 
 def distinct(numbers: Iterable[Expr]) -> list[Expr]:

@@ -4,9 +4,10 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.held import Held, Special
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import mp
-from bayes_sym.numeric.special import Held, Inverse, Special
+from bayes_sym.numeric.special import Inverse
 from bayes_sym.numeric.substitution import rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many

@@ -30,12 +30,13 @@ def outline(shape: Survey, axis: Axis) -> Outline:
     else:
         between = (u for a, b in pairwise(shape.edges[axis]) for u in mp.linspace(a, b, 12))
         heights = {u: shape.sample(axis, u) for u in between} | shape.samples[axis]
+    faint = mp.ldexp(min(shape.height(axis, u) for u, _ in shape.peaks[axis]), -300)
     for side, end in ((-1, axis.low), (1, axis.high)):
         # A peak may lie where there is no mass, as for a wide log-normal.
         for k in range(4, 15 if end in (0, sp.oo, -sp.oo) else 9):
             u = mp.mpf(side * 2**k)
             heights[u] = shape.height(axis, u)
-            if heights[u] < mp.ldexp(max(heights.values()), -300):
+            if heights[u] <= faint:
                 break
     points: Outline = []
     noise = mp.ldexp(1, 8 - shape.bits)

@@ -11,6 +11,7 @@ from sympy import Expr
 
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.held import LargePower, Special
 from bayes_sym.numeric.precision import mp
 
 Array: TypeAlias = Any
@@ -39,7 +40,7 @@ def float_function(expr: Any, symbols: Sequence[Expr]) -> Callable[..., Array]:
     numbers = {
         n: sp.Float(evaluate(n), 17)
         for part in parts
-        for n in part.atoms(special.Special, sp.Integral, sp.Sum, sp.Rational)
+        for n in part.atoms(Special, sp.Integral, sp.Sum, sp.Rational)
         if n.is_number and not (n.is_Rational and abs(n.p * n.q) < 2**60)
     }
     parts = [part.xreplace(numbers) for part in parts]
@@ -140,7 +141,7 @@ class _Builder:
         if isinstance(expr, sp.exp):
             inner = self.plain(expr.args[0])
             return lambda u: (inner(u), 1)
-        if expr.is_Pow or isinstance(expr, special.LargePower):
+        if expr.is_Pow or isinstance(expr, LargePower):
             base, exponent = self.signed(expr.args[0]), self.plain(expr.args[1])
             odd = bool(expr.args[1].is_odd)
             return lambda u: ((b := base(u))[0] * exponent(u), b[1] if odd else 1)

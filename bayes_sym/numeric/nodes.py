@@ -263,7 +263,8 @@ class RegionEnd(_Solved):
     """
 
     def digits(self, prec: int) -> Real:
-        x, _, _, level, k, slope, *_ = *self.args[1:], sp.S.One
+        x, _, _, level, k, *more = self.args[1:]
+        slope = more[0] if more else sp.S.One
 
         def compute(bits: int) -> tuple[Real, Real]:
             shape = self._profile(bits + 10)

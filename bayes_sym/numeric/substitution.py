@@ -7,8 +7,9 @@ from sympy import Expr
 from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
 from bayes_sym.numeric.evaluate import HOLDS, sign_of
+from bayes_sym.numeric.held import LargeGamma, LargePower
 
 
 def extreme(kind: type[Expr], *parts: Expr) -> Expr:
@@ -87,17 +88,17 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
 
 
 _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
-    sp.Mul: special.times,
+    sp.Mul: build.times,
     ExprCondPair: lambda *pair: sp.Basic.__new__(ExprCondPair, *pair),
     sp.Piecewise: lambda *pairs: conditional([pair.args for pair in pairs]),
-    sp.Pow: special.power,
-    special.LargePower: special.power,
-    sp.exp: special.exp,
-    sp.gamma: special.gamma,
-    special.LargeGamma: special.gamma,
-    sp.factorial: special.factorial,
-    sp.beta: special.beta,
-    sp.binomial: special.binomial,
+    sp.Pow: build.power,
+    LargePower: build.power,
+    sp.exp: build.exp,
+    sp.gamma: build.gamma,
+    LargeGamma: build.gamma,
+    sp.factorial: build.factorial,
+    sp.beta: build.beta,
+    sp.binomial: build.binomial,
     sp.Abs: absolute,
     sp.Max: lambda *args: extreme(sp.Max, *args),
     sp.Min: lambda *args: extreme(sp.Min, *args),

@@ -13,6 +13,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.held import LargePower
 from bayes_sym.numeric.precision import exclusive, mp
 from bayes_sym.numeric.substitution import joined
 from bayes_sym.render.nodes import Over, Plus, Quantity, Raised, Times, times
@@ -122,7 +123,7 @@ class Fraction(NamedTuple):
 def as_power(factor: Expr) -> Power:
     if isinstance(factor, sp.exp):
         return S.Exp1, factor.args[0]
-    if factor.is_Pow or isinstance(factor, Raised | special.LargePower):
+    if factor.is_Pow or isinstance(factor, Raised | LargePower):
         return factor.args[0], factor.args[1]
     return factor, S.One
 

@@ -11,6 +11,7 @@ from sympy.printing.latex import LatexPrinter
 from bayes_sym.algebra.atoms import Element, Largest, Mean, Smallest, Statistic, Total, size
 from bayes_sym.algebra.powers import Power
 from bayes_sym.numeric import special
+from bayes_sym.numeric.held import Special
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.latex_matrices import Matrices
 from bayes_sym.render.latex_statements import Statements
@@ -147,7 +148,7 @@ class BookLatex(Statements, Matrices, LatexPrinter):
                 code += r" \cdot "
             elif code:
                 crowded = code.endswith("!") or r"\mathrm" in code + part or code.startswith(r"\sq")
-                code += r"\," if crowded or isinstance(seen, special.Special | sp.beta) else " "
+                code += r"\," if crowded or isinstance(seen, Special | sp.beta) else " "
             code += part
         return code
 

@@ -16,6 +16,7 @@ from bayes_sym.algebra.powers import Power
 from bayes_sym.families import compound
 from bayes_sym.families.record import Law
 from bayes_sym.numeric import special
+from bayes_sym.numeric.held import Held, LargePower
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.nodes import (
     Distributed,
@@ -34,7 +35,7 @@ from bayes_sym.render.style import Context, Style
 
 _MAX_TERMS, _MAX_FACTORS, _MAX_SIZE = 12, 5, 90  # of what is printed in full in a derivation
 _SUMS = (sp.Add, Plus, special.Between, sp.MatAdd)
-_PRODUCTS = (sp.Mul, sp.Pow, sp.exp, Times, Over, Raised, special.LargePower, sp.MatMul)
+_PRODUCTS = (sp.Mul, sp.Pow, sp.exp, Times, Over, Raised, LargePower, sp.MatMul)
 
 
 def expressions_in(item: Any) -> list[sp.Basic]:
@@ -137,7 +138,7 @@ class BookPrinter(Printer):
     def seen(self, expr: Expr) -> Expr:
         """What will be printed in its place."""
         expr = self.values.get(expr, expr)
-        wrapped = isinstance(expr, special.Held | Substituted | Scalar)
+        wrapped = isinstance(expr, Held | Substituted | Scalar)
         return self.seen(expr.args[0]) if wrapped else expr
 
     def is_plain_number(self, expr: Expr) -> bool:

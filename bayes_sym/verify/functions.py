@@ -7,7 +7,7 @@ from sympy import Expr
 
 from bayes_sym.notation.expressions import Scope, expression
 from bayes_sym.notation.grammar import Tree
-from bayes_sym.numeric import nodes, special
+from bayes_sym.numeric import build, nodes, special
 from bayes_sym.numeric.evaluate import sign_of
 from bayes_sym.numeric.substitution import put
 from bayes_sym.verify.integrals import bound_body
@@ -16,14 +16,14 @@ from bayes_sym.verify.queries import components
 _ELEMENTARY = (sp.sinh, sp.cosh, sp.tanh, sp.asin, sp.acos, sp.asinh, sp.Ei, sp.Si, sp.Ci)
 # By name and number of arguments.
 _FUNCTIONS: dict[tuple[str, int], Callable[..., Expr]] = {
-    ("lowergamma", 2): lambda a, x: special.gamma(a) * special.GammaCDF(x, a),
-    ("uppergamma", 2): lambda a, x: special.gamma(a) * special.GammaSF(x, a),
+    ("lowergamma", 2): lambda a, x: build.gamma(a) * special.GammaCDF(x, a),
+    ("uppergamma", 2): lambda a, x: build.gamma(a) * special.GammaSF(x, a),
     ("polygamma", 2): lambda r, x: sp.polygamma(r, x, evaluate=False),
     ("harmonic", 1): lambda n: sp.harmonic(n, evaluate=False),
     ("harmonic", 2): lambda n, s: sp.harmonic(n, s, evaluate=False),
     ("zeta", 1): lambda s: sp.zeta(s, evaluate=False),
     ("zeta", 2): lambda s, a: sp.zeta(s, a, evaluate=False),
-    ("loggamma", 1): lambda x: sp.log(special.gamma(x)),
+    ("loggamma", 1): lambda x: sp.log(build.gamma(x)),
     ("expint", 2): lambda n, x: sp.expint(n, x, evaluate=False),
     ("hyper", 3): lambda top, bottom, x: sp.hyper(components(top), components(bottom), x),
     ("Tricomi", 3): special.Tricomi,

@@ -17,7 +17,8 @@ from bayes_sym.algebra.atoms import Product, Statistic, Total
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.rational import coefficients, factor_list, generators, is_zero
 from bayes_sym.algebra.statistics import in_moments, reduced
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
+from bayes_sym.numeric.held import Held, LargeGamma, LargePower
 from bayes_sym.numeric.substitution import rebuilt
 
 _MAX_MONOMIALS = 400
@@ -142,7 +143,7 @@ class Normaliser:
             return [self._exponential(self.plain(expr.as_base_exp()[1]))], [_ONE]
         if expr.is_Pow and expr.exp.is_Integer:
             return _raised(self.form(expr.base), int(expr.exp))
-        if expr.is_Pow or isinstance(expr, special.LargePower):
+        if expr.is_Pow or isinstance(expr, LargePower):
             exponent = self.plain(expr.args[1])
             factors = self._factors(expr.args[0], self.facts.is_integer(expr.args[1]))
             return [self._monomial([(base, n * exponent) for base, n in factors])], [_ONE]
@@ -241,7 +242,7 @@ class Normaliser:
             return sp.Add(*(n * sp.log(b, evaluate=b is S.Exp1) for b, n in pairs))
         if isinstance(function, Statistic) or hasattr(function, "bound_symbols"):
             return function
-        if isinstance(function, sp.gamma | special.LargeGamma | sp.polygamma):
+        if isinstance(function, sp.gamma | LargeGamma | sp.polygamma):
             found = self._shifted(function)
         else:
             found = self._known(function)
@@ -256,13 +257,13 @@ class Normaliser:
 def _respelled(function: Expr, facts: Facts) -> Expr | None:
     """A function in terms of the few that have a normal form."""
     if isinstance(function, sp.beta | sp.binomial | sp.factorial):
-        return sp.Mul(*(special.gamma(a) ** n for a, n in gammas.as_gammas(function)))
+        return sp.Mul(*(build.gamma(a) ** n for a, n in gammas.as_gammas(function)))
     if isinstance(function, sp.erf | sp.erfc):
         tail = 2 * special.Phi(-sp.sqrt(2) * function.args[0])
         return tail if isinstance(function, sp.erfc) else 1 - tail
     if isinstance(function, special.Between):
         return function.args[0] - function.args[1]
-    if isinstance(function, special.Held):
+    if isinstance(function, Held):
         return function.args[0]
     if isinstance(function, sp.harmonic) and len(function.args) == 1:
         return sp.polygamma(0, function.args[0] + 1, evaluate=False) + sp.EulerGamma

@@ -9,7 +9,7 @@ from reference import assert_close
 from sympy import Rational, exp, log, oo, pi, sqrt
 
 import bayes_sym as bs
-from bayes_sym.numeric import special
+from bayes_sym.numeric import build, special
 from bayes_sym.numeric.nodes import Apex, Quadrature, Quantile, Series
 
 x, y = sp.symbols("x y")
@@ -121,7 +121,7 @@ def test_threads_get_right_digits_and_leave_mpmath_alone():
 
 @pytest.mark.parametrize("digits", [20, 50, 200, 100_000])
 def test_a_gamma_tail_at_a_tiny_shape(digits):
-    a = special.power(sp.Integer(10), sp.Integer(-digits))
+    a = build.power(sp.Integer(10), sp.Integer(-digits))
     assert_close(special.GammaSF(Rational(3, 5), a) / a, sp.expint(1, Rational(3, 5)).evalf(), 14)
 
 
