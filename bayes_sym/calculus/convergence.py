@@ -64,6 +64,8 @@ def _at_infinity(p: Integrand, side: int, facts: Facts) -> End | None:
             rates |= (
                 {shape[0]: rates.get(shape[0], 0) - w * side ** shape[0]} if shape[0] > 0 else {}
             )
+        elif kind == "monomial" and side > 0 and facts.positive(shape[0]) and facts.positive(-w):
+            rates[S.Zero], sure = S.One, False  # at least as fast as any power
         elif kind in ("square", "distance", "log-square"):
             order = {"square": S(2), "distance": S.One, "log-square": S.Zero}[kind]
             rates[order] = rates.get(order, 0) - w

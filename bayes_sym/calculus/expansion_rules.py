@@ -1,6 +1,7 @@
 """Rules that turn one sum or integral into several simpler ones."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import lcm, prod
 
 import sympy as sp
@@ -106,6 +107,8 @@ def expanded_about(features: dict[Feature, list[Expr]], x: Expr, origin: Expr) -
     """The coefficients of the features' product in powers of x - origin."""
     symbolic = [f for f, c in features.items() if not all(k.is_Rational for k in (*c, origin))]
     if prod(int(f.weight) + 1 for f in symbolic) > _MAX_SYMBOLIC_TERMS:
+        return None
+    if size(origin) * _degree(features) ** 2 > 2 * _MAX_SYMBOLIC_TERMS:
         return None
     whole = sp.Mul(*(put(f.power(x)[0], {x: x + origin}) ** f.weight for f in features))
     return coefficients(whole, x, _degree(features))
@@ -213,7 +216,7 @@ def against_exponential(p: Integrand, close: Close) -> Step | None:
 
 def against_wave(p: Integrand, close: Close) -> Step | None:
     """A polynomial q times e^(w x) times f, the sine or cosine of b x + c."""
-    features, w = polynomial_features(p, MAX_EXPANDED), p.kernel.weight("monomial", S.One)
+    features, w = polynomial_features(p, 12), p.kernel.weight("monomial", S.One)
     rest = [f for f in p.kernel.features if f not in features and f[:2] != ("monomial", (1,))]
     if len(rest) != 1 or rest[0].kind != "other" or rest[0].weight != 1 or not p.converges:
         return None
@@ -221,7 +224,7 @@ def against_wave(p: Integrand, close: Close) -> Step | None:
     line = coefficients(wave.args[0], p.x) if isinstance(wave, sp.sin | sp.cos) else None
     if not (line and p.outer.positive(norm := w**2 + line[1] ** 2)):
         return None
-    q = expanded_about(features, p.x, S.Zero) if _degree(features) <= MAX_EXPANDED else None
+    q = expanded_about(features, p.x, S.Zero) if _degree(features) <= 12 else None
     if q is None:
         return None
     # The antiderivative is e^(w x) (A f + B f'), with A and B found from their highest powers down.
@@ -347,6 +350,15 @@ def log_factor(p: Integrand, close: Close) -> Step | None:
     for term in step.after:
         region = tuple(c.put(zero) for c in term.region)
         if (left := p.outer.undecided(region)) is None:
+            continue
+        if lone := [c.put(zero) for c in term.region if c.op == "==" and mentions(c.gap, shifts)]:
+            # A case that holds at one t alone has no derivative, and is integrated afresh.
+            value = dict(filter(None, [lone[0].assignment()]))
+            own = Term(p.powers).put(value) if value and len(left) == 1 else None
+            again = own and close(replace(p.part(own.powers), outer=p.outer.given(left)))
+            if again is None:
+                return None
+            terms += [t.on(left) for t in again.after]
             continue
         if term.is_infinite or term.value.has(
             special.Cumulative, sp.Integral, sp.hyper, sp.besselk, special.Tricomi, sp.uppergamma

@@ -14,7 +14,7 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
 from bayes_sym.numeric import landmarks
-from bayes_sym.numeric.evaluate import distinct, evaluate, rational, sign_of
+from bayes_sym.numeric.evaluate import distinct, evaluate, rational, rounded, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
 from bayes_sym.numeric.nodes import Apex, Root, bind
 from bayes_sym.numeric.precision import Real, exclusive, infinite, mp
@@ -67,12 +67,6 @@ def _end_height(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Re
     return mp.inf if last > before * (1 + 1e-9) else last
 
 
-def _short(x: Real, room: Real) -> Expr:
-    """A number of few digits within a thousandth of `room` of x."""
-    scale = S(10) ** (4 - int(mp.floor(mp.log10(room))))
-    return (rational(x) * scale + S.Half) // 1 / scale
-
-
 def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
     points = outline(survey, axis)
     if len(points) == 1:
@@ -86,7 +80,7 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
     for a, b, c in turns(points):
         if survey.height(axis, b) > top / 4:
             left, centre, right = (axis.point(u)[0] for u in (a, b, c))
-            low, high = (_short(end, abs(end - centre)) for end in (left, right))
+            low, high = (rounded(end, abs(end - centre)) for end in (left, right))
             place = _stationary(term, x, low, high)
             yield Peak(
                 place, evaluate(put(term.value, {x: rational(evaluate(place, _BITS))}), _BITS + 20)

@@ -17,7 +17,7 @@ from bayes_sym.calculus.peaks import disjoint
 from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.evaluate import ascending, evaluate, rational, sign_of
+from bayes_sym.numeric.evaluate import ascending, evaluate, rounded, sign_of
 from bayes_sym.numeric.landmarks import divergence
 from bayes_sym.numeric.nodes import Preimage, Quantile, RegionEnd, bind, region_of
 from bayes_sym.numeric.precision import Real, infinite, mp
@@ -79,7 +79,7 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
     if not (mp.isfinite(second) and second > first**2):
         return ()
     spread = mp.sqrt(second - first**2)
-    return rational(first + spread * evaluate(PhiInverse(p))), rational(spread)
+    return rounded(first + spread * evaluate(PhiInverse(p)), spread), rounded(spread, spread)
 
 
 def _has_false_pole(m: Marginal) -> bool:

@@ -353,6 +353,12 @@ def rational(x: Real) -> Expr:
     return sp.Rational(*lib.to_rational(x._mpf_))
 
 
+def rounded(x: Real, room: Real) -> Expr:
+    """A number of few digits within a thousandth of `room` of x."""
+    scale = sp.S(10) ** (4 - int(mp.floor(mp.log10(room))))
+    return (rational(x) * scale + sp.S.Half) // 1 / scale
+
+
 def sign_of(number: Expr) -> int | None:
     """-1, 0 or 1; None if the number is not real."""
     if number.is_Rational:

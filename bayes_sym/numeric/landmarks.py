@@ -1,6 +1,7 @@
 """What an integrand's own formula says about where to look: kinks, centres, scales and ends."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -34,9 +35,9 @@ def zeros(expr: Expr, x: Expr, value: Expr = sp.S.Zero) -> list[Expr]:
 
 
 def _within(expr: sp.Basic, x: Expr) -> Iterator[sp.Basic]:
-    """The subexpressions that depend on x."""
-    if x in expr.free_symbols:
-        yield expr
+    """The subexpressions that depend on x alone, and not on an inner integral's variable."""
+    if x in (symbols := expr.free_symbols):
+        yield from [expr] * (len(symbols) == 1)
         for arg in expr.args:
             yield from _within(arg, x)
 
@@ -84,6 +85,7 @@ def scale_bits(*exprs: Expr) -> int:
     return min(2000, max((abs(n.p.bit_length() - n.q.bit_length()) for n in numbers), default=0))
 
 
+@lru_cache(maxsize=256)
 @exclusive
 def divergence(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> int:
     """0 if the integral converges at that end of the range, otherwise the sign of its infinity.

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr
+from sympy.core.evalf import evalf_table
 
 from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of
 from bayes_sym.numeric.landmarks import divergence
@@ -121,6 +122,18 @@ class Series(_WithLimits, sp.Sum):
         )
 
 
+def _within_evalf(node: Expr, prec: int, options: dict[str, Any]) -> tuple[Any, ...]:
+    """SymPy's quick product drops its sign beside an infinity, so that goes the slow way."""
+    node = node.subs(options.get("subs", {}))
+    value = mp.nan if node.free_symbols else evaluate(node, prec)
+    if not mp.isfinite(value):
+        raise NotImplementedError
+    return (value._mpf_, None, prec, None) if value else (None,) * 4
+
+
+evalf_table.update(dict.fromkeys((Quadrature, Series), _within_evalf))
+
+
 class _Solved(Opaque):
     """A number defined by a function of a bound variable: args are (expr, x, low, high, ...)."""
 
@@ -209,7 +222,7 @@ class Preimage(_Solved):
                 if hint and mp.isfinite(u := axis.coordinate(evaluate(hint[0]))):
                     start, step = u, min(1, evaluate(hint[1]) / axis.point(u)[1])
                 if expr.has(Quadrature):  # most of the way at a cheap precision
-                    start = root(2, start, step / 2, mp.ldexp(step, -24))
+                    start = root(28, start, step / 2, mp.ldexp(step, -24))
                     step = mp.ldexp(step, -22)
                     place, jacobian = axis.point(start)
                     if abs(place) < step * jacobian and not evaluate(

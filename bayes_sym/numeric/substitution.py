@@ -105,7 +105,7 @@ _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
     sp.And: lambda *args: joined(sp.And, args),
     sp.Or: lambda *args: joined(sp.Or, args),
     sp.harmonic: lambda *args: sp.harmonic(*args, evaluate=_short(args)),
-    sp.polygamma: lambda *args: sp.polygamma(*args, evaluate=_short(args)),
+    sp.polygamma: lambda *args: sp.polygamma(*args, evaluate=_short([args[0], 2 * args[1]])),
     sp.zeta: lambda *args: sp.zeta(*args, evaluate=_short(args)),
     sp.uppergamma: lambda *args: sp.uppergamma(*args, evaluate=False),
 }

@@ -34,6 +34,7 @@ _SOLVED = {
     ("Root", 4): nodes.Root,
     ("Apex", 4): nodes.Apex,
     ("Preimage", 5): nodes.Preimage,
+    ("Preimage", 7): nodes.Preimage,
     ("Quantile", 5): nodes.Quantile,
     ("RegionEnd", 6): nodes.RegionEnd,
     ("RegionEnd", 7): nodes.RegionEnd,

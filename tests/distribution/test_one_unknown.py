@@ -108,3 +108,28 @@ def test_the_integrator_is_waited_for_once_for_all_moments_and_once_for_all_tail
     assert 0 < posterior.variance() < posterior.mean()
     assert posterior.cdf(1) < posterior.cdf(2) < posterior.cdf(3)
     assert len(asked) == 2
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_a_log_moment_holds_where_its_power_integrates_to_a_log(n):
+    model = bs.Model("t ~ Uniform(1, 3); y[i] ~ Uniform(0, t) for i in 1..n")
+    t = np.linspace(1.25, 3, 200_001)[1::2]
+    mean = model.posterior("log(t)", "y").compile()(y=[1.25] * n).mean()
+    assert mean == pytest.approx(np.average(np.log(t), weights=t**-n))
+
+
+def test_the_information_about_a_weibull_shape():
+    found = bs.Model("t ~ Jeffreys(); y ~ Weibull(t, 1)").fisher_information("t", "y")
+    assert found == ((1 - sp.EulerGamma) ** 2 + sp.pi**2 / 6) / sp.Symbol("t") ** 2
+
+
+def test_the_median_of_a_symmetric_convolution():
+    assert float(bs.Model("x ~ Cauchy(0, 1); w ~ Normal(0, sd=1)").prior("x + w").median()) == 0
+
+
+@pytest.mark.parametrize(
+    "prior", ["Cauchy(0, 1)", "Mixture([0.3, 0.7], [Cauchy(0, 1), Uniform(0, 1)])"]
+)
+def test_an_infinite_mean_keeps_its_sign_when_data_are_put_in(prior):
+    mean = bs.Model(f"t ~ {prior}; y ~ Binomial(6, expit(t))").expect("3 - 2*t", "y")
+    assert [mean.subs("y", y).evalf() for y in (0, 6)] == [sp.oo, -sp.oo]
