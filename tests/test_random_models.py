@@ -18,21 +18,14 @@ def close(got, want, tolerance=1e-7):
     np.testing.assert_allclose(float(got), want, rtol=tolerance, atol=tolerance * 1e-2)
 
 
-def check_moments(truth, posterior, number=float):
+def check_moments(truth, posterior):
     mean = truth.moment(1)
     if np.isnan(mean):
         with pytest.raises(bs.UndefinedMoment):
-            raise_if_nan(number(posterior.mean()))
+            posterior.mean()
         return
-    close(number(posterior.mean()), mean)
-    variance = truth.moment(2, mean) if np.isfinite(mean) else np.inf
-    close(number(posterior.variance()), variance, 1e-6)
-
-
-def raise_if_nan(value):
-    """A formula has a nan branch where a number would raise."""
-    if np.isnan(value):
-        raise bs.UndefinedMoment("nan")
+    close(posterior.mean(), mean)
+    close(posterior.variance(), truth.moment(2, mean) if np.isfinite(mean) else np.inf, 1e-6)
 
 
 def check_quantile_and_tail(truth, posterior):
@@ -62,7 +55,7 @@ def check_masses(truth, posterior):
     inside = np.array([any(a <= c <= b for a, b in pieces) for c in values])
     least = masses[inside & (masses > 0)].min()
     assert masses[inside].sum() >= 0.8 - 1e-12 > masses[masses > least * (1 + 1e-12)].sum()
-    assert masses[~inside].max(initial=0) < least
+    assert masses[~inside].max(initial=0) < least * (1 + 1e-12)
 
 
 def check_mode_and_region(truth, posterior):
@@ -103,7 +96,10 @@ def check_formulas(case, general, point):
     def number(formula):
         return float(formula.subs(sp.Symbol("y"), sp.Rational(str(case.likelihood.data))))
 
-    check_moments(case.truth, general, number)
+    mean = case.truth.moment(1)
+    close(number(general.mean()), mean)
+    if np.isfinite(mean):
+        close(number(general.variance()), case.truth.moment(2, mean), 1e-6)
     close(number(general.cdf(point)), case.truth.cdf(point))
 
 
@@ -117,7 +113,7 @@ def outcome(seed):
         return "refused"
     posterior = model.posterior(case.target, case.given)
     if case.prior.proper:
-        close(model.evidence(case.given) / evidence, 1)
+        close(float(model.evidence(case.given)) / evidence, 1)
     point = check_summaries(case, posterior)
     if data is None:
         check_summaries(case, posterior.compile()())

@@ -112,7 +112,7 @@ def near_log(change: Array, direct: Array) -> Array:
 
 def _stirling_rest(z: Array) -> Array:
     """log Gamma(z) less (z - 1/2) log z - z + log sqrt(2 pi)."""
-    inverse = 1 / z
+    inverse = np.divide(1.0, z)
     square = inverse * inverse
     series = inverse * reduce(lambda so_far, c: so_far * square + c, _STIRLING)
     if everywhere(z >= 10):

@@ -217,11 +217,17 @@ class Lines:
                 slacks.append(f"response({name}({moved}), {self.let(text)})")
         return self.made(text, rel, slacks, sign)
 
-    def choose(self, sure: str, possible: str, first: Value, second: Value) -> Value:
-        """`first` where a condition holds, `second` where it fails, and nan in doubt."""
+    def choose(
+        self, sure: str, possible: str, first: Value, second: Value, whole: bool = False
+    ) -> Value:
+        """`first` where a condition holds, `second` where it fails, and nan in doubt.
+
+        Unless `whole`, a condition that holds everywhere gives `first` in its own smaller shape.
+        """
 
         def picked(a: str, b: str) -> str:
-            return f"({a} if everywhere({sure}) else where({sure}, {a}, {b}))"
+            each = f"where({sure}, {a}, {b})"
+            return each if whole else f"({a} if everywhere({sure}) else {each})"
 
         other = second.code
         if possible != sure:

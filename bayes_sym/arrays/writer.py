@@ -151,10 +151,10 @@ class Writer:
         lines, kind = self.lines, type(expr)
         if isinstance(expr, special.Indicator):
             gap, strict = expr.args
-            return lines.choose(*self.sign_test(gap, ">" if strict else ">="), ONE, ZERO)
+            return self._choose(self.sign_test(gap, ">" if strict else ">="), ONE, ZERO)
         if kind is sp.sign:
-            below = lines.choose(*self.sign_test(expr.args[0], "<"), literal(-1.0), ZERO)
-            return lines.choose(*self.sign_test(expr.args[0], ">"), ONE, below)
+            below = self._choose(self.sign_test(expr.args[0], "<"), literal(-1.0), ZERO)
+            return self._choose(self.sign_test(expr.args[0], ">"), ONE, below)
         if kind is sp.loggamma:
             return self.log(sp.gamma(*expr.args, evaluate=False)).size
         known = (*_CALLS, sp.Abs, sp.Max, sp.Min, sp.floor, sp.ceiling)
@@ -258,10 +258,14 @@ class Writer:
             return size
         return size._replace(code=self.lines.let(f"{log.sign}*{size.code}"), sign=0)
 
+    def _choose(self, test: tuple[str, str], first: Value, second: Value) -> Value:
+        # A sum along a plate needs a value for each element.
+        return self.lines.choose(*test, first, second, whole=self.length is not None)
+
     def cases(self, branches: Sequence[tuple[Value, sp.Basic]], otherwise: Value) -> Value:
         for value, when in reversed(branches):
             is_last = when is sp.true
-            otherwise = value if is_last else self.lines.choose(*self.test(when), value, otherwise)
+            otherwise = value if is_last else self._choose(self.test(when), value, otherwise)
         return otherwise
 
     def sign_test(self, gap: Expr, op: str) -> tuple[str, str]:

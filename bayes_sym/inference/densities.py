@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.atoms import Statistic, mentions
 from bayes_sym.algebra.constraints import Constraint, Region, at_least, regions, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
@@ -31,6 +31,7 @@ from bayes_sym.families.record import (
     Requirement,
 )
 from bayes_sym.families.vectors import ONE, VECTOR_FAMILIES
+from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.substitution import put
 
 IMPOSSIBLE = Domain("in the table", lambda x: (at_least(-S.One),))
@@ -76,7 +77,7 @@ def _first_conditional(spec: Spec, x: Any) -> Expr | None:
         expr = pending.pop()
         if isinstance(expr, sp.Piecewise) and not mentions(expr, (x,)):
             return expr
-        pending += expr.args
+        pending += () if isinstance(expr, Statistic | Opaque) else expr.args
     return None
 
 

@@ -55,6 +55,12 @@ def _size(x: Raw) -> int:
     return x[2] + x[3] if x[1] else 0
 
 
+def _loggable(x: Raw, prec: int) -> Raw:
+    """mpmath's log mistakes a long number just above 1/4 for one just above 1."""
+    rounded: Raw = lib.mpf_pos(x, prec) if _size(x) == -1 else x
+    return rounded
+
+
 def _reach(point: Point) -> int:
     """How many bits the variables themselves span: 1 - x needs that many for x near 1."""
     return sum(abs(_size(x)) + x[3] for x in point if x[1])
@@ -118,7 +124,7 @@ def _power(base: Node, exponent: Node) -> Node:
             return INF if lib.mpf_gt(b, ONE) != bool(e[0]) else ZERO
         if lost > 14:
             b, e = base(point, prec + lost + 2), exponent(point, prec + lost + 2)
-        result: Raw = lib.mpf_pow(b, e, prec + lost + 2)
+        result: Raw = lib.mpf_pow(_loggable(b, prec + lost + 2), e, prec + lost + 2)
         return result
 
     return node
@@ -144,7 +150,7 @@ def _log(argument: Node) -> Node:
             x = argument(point, bits)
             if x[0]:
                 return NAN
-            result: Raw = lib.mpf_log(x, prec + 2)
+            result: Raw = lib.mpf_log(_loggable(x, prec + 8), prec + 2)
             lost = bits if result == ZERO else -_size(result)
             if bits - lost >= prec or bits > prec + CANCELLATION_BITS + _reach(point):
                 return result
@@ -165,7 +171,7 @@ def _call(function: Callable[..., Real], arguments: Sequence[Node]) -> Node:
             values = [argument(point, bits) for argument in arguments]
         with mp.workprec(bits):
             try:
-                result = mp.convert(function(*map(mp.make_mpf, values)))
+                result = mp.convert(function(*(mp.make_mpf(_loggable(v, bits)) for v in values)))
             except (ZeroDivisionError, ValueError):  # mpmath's word for a pole
                 return INF
             except OverflowError:  # Gamma of a number with billions of digits

@@ -127,7 +127,8 @@ def gamma_tail(x: Real, a: Real, upper: bool) -> Real:
         return a * mp.e1(x) if upper else mp.one
     if mp.mag(a) > 1000:  # the spread is lost beside the mean
         return mp.mpf((x > a) != upper) if x != a else mp.mpf(0.5)
-    if (x >= a + 1) == upper:
+    # The lower fraction's first denominator vanishes at a + 1, so it stops short of that.
+    if (x >= a + 0.5) == upper:
         return _gamma_near_tail(x, a, upper)
     return _complement(lambda: _gamma_near_tail(x, a, not upper))
 

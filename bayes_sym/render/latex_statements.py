@@ -125,7 +125,12 @@ class Statements(BookPrinter):
     def _print_Law(self, law: Law) -> str:
         switches = {part for arg in law.args for part in arg.atoms(sp.Piecewise)}
         switches -= {part for s in switches for arg in s.args for part in arg.atoms(sp.Piecewise)}
-        if len(switches) == 1:  # one law for each case reads better than cases in an argument
+        summed = any(
+            s.has(*switches) for arg in law.args for s in arg.atoms(Statistic, sp.Integral)
+        )
+        if (
+            len(switches) == 1 and not summed
+        ):  # one law for each case reads better than cases in an argument
             (switch,) = switches
             return self.cases(
                 [(self.show(law.put({switch: v})), when) for v, when in flattened(switch)]

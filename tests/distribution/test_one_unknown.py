@@ -133,3 +133,17 @@ def test_the_median_of_a_symmetric_convolution():
 def test_an_infinite_mean_keeps_its_sign_when_data_are_put_in(prior):
     mean = bs.Model(f"t ~ {prior}; y ~ Binomial(6, expit(t))").expect("3 - 2*t", "y")
     assert [mean.subs("y", y).evalf() for y in (0, 6)] == [sp.oo, -sp.oo]
+
+
+def test_a_compiled_mode_at_a_kink_beside_all_the_data():
+    model = bs.Model("t ~ StudentT(4, -2, scale=1.5); y[i] ~ Laplace(t, 1) for i in 1..n")
+    # The prior's log slope never passes 0.84, and the likelihood's is 2 up to the data.
+    assert model.posterior("t", "y").compile()(y=[1.25, 1.25]).mode() == pytest.approx(1.25)
+
+
+@pytest.mark.parametrize("y", [[1, 2, 3], [-1, 2, 3], [-1, -2, -3]])
+def test_a_compiled_count_of_a_condition_that_all_the_data_meet(y):
+    model = bs.Model(
+        "k ~ Poisson(1 + sum(1 if y > 0 else 0)); y[i] ~ Normal(0, sd=1) for i in 1..n"
+    )
+    assert model.posterior("k", "y").compile()(y=y).mean() == 1 + np.sum(np.array(y) > 0)

@@ -10,7 +10,9 @@ from sympy import Rational, exp, log, oo, pi, sqrt
 
 import bayes_sym as bs
 from bayes_sym.numeric import build, special
+from bayes_sym.numeric.evaluate import function_of
 from bayes_sym.numeric.nodes import Apex, Quadrature, Quantile, Series
+from bayes_sym.numeric.precision import mp
 
 x, y = sp.symbols("x y")
 TINY = Rational(1, 10**300)
@@ -145,3 +147,15 @@ def test_a_shape_of_zero_puts_all_the_mass_at_one_end():
 )
 def test_an_end_that_is_nearly_smooth(integrand, value):
     assert_close(Quadrature(integrand, (x, 0, 1)).evalf(33), sp.S(value).evalf(40), 30)
+
+
+@pytest.mark.parametrize("bits", [40, 100, 400])
+def test_a_gamma_tail_just_short_of_the_shape_plus_one(bits):
+    value = exp(-5) * sum(Rational(5**k, sp.factorial(k)) for k in range(4))
+    assert_close(special.GammaSF(5 - Rational(1, 2**bits), 4), value.evalf(20), 10)
+
+
+@pytest.mark.parametrize("f", [log(x), x ** Rational(1, 3), special.BetaCDF(x, Rational(5, 2), 3)])
+def test_a_long_number_just_above_a_quarter(f):
+    near = mp.fadd(0.25, mp.ldexp(1, -400), exact=True)
+    assert float(function_of(f, x)(near, 60)) == pytest.approx(float(f.subs(x, Rational(1, 4))))
