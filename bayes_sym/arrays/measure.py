@@ -70,7 +70,7 @@ class Measure:
             second = second + np.where(share > 0, share * (bend + slope**2), 0.0)
         return first / whole, second / whole - (first / whole) ** 2
 
-    def is_quiet(self, x: Array, rows: Array) -> Array:
+    def is_quiet(self, x: Array, rows: Array | None) -> Array:
         """Is the density at x free of rounding noise? A polynomial may cancel far from its peak."""
         noisy = [(k, lump) for k, lump in enumerate(self.lumps) if lump.shape.noise.inputs]
         found, parts = np.ones(np.shape(x), bool), None

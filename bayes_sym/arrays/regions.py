@@ -31,7 +31,8 @@ class Relief:
         places = places[: max(2, (~np.isnan(places)).sum(0).max())]
         self.places = np.fmax.accumulate(places, 0)
         self.heights = measure.log_density(self.places, None)
-        self.sound = (self.heights < np.inf).all(0) & self._found_all
+        is_known = (self.heights < np.inf) & measure.is_quiet(self.places, None)
+        self.sound = is_known.all(0) & self._found_all
         self.top = self.heights.max(0)
         # The float next to an end has a finite density even if the end has not.
         self.points = self.snapped(self.places)
@@ -39,15 +40,16 @@ class Relief:
         for lump, low, high in zip(measure.lumps, measure.lows, measure.highs, strict=True):
             for end, power in ((low, "@rise"), (high, "@fall")):
                 is_pole = self.steep & (self.points == end) & (lump.terrain.values[power] < 0)
-                self.heights[is_pole] = np.inf
+                self.heights[is_pole & (self.heights > -750)] = np.inf
 
     def _gaps(self) -> Array:
         """How near each end to go. Too near 0, a square in the formula underflows."""
         gaps = np.maximum(np.spacing(np.abs(self.ends)), 1e-300)
         inward = np.repeat([1, -1], len(self.measure.lows))[:, None]
         for wider in (1e-150, 1e-75, 1e-35):
-            height = self.measure.log_density(self.ends + inward * gaps, None)
-            if not (is_lost := (self.ends == 0) & ~np.isfinite(height)).any():
+            x = self.ends + inward * gaps
+            is_lost = (self.ends == 0) & ~np.isfinite(self.measure.log_density(x, None))
+            if not is_lost.any():
                 break
             gaps = np.where(is_lost, wider, gaps)
         return gaps

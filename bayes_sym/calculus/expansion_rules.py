@@ -1,7 +1,6 @@
 """Rules that turn one sum or integral into several simpler ones."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from math import lcm, prod
 
 import sympy as sp
@@ -21,7 +20,6 @@ from bayes_sym.calculus.integrand import Close, Integrand, summed
 from bayes_sym.calculus.kernel import Feature
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.numeric import build, special
-from bayes_sym.numeric.held import LargePower
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import put
 
@@ -118,8 +116,9 @@ def polynomial_factor(p: Integrand, close: Close) -> Step | None:
     """Multiply out the polynomial factors, in powers of the kernel's own linear factor."""
     features = polynomial_features(p, MAX_EXPANDED)
     origin = S.Zero
+    has_log = p.kernel.weight("other", sp.log(p.x)) != 0  # which only powers of x close with
     for kind, end in (("fall", p.high), ("rise", p.low)):
-        lines = p.kernel.of(kind)
+        lines = [f for f in p.kernel.of(kind) if not has_log or f[:2] == ("rise", (0,))]
         sign = 1 if kind == "fall" else -1
         lines.sort(
             key=lambda f: (
@@ -344,21 +343,15 @@ def log_factor(p: Integrand, close: Close) -> Step | None:
     if step is None:
         return None
     zero = dict.fromkeys(shifts, S.Zero)
-    if any(put(base, zero) == 0 for term in step.after for base, _ in term.powers):
-        return _by_series(p, step, shifts, int(logs[0].weight))
+    # A formula that is 0/0 at t = 0, or that holds at one t alone, has no derivative to take.
+    if any(put(base, zero) == 0 for term in step.after for base, _ in term.powers) or any(
+        c.op == "==" and mentions(c.gap, shifts) for term in step.after for c in term.region
+    ):
+        return None
     terms = []
     for term in step.after:
         region = tuple(c.put(zero) for c in term.region)
         if (left := p.outer.undecided(region)) is None:
-            continue
-        if lone := [c.put(zero) for c in term.region if c.op == "==" and mentions(c.gap, shifts)]:
-            # A case that holds at one t alone has no derivative, and is integrated afresh.
-            value = dict(filter(None, [lone[0].assignment()]))
-            own = Term(p.powers).put(value) if value and len(left) == 1 else None
-            again = own and close(replace(p.part(own.powers), outer=p.outer.given(left)))
-            if again is None:
-                return None
-            terms += [t.on(left) for t in again.after]
             continue
         if term.is_infinite or term.value.has(
             special.Cumulative, sp.Integral, sp.hyper, sp.besselk, special.Tricomi, sp.uppergamma
@@ -375,18 +368,6 @@ def log_factor(p: Integrand, close: Close) -> Step | None:
     if any(term.value.has(sp.nan, sp.zoo) for term in terms):
         return None
     return p.step("differentiate", "differentiate under the integral sign", terms)
-
-
-def _by_series(p: Integrand, step: Step, shifts: list[Expr], m: int) -> Step | None:
-    """The same derivative where the formula is 0/0 at t = 0, as (b^t - a^t)/t is."""
-    t, whole = shifts[0], sp.Add(*(term.value for term in step.after))
-    if len(shifts) > 1 or any(term.region for term in step.after):
-        return None
-    whole = whole.replace(LargePower, sp.Pow)
-    if any(f.has(t) and not isinstance(f, sp.exp) for f in whole.atoms(sp.Function, sp.Integral)):
-        return None
-    value = sp.expand(whole.series(t, 0, m + 1).removeO()).coeff(t, m) * sp.factorial(m)
-    return p.equals("differentiate", "differentiate under the integral sign", value)
 
 
 def _log_of(base: Expr) -> Expr:

@@ -48,6 +48,7 @@ def long_sum(p: Integrand, close: Close) -> Step | None:
 INTEGRAL_RULES: tuple[Rule, ...] = (
     kernel_rules.certain_kernel,
     table_rules.elementary,
+    table_rules.power_of_log,
     expansion_rules.exact_polynomial,
     kernel_rules.truncated_kernel,
     expansion_rules.symbolic_polynomial,
@@ -144,19 +145,22 @@ def finite_values(term: Term, x: Expr, facts: Facts) -> range | None:
     return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
 
 
-def _one_count_apart(span: Span, facts: Facts) -> list[Span] | None:
-    """A sum from max(1, k) starts at k for every count but 0, which is taken apart."""
+def _by_count(span: Span, facts: Facts) -> list[Span] | None:
+    """A sum from max(1, k) is a whole family's from k = 1 on, and has another formula before."""
     term, low, high = span
     if not (isinstance(low, sp.Max) and len(low.args) == 2):
         return None
     first, k = low.args
-    if not (first.is_Integer and k in facts.integers and facts.nonnegative(k + 1 - first)):
+    if not (first.is_Integer and k in facts.integers):
         return None
-    apart = term.put({k: first - 1})
-    found = (
-        [Span(apart.on([equal(k, first - 1)]), first, put(high, {k: first - 1}))] if apart else []
+    found = [Span(term.on([at_least(k, first)]), k, high)]
+    if not facts.given(term.region).nonnegative(k + 1 - first):
+        return [Span(term.on([above(first, k)]), first, high), *found]
+    value = {k: first - 1}
+    apart = term.put(value)
+    return (
+        [Span(apart.on([equal(k, first - 1)]), first, put(high, value)), *found] if apart else found
     )
-    return [*found, Span(term.on([at_least(k, first)]), k, high)]
 
 
 def _plain_ends(span: Span, facts: Facts) -> list[Span]:
@@ -165,7 +169,7 @@ def _plain_ends(span: Span, facts: Facts) -> list[Span]:
     if not any(
         isinstance(end, sp.Max | sp.Min) and mentions(end, facts.unknowns) for end in (low, high)
     ):
-        return _one_count_apart(span, facts) or [span]
+        return _by_count(span, facts) or [span]
     cases = split(
         Term(region=term.region, points=((S.Zero, low), (S.One, high))), facts.unknowns, facts
     )

@@ -19,12 +19,14 @@ _MAX_RATIONAL_DEGREE = 8
 _MAX_HYPERGEOMETRIC = 2000  # past this size of argument, quadrature is the quicker and surer
 
 
-def _unless_zero(p: Integrand, rate: Expr, general: Expr, at_zero: Expr, reason: str) -> Step:
-    """general/rate, whose limit as the rate vanishes is `at_zero`."""
+def _unless_zero(
+    p: Integrand, rate: Expr, general: Expr, at_zero: Expr, reason: str, order: int = 1
+) -> Step:
+    """general/rate^order, whose limit as the rate vanishes is `at_zero`."""
     terms = []
     for condition in (Constraint(rate, "!="), equal(rate)):
         if (region := p.outer.undecided([condition])) is not None:
-            value = at_zero if condition.op == "==" else general / rate
+            value = at_zero if condition.op == "==" else general / rate**order
             value = tidy(value, p.outer.given(region))
             terms.append(Term(collected([*p.kernel.constant, (value, S.One)], p.outer), region))
     return p.step("antiderivative", reason, terms)
@@ -59,6 +61,22 @@ def elementary(p: Integrand, close: Close) -> Step | None:
     )
     a, b = (S.Zero if infinite(end) or end == 0 else power(end, w + 1) for end in (high, low))
     return _unless_zero(p, w + 1, a - b, sp.log(high / low), "integrate the power")
+
+
+def power_of_log(p: Integrand, close: Close) -> Step | None:
+    """x^w log(x)^m, by parts m times."""
+    m, rate = p.kernel.weight("other", sp.log(p.x)), p.kernel.weight("rise", S.Zero) + 1
+    if len(p.kernel.features) != 1 + (rate != 1) or m not in range(1, 9) or not p.converges:
+        return None
+    general = at_zero = S.Zero
+    for end, sign in ((p.high, 1), (p.low, -1)):
+        if not (end == 0 or infinite(end)):
+            parts = (
+                sp.ff(m, j) * (-1) ** j * (rate * sp.log(end)) ** (m - j) for j in range(m + 1)
+            )
+            general += sign * power(end, rate) * sp.Add(*parts)
+            at_zero += sign * sp.log(end) ** (m + 1) / (m + 1)
+    return _unless_zero(p, rate, general, at_zero, "integrate by parts", m + 1)
 
 
 def _antiderivative(part: Expr, x: Expr) -> tuple[Expr, Expr] | None:

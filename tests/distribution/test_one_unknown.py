@@ -147,3 +147,28 @@ def test_a_compiled_count_of_a_condition_that_all_the_data_meet(y):
         "k ~ Poisson(1 + sum(1 if y > 0 else 0)); y[i] ~ Normal(0, sd=1) for i in 1..n"
     )
     assert model.posterior("k", "y").compile()(y=y).mean() == 1 + np.sum(np.array(y) > 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "given"),
+    [
+        ("t ~ LogNormal(0.25, sigma=0.5); y ~ Laplace(1, t)", "t", "y > 0.3"),
+        ("t ~ Rayleigh(2.5); y ~ Normal(1, sd=t)", "1/t", "floor(y) = 0"),
+    ],
+)
+def test_a_compiled_mode_is_not_drawn_to_rounding_noise(text, target, given):
+    z = np.linspace(0.1, 2, 190_001)
+    if target == "t":
+        heights = stats.lognorm.pdf(z, 0.5, scale=np.exp(0.25)) * stats.laplace.sf(0.3, 1, z)
+    else:
+        heights = stats.rayleigh.pdf(1 / z, scale=2.5) * (stats.norm.cdf(z) - 0.5) / z**2
+    mode = bs.Model(text).posterior(target, given).compile()().mode()
+    assert mode == pytest.approx(z[heights.argmax()], abs=1e-4)
+
+
+@pytest.mark.parametrize("y", range(6))
+def test_a_variance_formula_on_both_sides_of_a_truncation(y):
+    model = bs.Model("t ~ Truncated(Geometric(0.25), 2, 12); y ~ Binomial(t, 0.3)")
+    t = np.arange(2, 13)
+    truth = np.cov(t, aweights=0.75**t * stats.binom.pmf(y, t, 0.3), ddof=0)
+    assert float(model.posterior("t", "y").variance().subs("y", y)) == pytest.approx(truth)
