@@ -16,6 +16,8 @@ from bayes_sym.numeric.build import power
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import put
 
+_MAX_FEATURES = 12  # no change of variable closes a product of more, such as a plate of data
+
 
 def _changed(
     p: Integrand, close: Close, u: Expr, old: Expr, new: Expr, jacobian: Powers, ends: list[Expr]
@@ -72,6 +74,8 @@ def _origins(p: Integrand) -> Iterator[tuple[Expr, Expr]]:
 
 def shift_and_scale(p: Integrand, close: Close) -> Step | None:
     """u = (x - origin)/scale."""
+    if len(p.kernel.features) > _MAX_FEATURES:
+        return None
     for origin, scale in dict.fromkeys(_origins(p)):
         if (origin, scale) == (0, 1) or (p.x.name == "u" and p.x.is_Dummy):
             continue
@@ -112,7 +116,7 @@ def _inner_functions(p: Integrand) -> Iterator[Expr]:
 def inner_function(p: Integrand, close: Close) -> Step | None:
     """v = x^r, log x or exp(c x), for the first of them inside the kernel."""
     inner = next(_inner_functions(p), None)
-    if inner is None or p.depth > 2:
+    if inner is None or p.depth > 2 or len(p.kernel.features) > _MAX_FEATURES:
         return None
     v, facts = sp.Dummy("v"), p.outer
     if isinstance(inner, sp.exp):

@@ -9,11 +9,13 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, component, varies
 from bayes_sym.algebra.data import Column, listed
+from bayes_sym.algebra.matrices import Listed, MatrixNode
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.families.compound import expressions, transformed
 from bayes_sym.notation.expressions import over_items
 from bayes_sym.notation.given import Given
+from bayes_sym.notation.given import column as as_column
 from bayes_sym.notation.program import Declaration, Program, assembled, stem
 from bayes_sym.numeric.substitution import put, rebuilt
 
@@ -154,12 +156,40 @@ def needed(program: Program, names: Iterable[str]) -> Program:
     )
 
 
+def _runs_along(expr: sp.Basic, program: Program) -> set[str]:
+    """The plates that a formula takes element by element."""
+    if isinstance(expr, Statistic | Pick | MatrixNode):
+        return set()
+    if expr.is_Symbol:
+        return {expr.name} & program.lengths.keys()
+    return set().union(*(_runs_along(arg, program) for arg in expr.args))
+
+
+def _lists_named(program: Program, given: Given) -> tuple[Program, Given]:
+    """A formula that is observed as a list, as in floor(y) = [1, 2], as a derived quantity."""
+    for expr, value in given.observed.items():
+        along = _runs_along(expr, program)
+        plates = [d.plate for n, d in program.declarations.items() if n in along and d.plate]
+        if not (isinstance(value, Listed) or plates and value is None):
+            continue
+        name = str(expr).translate(str.maketrans("[]", "()"))
+        rule = put(expr, {sp.Symbol(n): Element(n) for n in along}) if plates else expr
+        new = Declaration(name, rule, plates[0] if plates else None)
+        program = replace(program, declarations={**program.declarations, name: new})
+        rest = replace(given, observed={e: v for e, v in given.observed.items() if e != expr})
+        given = rest.plus(
+            Given(symbolic=(name,)) if value is None else Given({name: as_column(value, name)})
+        )
+    return program, given
+
+
 def bound(
     program: Program, given: Given, wanted: Iterable[sp.Basic], also: Iterable[str] = ()
 ) -> Instance:
     """The instance for a question. `also` names declarations to keep in any case."""
     wanted = tuple(wanted)
     _check_names(program, given, wanted)
+    program, given = _lists_named(program, given)
     asked = [*wanted, *given.observed, *given.events]
     elements = {*program.lengths, *(e.name for expr in asked for e in expr.atoms(Element))}
     constants = _constants(program, given, elements)
@@ -220,8 +250,8 @@ def unrolled(instance: Instance, names: set[str]) -> Instance:
     ranges = _written_out(instance, names)
 
     def entry(name: str, k: int) -> Expr:
-        column = instance.column(name) if name not in instance.program.declarations else None
-        return component(name, k) if column is None else listed(column[k - 1])
+        own = instance.column(name) if name not in instance.program.declarations else None
+        return component(name, k) if own is None else listed(own[k - 1])
 
     def at(expr: sp.Basic, k: int) -> sp.Basic:
         expr = expanded(expr)

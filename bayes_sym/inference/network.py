@@ -277,6 +277,8 @@ class Network:
 
     def _equations(self) -> None:
         for name, expr, value, length in self.model.equations:
+            if expr.is_Matrix:
+                raise ModelError(f"{name} has {len(expr)} elements, so give it a list of values.")
             facts = self.facts(expr.free_symbols)
             if value.is_Symbol and facts.is_integer(expr):
                 self.integers.add(value)

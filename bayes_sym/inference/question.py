@@ -136,7 +136,7 @@ class Question:
 
     @property
     def plates(self) -> Mapping[str, Expr]:
-        return self.program.lengths
+        return self.instance.whole.lengths | self.program.lengths
 
     @property
     def declared(self) -> Spec | None:

@@ -281,6 +281,8 @@ class Resolved:
                 f"Give it {len(x)} values."
                 if is_matrix(x)
                 else f"For many observations, write {d.name}[i] ~ ... for i in 1..n."
+                if d.is_random
+                else "Give it one value."
             )
             raise d.error(f"the value given for {d.name} does not have its shape. {remedy}")
         return value

@@ -126,7 +126,7 @@ def from_mapping(values: Mapping[Any, Any], scope: Scope) -> Given:
             found = found.plus(Given({name: data.read(value, name)}))
             continue
         (expr,) = [expression(tree, scope) for tree in parsed(name)] or [sp.Symbol(name)]
-        one = data.exact(value, name)
+        one = data.listed(data.read(value, name))
         found = found.plus(
             Given({expr.name: one}) if expr.is_Symbol else Given(observed={expr: one})
         )

@@ -85,19 +85,18 @@ def _base(factor: Expr) -> Expr:
 
 def exp(x: Expr) -> Expr:
     """e^x. SymPy would turn exp(10^9 log 3) into a power and write it out."""
-    plain = not (x.is_number or x.has(sp.log, sp.oo, -sp.oo, sp.zoo, sp.I, sp.Piecewise))
-    if plain or x.has(Held):
+    if x.has(Held):
         return sp.exp(x, evaluate=False)
-    held = []
+    powers, others = [], []
     for part in sp.Add.make_args(x):
         coefficient, rest = part.as_coeff_Mul()
         if isinstance(rest, sp.log):
-            held.append((part, power(rest.args[0], coefficient)))
-    return (
-        sp.Mul(sp.exp(x - sp.Add(*(p for p, _ in held))), *(v for _, v in held))
-        if held
-        else sp.exp(x)
-    )
+            powers.append(power(rest.args[0], coefficient))
+        else:
+            others.append(part)
+    x = sp.Add(*others) if powers else x
+    found = sp.exp(x, evaluate=x.is_number or x.has(sp.oo, -sp.oo, sp.zoo, sp.I, sp.Piecewise))
+    return sp.Mul(found, *powers) if powers else found
 
 
 def gamma(x: Expr) -> Expr:

@@ -1,5 +1,7 @@
 """Make a number safe for SymPy's own evalf, which gives up on heavy cancellation without a word."""
 
+from itertools import islice
+
 import sympy as sp
 from sympy import Expr
 
@@ -11,6 +13,7 @@ from bayes_sym.numeric.special import Inverse
 from bayes_sym.numeric.substitution import rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many
+_MAX_NODES = 1500
 
 
 def _cancels(total: Expr) -> bool:
@@ -18,6 +21,11 @@ def _cancels(total: Expr) -> bool:
     if all(part >= 0 for part in parts) or all(part <= 0 for part in parts):
         return False
     return bool(abs(evaluate(total, 10)) < mp.ldexp(max(map(abs, parts)), -_SAFE_LOSS))
+
+
+def _is_long(expr: Expr) -> bool:
+    """SymPy's evalf and sign tests take time that grows far faster than a formula's length."""
+    return next(islice(sp.preorder_traversal(expr), _MAX_NODES, None), None) is not None
 
 
 def _is_ill_conditioned(function: Expr) -> bool:
@@ -34,6 +42,8 @@ def dependable(expr: Expr) -> Expr:
     if not expr.args or isinstance(expr, Special | Opaque | sp.Piecewise) or expr.free_symbols:
         return expr
     if not expr.has(Opaque, Inverse) and expr.is_number:
+        if _is_long(expr):
+            return Held(expr)
         if expr.is_Add and _cancels(expr):
             return Held(expr) if evaluate(expr, 10) else sp.S.Zero
         if expr.is_Function and not isinstance(expr, sp.exp) and _is_ill_conditioned(expr):

@@ -172,3 +172,41 @@ def test_a_variance_formula_on_both_sides_of_a_truncation(y):
     t = np.arange(2, 13)
     truth = np.cov(t, aweights=0.75**t * stats.binom.pmf(y, t, 0.3), ddof=0)
     assert float(model.posterior("t", "y").variance().subs("y", y)) == pytest.approx(truth)
+
+
+def test_a_plate_of_rounded_readings():
+    model = bs.Model("t ~ Normal(0, sd=10); y[i] ~ Normal(t, sd=0.3) for i in 1..n")
+    t, rows = np.linspace(7, 12, 5001), np.array([[9, 9, 10], [8, 9, 9]])
+    chances = np.diff(stats.norm.cdf([rows[..., None], rows[..., None] + 1], t, 0.3), axis=0)[0]
+    means = [np.average(t, weights=w) for w in chances.prod(1) * stats.norm.pdf(t, 0, 10)]
+    for given in ("floor(y) = [9, 9, 10]", "floor(y[i]) = [9, 9, 10]", {"floor(y)": rows[0]}):
+        assert float(model.expect("t", given)) == pytest.approx(means[0])
+    evaluator = model.posterior("t", "floor(y)").compile()
+    assert evaluator({"floor(y)": rows}).mean() == pytest.approx(means)
+
+
+def test_a_formula_of_vectors_is_observed_as_a_list():
+    law = "MultivariateNormal([0, 0], [[1, 0], [0, 1]])"
+    model = bs.Model(f"x ~ {law}; w ~ {law}")
+    assert list(model.posterior("x", "x + w = [1, 2]").mean()) == [sp.S.Half, 1]
+    with pytest.raises(bs.ModelError, match="list of values"):
+        model.posterior("x", "x + w = 1")
+    with pytest.raises(bs.ModelError, match="one value"):
+        model.posterior("x", "x[1] + w[1] = [1, 2]")
+
+
+@pytest.mark.parametrize(
+    ("text", "logpdf"),
+    [
+        ("Laplace(t, 1)", stats.laplace.logpdf),
+        ("Weibull(t, 7)", lambda y, t: stats.weibull_min.logpdf(y, t, scale=7)),
+    ],
+)
+def test_a_plate_that_no_statistic_summarises(text, logpdf):
+    y = np.random.default_rng(0).logistic(7, 0.7, 60).round(2)
+    posterior = bs.Model(f"t ~ HalfNormal(sd=100); y[i] ~ {text} for i in 1..n").posterior(
+        "t", {"y": y}
+    )
+    t = np.linspace(1, 13, 120_001)
+    weights = np.exp(logpdf(y[:, None], t).sum(0) - t**2 / 2e4)
+    assert float(posterior.std()) ** 2 == pytest.approx(np.cov(t, aweights=weights, ddof=0))
