@@ -64,7 +64,7 @@ def times(*parts: Expr) -> Expr:
     """The product. Where nothing can combine, SymPy's slow constructor is only given its order."""
     factors = [f for part in parts for f in sp.Mul.make_args(part)]
     bases = [_base(f) for f in factors]
-    alone = {b for b in bases if (b is S.Exp1 or is_inert(b)) and bases.count(b) == 1}
+    alone = {b for b in bases if (isinstance(b, tuple) or is_inert(b)) and bases.count(b) == 1}
     if not alone:
         return sp.Mul(*parts)
     rest = sp.Mul(*(f for f, b in zip(factors, bases, strict=True) if b not in alone))
@@ -79,8 +79,18 @@ def times(*parts: Expr) -> Expr:
     return sp.Mul(*[number] * (number != 1), *sorted(found, key=_ORDER), evaluate=False)
 
 
-def _base(factor: Expr) -> Expr:
-    return factor.base if factor.is_Pow else S.Exp1 if isinstance(factor, sp.exp) else factor
+def _base(factor: Expr) -> Expr | tuple[Expr]:
+    """What SymPy gathers a factor by. Exponentials combine if they differ by a multiple."""
+    if isinstance(factor, sp.exp) or factor is S.Exp1:
+        return (factor.as_base_exp()[1].as_coeff_Mul()[1],)
+    return factor.base if factor.is_Pow else factor
+
+
+def _is_heavy_log(product: Expr) -> bool:
+    coefficient, rest = product.as_coeff_Mul(rational=True)
+    return (
+        isinstance(rest, sp.log) and rest.is_number and _is_long(rest.args[0], S(int(coefficient)))
+    )
 
 
 def exp(x: Expr) -> Expr:
@@ -95,6 +105,10 @@ def exp(x: Expr) -> Expr:
         else:
             others.append(part)
     x = sp.Add(*others) if powers else x
+    if x.has(sp.log):  # it does the same inside a factor, whenever it rebuilds the exponential
+        x = x.xreplace(
+            {m: m.args[0] * Held(m.args[1]) for m in x.atoms(sp.Mul) if _is_heavy_log(m)}
+        )
     found = sp.exp(x, evaluate=x.is_number or x.has(sp.oo, -sp.oo, sp.zoo, sp.I, sp.Piecewise))
     return sp.Mul(found, *powers) if powers else found
 

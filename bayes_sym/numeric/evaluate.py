@@ -124,7 +124,13 @@ def _power(base: Node, exponent: Node) -> Node:
             return INF if lib.mpf_gt(b, ONE) != bool(e[0]) else ZERO
         if lost > 14:
             b, e = base(point, prec + lost + 2), exponent(point, prec + lost + 2)
-        result: Raw = lib.mpf_pow(_loggable(b, prec + lost + 2), e, prec + lost + 2)
+        bits = prec + lost + 2
+        b = _loggable(b, bits)
+        result: Raw = (
+            lib.mpf_exp(lib.mpf_mul(e, lib.mpf_log(b, bits), bits), prec + 2)
+            if _size(e) > 64 and not b[0]  # mpmath would square once for each bit of the exponent
+            else lib.mpf_pow(b, e, bits)
+        )
         return result
 
     return node

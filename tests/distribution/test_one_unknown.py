@@ -210,3 +210,8 @@ def test_a_plate_that_no_statistic_summarises(text, logpdf):
     t = np.linspace(1, 13, 120_001)
     weights = np.exp(logpdf(y[:, None], t).sum(0) - t**2 / 2e4)
     assert float(posterior.std()) ** 2 == pytest.approx(np.cov(t, aweights=weights, ddof=0))
+
+
+def test_a_vague_normal_prior_on_an_exponent():
+    posterior = bs.Model("t ~ HalfNormal(sd=10^9); y ~ Pareto(3, t)").posterior("t", "y = 7.3")
+    assert float(posterior.mean()) == pytest.approx(2 / np.log(7.3 / 3))  # Gamma(2, log(y/3))
