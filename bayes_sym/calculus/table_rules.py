@@ -65,6 +65,8 @@ def elementary(p: Integrand, close: Close) -> Step | None:
 
 def power_of_log(p: Integrand, close: Close) -> Step | None:
     """x^w log(x)^m, by parts m times."""
+    if not p.kernel.of("other"):
+        return None
     m, rate = p.kernel.weight("other", sp.log(p.x)), p.kernel.weight("rise", S.Zero) + 1
     if len(p.kernel.features) != 1 + (rate != 1) or m not in range(1, 9) or not p.converges:
         return None

@@ -1,5 +1,6 @@
 """Constructors that are quicker than SymPy's, and never write out a giant number."""
 
+from collections import Counter
 from functools import cmp_to_key
 
 import sympy as sp
@@ -64,7 +65,7 @@ def times(*parts: Expr) -> Expr:
     """The product. Where nothing can combine, SymPy's slow constructor is only given its order."""
     factors = [f for part in parts for f in sp.Mul.make_args(part)]
     bases = [_base(f) for f in factors]
-    alone = {b for b in bases if (isinstance(b, tuple) or is_inert(b)) and bases.count(b) == 1}
+    alone = {b for b, n in Counter(bases).items() if n == 1 and (type(b) is tuple or is_inert(b))}
     if not alone:
         return sp.Mul(*parts)
     rest = sp.Mul(*(f for f, b in zip(factors, bases, strict=True) if b not in alone))
