@@ -8,6 +8,7 @@ from scipy import optimize
 _POWERS = 4.0 ** np.arange(-50, 51)
 _CUTS = np.unique(
     [*_POWERS, *-_POWERS, *(1 - _POWERS[44:50]), *np.arange(-12, 12, 0.25), *range(-60, 61, 3)]
+    + [*np.arange(0, 1, 1 / 64)]
 )
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
 # Nodes that crowd to a panel's ends make a square root there smooth.

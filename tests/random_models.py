@@ -12,6 +12,7 @@ from scipy import special, stats
 
 INF = np.inf
 COUNTS, READINGS = [0, 1, 2, 3, 5], [0.3, 0.8, 1.25, 2, 3.5]
+CLOSE = [0.3, 0.35, 0.4]  # for a sharp likelihood, whose mean reaches them at several places
 
 
 def _named(text, frozen, kinks=()):
@@ -164,6 +165,8 @@ LAWS = {
         ("Geometric(t)", stats.geom, [1, 2, 4]),
         ("NegativeBinomial(2, t)", lambda t: stats.nbinom(2, t), COUNTS),
         ("Poisson(4*t)", lambda t: stats.poisson(4 * t), COUNTS),
+        ("Normal(sin(15*t), sd=0.1)", lambda t: stats.norm(np.sin(15 * t), 0.1), CLOSE),
+        ("Binomial(200, 3*t*(1 - t))", lambda t: stats.binom(200, 3 * t * (1 - t)), [130, 140]),
         ("Normal(t, sd=0.5)", lambda t: stats.norm(t, 0.5), READINGS[:3]),
     ],
     "positive": [
@@ -178,6 +181,7 @@ LAWS = {
         ("Normal(1, var=t)", lambda t: stats.norm(1, np.sqrt(t)), READINGS),
         ("Normal(1, sd=t)", lambda t: stats.norm(1, t), READINGS),
         ("Normal(t, sd=2)", lambda t: stats.norm(t, 2), READINGS),
+        ("Normal(t*exp(1 - t), sd=0.05)", lambda t: stats.norm(t * np.exp(1 - t), 0.05), CLOSE),
         ("Uniform(0, t)", lambda t: stats.uniform(0, t), READINGS[:3]),
         ("Pareto(0.25, t)", lambda t: stats.pareto(t, scale=0.25), READINGS),
         ("Laplace(1, t)", lambda t: stats.laplace(1, t), READINGS),
@@ -191,6 +195,7 @@ LAWS = {
             lambda t: _with_outliers(stats.norm(t, 1), stats.norm(t, 5)),
             READINGS,
         ),
+        ("Normal(t^3 - 2*t, sd=0.2)", lambda t: stats.norm(t**3 - 2 * t, 0.2), CLOSE),
         ("Laplace(t, 1)", lambda t: stats.laplace(t, 1), READINGS),
         ("Logistic(t, 1)", lambda t: stats.logistic(t, 1), READINGS),
         ("Cauchy(t, 1)", lambda t: stats.cauchy(t, 1), READINGS),

@@ -11,6 +11,7 @@ from bayes_sym.arrays.solving import solve
 
 _STEPS = np.concatenate([np.arange(0.25, 6, 0.5), 6 * 1.3 ** np.arange(0.5, 18.5)])
 _SCAN = np.concatenate([-_STEPS[::-1], _STEPS])[:, None]  # logs of distances, out to 600
+_RUNGS = np.outer([-1, 1], 1.9 ** -np.arange(1, 24)).ravel()
 _MOST_LANDMARKS = 256
 LINE_SCALE = 8  # the chart of the line is straight for about this many standard deviations
 
@@ -170,14 +171,25 @@ class Terrain:
         marks = np.where(np.isfinite(marks), marks, np.nan)[:: 1 + len(marks) // _MOST_LANDMARKS]
         marks = marks[~np.isnan(marks).all(1)]
         scan = _SCAN if any(bounded) else np.sinh(_SCAN / 2)
-        grid = np.sort(np.concatenate([np.broadcast_to(scan, (len(scan), self.size)), marks]), 0)
+        grid = np.concatenate([np.broadcast_to(scan, (len(scan), self.size)), marks])
+        peaks, lost = self._bracketed(grid)
+        if self.shape.is_tangled:  # two peaks may share a bracket, and be parted by a closer look
+            scale = 1.0 if any(bounded) else 1 + np.abs(peaks)
+            rungs = (peaks + scale * _RUNGS[:, None, None]).reshape(-1, self.size)
+            peaks, lost = self._bracketed(np.concatenate([grid, rungs]))
+        found = np.concatenate([peaks, marks])
+        # A peak that was bracketed but not found may hold any share of the mass.
+        found[:, lost] = np.nan
+        return found
+
+    def _bracketed(self, grid: Array) -> tuple[Array, Array]:
+        """The peaks that a grid brackets, one a line, and the rows in which one was not found."""
+        grid = np.sort(grid, 0)
         first = np.concatenate([self._slopes(part, None)[0] for part in np.array_split(grid, 8)])
         places, owners = np.nonzero((first[:-1] > 0) & (first[1:] <= 0))
         low, high = grid[places, owners], grid[places + 1, owners]
         peaks = np.full(grid.shape, np.nan)
         peaks[places, owners] = self._summit(low, high, low / 2 + high / 2, owners)
         count = np.bincount(owners, minlength=1).max()
-        found = np.concatenate([np.sort(peaks, 0)[: max(count, 1)], marks])
-        # A peak that was bracketed but not found may hold any share of the mass.
-        found[:, owners[np.isnan(peaks[places, owners])]] = np.nan
-        return found
+        lost = owners[np.isnan(peaks[places, owners])]
+        return np.sort(peaks, 0)[: max(count, 1)], lost

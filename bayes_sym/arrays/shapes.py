@@ -18,6 +18,7 @@ from bayes_sym.arrays.writer import Writer
 from bayes_sym.calculus.kernel import Kernel
 from bayes_sym.calculus.maximum import climb
 from bayes_sym.calculus.solving import roots
+from bayes_sym.numeric.landmarks import is_tangled
 
 _ROUGH = (sp.Abs, sp.Piecewise, sp.Max, sp.Min, sp.sign)
 _STEPS = (sp.floor, sp.ceiling)
@@ -92,12 +93,18 @@ class Shape:
             else:
                 others.append(feature)
         rest = product(feature.power(x) for feature in others)
-        if any(f.kind != "cosine" and f.power(x)[k].has(*_WAVES) for f in others for k in (0, 1)):
+        circle = [
+            f
+            for f in others
+            if f.kind == "cosine" and all(self.bounded) and facts.nonnegative(low + 7 - high)
+        ]
+        if any(f.power(x)[k].has(*_WAVES) for f in others if f not in circle for k in (0, 1)):
             raise Unsupported  # no scan can promise to meet every peak of a wave
         if not discrete and any(mentions(part, (x,)) for part in rest.atoms(*_STEPS)):
             raise Unsupported  # a panel's nodes may straddle a narrow step
         self.is_rough = any(mentions(part, (x,)) for part in rest.atoms(*_ROUGH))
         self.has_rest = bool(others)
+        self.is_tangled = is_tangled(rest, x)
 
         found = None if discrete or self.is_rough else climb(kernel, low, high, facts)
         self.turns_once = found is not None

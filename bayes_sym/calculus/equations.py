@@ -22,8 +22,8 @@ from bayes_sym.numeric.evaluate import evaluate, rational, sign_of
 from bayes_sym.numeric.nodes import Preimage, bind
 from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.roots import Axis
+from bayes_sym.numeric.scan import sign_changes
 from bayes_sym.numeric.substitution import absolute, put
-from bayes_sym.numeric.survey import sign_changes
 
 
 def _smooth_in(expr: sp.Basic, x: Expr) -> bool:

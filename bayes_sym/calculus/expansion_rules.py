@@ -240,6 +240,27 @@ def against_wave(p: Integrand, close: Close) -> Step | None:
     return p.step("parts", "integrate by parts", _at_ends(p, edge))
 
 
+def against_tail(p: Integrand, close: Close) -> Step | None:
+    """x^w F(x) between finite ends, by parts: a distribution function F has a kernel for slope."""
+    rest = [f for f in p.kernel.features if f[:2] != ("rise", (0,))]
+    w = p.kernel.weight("rise", S.Zero) + 1
+    if len(rest) != 1 or rest[0].kind != "other" or rest[0].weight != 1:
+        return None
+    (tail,) = rest[0].shape
+    if not isinstance(tail, special.Cumulative) or infinite(p.low) or infinite(p.high):
+        return None
+    line = coefficients(tail.args[0], p.x)
+    if not (line and p.outer.positive(w)) or any(mentions(arg, (p.x,)) for arg in tail.args[1:]):
+        return None
+    primitive = (*p.kernel.constant, (p.x, w), (w, -S.One))
+    part = p.part([*primitive, (-line[1], S.One), (tail.slope(), S.One)])
+    step = summed(p, [part], close, "parts", "integrate by parts")
+    edge = Term((*primitive, (tail, S.One)))
+    if step is None or any(term.region for term in step.after):
+        return None
+    return p.step("parts", step.reason, [*_at_ends(p, edge), *step.after], substeps=step.substeps)
+
+
 def _at_ends(p: Integrand, antiderivative: Term) -> list[Term]:
     """Upper end less lower end, for an antiderivative that vanishes at infinity."""
     ends = ((end, sign) for end, sign in ((p.high, S.One), (p.low, -S.One)) if not infinite(end))

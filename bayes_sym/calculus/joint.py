@@ -8,11 +8,12 @@ from math import prod
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.atoms import mentions, varies
 from bayes_sym.algebra.constraints import (
     Constraint,
     Region,
     above,
+    at_least,
     regions,
     within,
     without_extremes,
@@ -196,6 +197,29 @@ class Joint:
             )
         return joint
 
+    def _without_floors(self, keep: frozenset[Expr]) -> "Joint":
+        """The whole part of a continuous unknown as one more unknown, to be summed over."""
+        free = self._continuous - keep
+        parts = [e for f in self.factors for t in f.terms for pair in t.powers for e in pair]
+        parts += [
+            e[0]
+            for f in self.factors
+            for t in f.terms
+            for e in t.equations
+            if pivots(e[0], self.facts)
+        ]
+        for floor in (f for part in parts if part.args for f in part.atoms(sp.floor)):
+            if mentions(floor, free) and not varies(floor):
+                k, x = sp.Symbol(f"k{len(self.facts.unknowns)}'"), floor.args[0]
+                factors = [Factor(put_all(f.terms, {floor: k})) for f in self.factors]
+                factors.append(Factor([Term(region=(at_least(x, k), above(k + 1, x)))]))
+                facts = self.facts.declaring([k], [k])
+                joint = replace(
+                    self, factors=tuple(factors), unknowns=(k, *self.unknowns), facts=facts
+                )
+                return joint.eliminated(keep | {k})
+        return self
+
     def _candidates(self, keep: frozenset[Expr]) -> Iterator[Expr]:
         """Cheapest first: fixed variables, then few neighbours and cases, then normal kernels."""
         blocked = frozenset().union(*(factor.dependents for factor in self.factors))
@@ -300,7 +324,7 @@ class Joint:
     def eliminated(self, keep: Iterable[Expr] = (), closed_only: bool = False) -> "Joint":
         """The joint of the variables to keep, and if `closed_only`, of those that do not close."""
         kept = frozenset(keep)
-        joint = self.without_equations(kept)
+        joint = (self if closed_only else self._without_floors(kept)).without_equations(kept)
         stuck: dict[Expr, list[Factor]] = {}
         while True:
             first = None

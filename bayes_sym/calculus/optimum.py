@@ -40,6 +40,9 @@ def _flat(x: Expr) -> AmbiguousMode:
 def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
     spans = [span for term in terms for span in pieces(term, x, facts)]
     discrete = x in facts.integers
+    if len(spans) == 1:  # where its range is empty the data are impossible
+        facts = facts.given(spans[0].term.region)
+        spans = [spans[0]._replace(term=replace(spans[0].term, region=()))]
     mode = (
         UNDECIDED
         if not spans

@@ -13,7 +13,6 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
-from bayes_sym.numeric import landmarks
 from bayes_sym.numeric.evaluate import distinct, evaluate, rational, rounded, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
 from bayes_sym.numeric.nodes import Apex, Root, bind
@@ -92,11 +91,10 @@ def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
     if high - low < _MAX_LISTED:
         places = list(range(int(low), int(high) + 1))
     else:
-        marks = [int(centre) for centre in landmarks.centres(term.value, x)]
         places = sorted(
             {
                 k + d
-                for k in integer_peaks(f, low, high, marks)
+                for k in integer_peaks(term.value, x, low, high, _BITS)
                 for d in (-1, 0, 1)
                 if low <= k + d <= high
             }

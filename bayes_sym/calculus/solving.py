@@ -85,6 +85,8 @@ def _branches(f: Expr, x: Expr, facts: Facts) -> tuple[Expr, list[Branch] | None
         return w, [Branch((), 1 if f.rising else -1, f.point_at, S.Zero, S.One, closed)]
     if isinstance(f, sp.erf):
         return w, [Branch((), 1, sp.erfinv, -S.One, S.One)]
+    if isinstance(f, sp.acos):
+        return w, [Branch((), -1, sp.cos, S.Zero, sp.pi)]
     if isinstance(f, sp.atan):
         return w, [Branch((), 1, sp.tan, -sp.pi / 2, sp.pi / 2)]
     return w, _wave_branches(f, facts) if isinstance(f, sp.sin | sp.cos) else None
@@ -349,12 +351,13 @@ def spans(term: Term, x: Expr, facts: Facts) -> list[Span]:
     for constraint in term.region:
         if not mentions(constraint.gap, (x,)) or as_bound(constraint, x):
             ready.append(constraint)
-        elif discrete or constraint.op != "!=" or constraint.gap.has(sp.floor):
+        elif discrete or constraint.op != "!=" or _may_be_level(constraint.gap, x, facts):
             hard.append(constraint)
     if not discrete:  # the ends of a range carry no mass, and open ends decide more signs
-        if any(c.op == "==" and not c.gap.has(sp.floor) for c in hard):
+        if any(c.op == "==" and not _may_be_level(c.gap, x, facts) for c in hard):
             return []
-        ready, hard = ([_opened(c, x) for c in group] for group in (ready, hard))
+        hard = [c for c in hard if not facts.given(ready).entails(c)]
+        ready, hard = ([_opened(c, x, facts) for c in group] for group in (ready, hard))
     found = []
     for option in isolate_all([tuple(hard)], x, facts.given(ready)):
         found += _spans(replace(term, region=(*ready, *option)), x, discrete, facts)
@@ -375,8 +378,16 @@ def nested_limits(
     return limits
 
 
-def _opened(constraint: Constraint, x: Expr) -> Constraint:
+def _may_be_level(gap: Expr, x: Expr, facts: Facts) -> bool:
+    """Can it vanish on a whole stretch of x, as floor(x) does, or c x where c is 0?"""
+    if gap.has(sp.floor):
+        return True
+    scales = coefficients(gap, x) or [gap.as_independent(x, as_Add=False)[0]]
+    continuous = facts.unknowns - facts.integers
+    return not any(mentions(c, continuous) or facts.nonzero(c) for c in scales)
+
+
+def _opened(constraint: Constraint, x: Expr, facts: Facts) -> Constraint:
     gap, op = constraint
-    return (
-        above(gap) if op == ">=" and mentions(gap, (x,)) and not gap.has(sp.floor) else constraint
-    )
+    is_sharp = op == ">=" and mentions(gap, (x,)) and not _may_be_level(gap, x, facts)
+    return above(gap) if is_sharp else constraint

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import combinations, groupby
 
 import sympy as sp
 from sympy import Expr, S
@@ -14,6 +14,7 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.maximum import climb, continuous_mode
 from bayes_sym.calculus.outcomes import lowest
 from bayes_sym.calculus.peaks import disjoint
+from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
@@ -93,11 +94,24 @@ def _has_false_pole(m: Marginal) -> bool:
     )
 
 
+def _is_in_a_valley(m: Marginal, p: Expr) -> bool:
+    """Is p just the weight of some components? Quadrature cannot place a point between them."""
+    if m.symbols or m.atoms or not (p.is_number and 1 < len(m.terms) <= 6 and m.is_variable):
+        return False
+    totals = [eliminate(term, m.x, m.facts, closed_only=True) for term in m.terms]
+    if None in totals:
+        return False
+    weights = [mp.fsum(evaluate(term.value, 80) for term in own[0]) for own in totals if own]
+    goal = evaluate(p, 80) * mp.fsum(weights)
+    sums = (own for k in range(1, len(weights)) for own in combinations(weights, k))
+    return any(abs(mp.fsum(own) - goal) < 1e-12 * goal for own in sums)
+
+
 def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     """`share` is the part of the density's own mass that lies below the quantile."""
     low, high = m.ends
     density = m.whole_density()
-    if density.has(sp.Integral, Preimage) or _has_false_pole(m):
+    if density.has(sp.Integral, Preimage) or _has_false_pole(m) or _is_in_a_valley(m, p):
         t = sp.Dummy(m.x.name)
         upper = bool(p.is_number and p > S.Half)
         tail = m.tail(t, upper, m.facts.given(within(t, low, high, ">")))
@@ -155,16 +169,15 @@ def _of_masses(m: Marginal, p: Expr) -> Expr:
         for k in range(m.ends[0], m.ends[0] + _MAX_WALKED):
             if (left := left - weight(S(k))) <= 0:
                 return S(k)
-    upper = bool(p > S.Half)
-    goal = evaluate(1 - p if upper else p, _BITS)
+    # The tail of an endless sum closes more often than its start does.
+    upper = bool(p > (S.Half if m.law or m.ends[1].is_finite else S.One / 1000))
+    goal = 1 - p if upper else p
 
     def reached(k: int) -> bool:
-        tail = evaluate(m.tail(S(k), upper), 100)
-        return bool(
-            tail <= goal * (1 + mp.ldexp(1, -90))
-            if upper
-            else tail >= goal * (1 - mp.ldexp(1, -90))
-        )
+        bits = 100 + k.bit_length()  # neighbours far out differ only in the last of these
+        with mp.workprec(bits):
+            excess = evaluate(m.tail(S(k), upper), bits) / evaluate(goal, bits) - 1
+            return bool((-excess if upper else excess) >= -mp.ldexp(1, 10 - bits))
 
     low, high = m.ends
     centre = m.law and m.law.formula("mean")

@@ -1,5 +1,6 @@
 """Draws from a scalar distribution, and the same distribution as SciPy holds one."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,8 @@ def sample(distribution: Distribution, size: Any = None, rng: Any = None) -> Any
     _in_numbers(distribution, "a sample")
     m, generator = distribution.marginal, np.random.default_rng(rng)
     if (frozen := _named(distribution)) is not None:
-        return frozen.rvs(size, random_state=generator)
+        with suppress(ValueError):  # NumPy's generators refuse very large parameters
+            return frozen.rvs(size, random_state=generator)
     if m.is_scattered and (base := monotone_base(m)):
         x = base[0].x
         draws = sample(Distribution(distribution.source.asking(x)), size, generator)

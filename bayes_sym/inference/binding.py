@@ -76,7 +76,7 @@ def _check_names(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> 
         *wanted,
         *given.observed,
         *given.events,
-        *(v for v in given.values.values() if isinstance(v, Expr)),
+        *(v for v in (*given.values.values(), *given.observed.values()) if isinstance(v, Expr)),
     ]
     known = program.names | {stem(s.name) for expr in asked for s in expr.free_symbols}
     for name in (*given.values, *given.symbolic):
@@ -165,16 +165,21 @@ def _runs_along(expr: sp.Basic, program: Program) -> set[str]:
     return set().union(*(_runs_along(arg, program) for arg in expr.args))
 
 
+def declaration_of(expr: Expr, program: Program) -> Declaration:
+    """A formula as a derived quantity that is named by its own text."""
+    along = _runs_along(expr, program)
+    plate = next((d.plate for n, d in program.declarations.items() if n in along and d.plate), None)
+    rule = put(expr, {sp.Symbol(n): Element(n) for n in along}) if plate else expr
+    return Declaration(str(expr).translate(str.maketrans("[]", "()")), rule, plate)
+
+
 def _lists_named(program: Program, given: Given) -> tuple[Program, Given]:
     """A formula that is observed as a list, as in floor(y) = [1, 2], as a derived quantity."""
     for expr, value in given.observed.items():
-        along = _runs_along(expr, program)
-        plates = [d.plate for n, d in program.declarations.items() if n in along and d.plate]
-        if not (isinstance(value, Listed) or plates and value is None):
+        new = declaration_of(expr, program) if value is None or isinstance(value, Listed) else None
+        if new is None or (value is None and not new.plate):
             continue
-        name = str(expr).translate(str.maketrans("[]", "()"))
-        rule = put(expr, {sp.Symbol(n): Element(n) for n in along}) if plates else expr
-        new = Declaration(name, rule, plates[0] if plates else None)
+        name = new.name
         program = replace(program, declarations={**program.declarations, name: new})
         rest = replace(given, observed={e: v for e, v in given.observed.items() if e != expr})
         given = rest.plus(

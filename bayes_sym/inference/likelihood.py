@@ -5,6 +5,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import Largest, Smallest
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
@@ -14,16 +15,18 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, maxima
 from bayes_sym.calculus.outcomes import lowest, shared_region
-from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError
+from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError, TooComplex
 from bayes_sym.inference import linear
-from bayes_sym.inference.binding import bound
+from bayes_sym.inference.binding import Instance, bound, declaration_of
+from bayes_sym.inference.folding import Insufficient
 from bayes_sym.inference.forms import family_of
 from bayes_sym.inference.network import Network
-from bayes_sym.inference.objective import information
+from bayes_sym.inference.objective import information, objective_priors
 from bayes_sym.inference.question import network_of, observed_names
+from bayes_sym.inference.resolution import resolved
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Declaration, Program, stem
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import conditional, put
 
 
 def likelihood_of(network: Network, keep: set[Expr]) -> tuple[Joint, list[Expr]]:
@@ -153,6 +156,38 @@ def bic(program: Program, given: Given) -> Expr:
     return k * sp.log(n) - 2 * log_of(found[0].height, facts)
 
 
+def _coarsened(program: Program, given: Given, names: list[str]) -> tuple[Program, Given]:
+    """Each observed formula as a variable, and each event as one that says whether it held."""
+    hidden = program.scope.declared.difference(names, given.values, given.symbolic)
+    signs = (conditional([(S.One, event), (S.Zero, sp.true)]) for event in given.events)
+    new = [
+        declaration_of(expr, program)
+        for expr in (*given.observed, *signs)
+        if any(stem(s.name) in hidden for s in expr.free_symbols)
+    ]
+    return (
+        replace(program, declarations={**program.declarations, **{d.name: d for d in new}}),
+        Given(given.values, (*given.symbolic, *(d.name for d in new))),
+    )
+
+
+def _loses_information(instance: Instance) -> bool:
+    """Is a summary observed that is not sufficient for its plate?"""
+    model = resolved(instance)
+    try:
+        Network(model, objective_priors(model))
+    except Insufficient:
+        return True
+    return False
+
+
+def _unknown_information() -> TooComplex:
+    return TooComplex(
+        "this summary is not sufficient, and the information that it keeps is not known. Observe "
+        "the data themselves."
+    )
+
+
 def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
     parameters = target.args if isinstance(target, Listed) else (target,)
     if not all(
@@ -169,5 +204,15 @@ def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
     names = [p.name for p in parameters]
     at = {sp.Symbol(n): v for n, v in given.values.items() if n in names}
     given = replace(given, values={n: v for n, v in given.values.items() if n not in names})
-    found = put(information(bound(program, given, parameters), names, ()).as_immutable(), at)
+    instance = bound(*_coarsened(program, given, names), parameters)
+    by_law = _loses_information(instance)
+    if by_law and any(
+        not d.is_random and d.rule.has(Largest, Smallest)  # type: ignore[union-attr]
+        for d in instance.program.declarations.values()
+    ):
+        raise _unknown_information()
+    try:
+        found = put(information(instance, names, (), by_law).as_immutable(), at)
+    except Insufficient:
+        raise _unknown_information() from None
     return found if isinstance(target, Listed) else found[0, 0]

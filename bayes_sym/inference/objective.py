@@ -115,7 +115,7 @@ def _score_products(
             yield term, sp.Matrix(n, n, lambda i, j, s=scores: -s[i].diff(parameters[j]))
 
 
-def _seen(instance: Instance, names: Sequence[str]) -> list[str]:
+def _seen(instance: Instance, names: Sequence[str], by_law: bool) -> list[str]:
     """The variables whose information counts: the observed, or with none, the children."""
     program, given = instance.whole, instance.given
     found = [n for n in (*given.values, *given.symbolic) if stem(n) in program.scope.declared]
@@ -125,6 +125,8 @@ def _seen(instance: Instance, names: Sequence[str]) -> list[str]:
         for s in e.free_symbols
         if stem(s.name) in program.scope.declared
     ]
+    if by_law:
+        return found
     for name in found:  # a summary stands for its plate
         d = program.declarations.get(name)
         if d and not d.is_random and d.rule.has(Statistic):  # type: ignore[union-attr]
@@ -170,9 +172,14 @@ def _of_counts(model: Resolved, network: Network, parameters: Sequence[Expr]) ->
     return result
 
 
-def information(instance: Instance, names: Sequence[str], ranges: Region) -> Any:
-    """The expected information matrix about these parameters, the other parameters held fixed."""
-    seen = _seen(instance, names)
+def information(
+    instance: Instance, names: Sequence[str], ranges: Region, by_law: bool = False
+) -> Any:
+    """The expected information matrix about these parameters, the other parameters held fixed.
+
+    A summary counts as its whole plate, or if `by_law`, through its own distribution.
+    """
+    seen = _seen(instance, names, by_law)
     program = needed(instance.whole, seen)
     noise = {
         n
@@ -196,7 +203,7 @@ def information(instance: Instance, names: Sequence[str], ranges: Region) -> Any
         for n, v in instance.given.values.items()
         if n in program.names and stem(n) not in instance.whole.scope.declared
     }
-    model = resolved(bound(program, Given(columns, tuple(seen)), ()))
+    model = resolved(bound(program, Given(columns, tuple(seen)), ()), by_law)
     network = Network(model, {})
     parameters = [sp.Symbol(name) for name in names]
     result = _of_counts(model, network, parameters)

@@ -52,6 +52,8 @@ def switches(expr: Expr, x: Expr) -> set[Expr]:
             found.update(a - b for i, a in enumerate(part.args) for b in part.args[:i])
         elif isinstance(part, sp.Abs | sp.sign | sp.log) or getattr(part, "jumps_at_zero", False):
             found.add(part.args[0])
+        elif isinstance(part, sp.floor | sp.ceiling):
+            found.add(sp.sin(sp.pi * part.args[0], evaluate=False))
         elif part.is_Pow and not (part.exp.is_Integer and part.exp > 0):
             found.add(part.base)
     return {factor for switch in found for factor in sp.Mul.make_args(switch) if factor.has(x)}
@@ -62,6 +64,24 @@ def centres(expr: Expr, x: Expr) -> list[Real]:
     sums = {part for part in _within(expr, x) if part.is_Add}
     points = {evaluate(zero, mp.prec) for part in sums for zero in zeros(part, x)}
     return sorted(point for point in points if mp.isfinite(point))
+
+
+def waves(expr: Expr, x: Expr) -> set[Expr]:
+    return {part for part in _within(expr, x) if isinstance(part, sp.sin | sp.cos | sp.tan)}
+
+
+def is_tangled(expr: Expr, x: Expr) -> bool:
+    """Does x occur twice in one factor, as in 1 - x exp(-x)? Then that factor may turn anywhere."""
+    if isinstance(expr, sp.exp):
+        return any(term.count(x) > 1 for term in sp.Add.make_args(expr.args[0]))
+    return any(is_tangled(f, x) for f in expr.args) if expr.is_Mul else bool(expr.count(x) > 1)
+
+
+def residuals(expr: Expr, x: Expr) -> list[Expr]:
+    """The squared sums that `centres` cannot solve, such as y - x exp(-x)."""
+    squared = {p.base for p in _within(expr, x) if p.is_Pow and p.exp == 2 and p.base.is_Add}
+    unsolved = (part for part in squared if part.count(x) > 1 or waves(part, x))
+    return sorted(unsolved, key=sp.default_sort_key)
 
 
 def summands(expr: Expr, x: Expr) -> list[Expr]:

@@ -210,6 +210,8 @@ class Preimage(_Solved):
 
     def digits(self, prec: int) -> Real:
         expr, x, low, high, value, *hint = self.args
+        # Where it costs no quadrature, the evaluator subtracts, and so sees across a plateau.
+        expr, value = (expr, value) if expr.has(Opaque) else (expr - value, sp.S.Zero)
         f, axis = function_of(expr, x), Axis(low, high)
 
         def root(bits: int, start: Real, step: Real, tolerance: Real) -> Real:

@@ -33,6 +33,11 @@ class Panel:
     integrated: bool = False
     step: Real = 0  # for an infinite panel, the length of the next piece to cut off
 
+    @property
+    def edge(self) -> Real:
+        """Where an infinite panel starts."""
+        return self.a if self.step > 0 else self.b
+
 
 class Profile(Survey):
     """The integral of `expr` over (low, high) to `bits` bits."""
@@ -116,15 +121,15 @@ class Profile(Survey):
         side = mp.sign(tail.step)
         if abs(tail.step) < 1:
             return False
-        far = side * max(2 * self.bits, 2 * side * (tail.a if side > 0 else tail.b))
-        here, beyond = (abs(self.sample(tail.axis, far + side * k)) for k in (0, 2))
+        far = side * 2 * max(self.bits, side * tail.edge)
+        here, beyond = (abs(self._at(tail.axis, far + side * k, True)) for k in (0, 2))
         order = mp.log(here / beyond) if here and beyond else 0
         return bool(0.5 < order < _MAX_ORDER and abs(order - mp.nint(order)) < 1e-12)
 
     def _whole_tail(self, tail: Panel, bits: int) -> Panel:
         """One rule in the angle whose cotangent is exp(u/2), where a regular tail is smooth."""
         axis, side = tail.axis, mp.sign(tail.step)
-        edge = side * (tail.a if side > 0 else tail.b)
+        edge = side * tail.edge
         half = mp.atan(mp.exp(-edge / 2)) / 2
         nodes, weights, outward = gauss_rule(8 * (bits // 20 + 1), self.precision)
 
@@ -140,7 +145,7 @@ class Profile(Survey):
         # All that was seen beyond the last node must agree with the rule's polynomial.
         seen = [side * u for u in self.samples[axis] if side * u > us[0]]
         values = [height(u) for u in us]
-        miss = max(abs(polynomial(u) - height(u)) for u in (edge, *seen))
+        miss = max(abs(polynomial(u) - height(u)) for u in (edge, 2 * max(self.bits, edge), *seen))
         return replace(
             tail, error=half * miss, value=half * mp.fdot(weights, values), integrated=True
         )
@@ -152,9 +157,9 @@ class Profile(Survey):
             worst = max(p.error for p in panels)
             if worst <= allowed:
                 break
-            if len(panels) > MAX_PANELS:
+            if len(panels) > MAX_PANELS + 60 * sum(map(len, self.peaks.values())):
                 raise TooComplex(
-                    f"the integral over {self.x.name} needs more than {MAX_PANELS} panels, so it "
+                    f"the integral over {self.x.name} needs over {len(panels):,} panels, so it "
                     "oscillates or jumps too often. Smooth the model or narrow the range."
                 )
             bar = max(allowed, worst / 256)
@@ -174,6 +179,11 @@ class Profile(Survey):
 
     def quantile(self, share: Real, upper: bool) -> tuple[Real, Real]:
         """The point with this share of the mass below it (or above), and the scale of its error."""
+        if share < self.floor:
+            raise TooComplex(
+                f"the density of {self.x.name} oscillates too long to reach this tail. Ask for a "
+                "milder one."
+            )
         wanted = share * self.total
         allowed, left = wanted * self._eps, wanted
         stack = list(self.panels) if upper else self.panels[::-1]

@@ -14,6 +14,7 @@ from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.profile import profile
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.survey import Survey
 
 _DIRECT = 3000  # ranges up to this long are added term by term
 _MAX_STEPPED = 30_000
@@ -40,12 +41,25 @@ def _end_correction(f: Callable[[int], Real], start: int, side: int, allowed: Re
     raise TooComplex("a long sum is too irregular for the digits asked. Ask for fewer.")
 
 
-def integer_peaks(f: Callable[[int], Real], low: Expr, high: Expr, marks: list[int]) -> list[int]:
-    """The local maxima of |f| that a widening search from the ends and the marks brackets."""
+def _between_integers(expr: Expr, x: Expr, low: Expr, high: Expr) -> list[int]:
+    """Where a formula that may turn many times peaks, as a function of a real number."""
+    smooth = not expr.has(sp.floor, sp.ceiling, sp.Piecewise, Indicator)
+    if not (smooth and (landmarks.waves(expr, x) or landmarks.is_tangled(expr, x))):
+        return []
+    survey = Survey(expr, x, low, high, 50, weighted=False)
+    with survey.working():
+        return [int(axis.point(u)[0]) for axis, peaks in survey.peaks.items() for u, _ in peaks]
+
+
+def integer_peaks(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> list[int]:
+    """The local maxima of |expr| that a widening search from the ends and the centres brackets."""
+    f, marks = on_integers(expr, x, bits), [int(c) for c in landmarks.centres(expr, x)]
     anchors = [int(end) for end in (low, high) if end.is_Integer] + marks[:20] or [0]
     offsets = [0, *(side * round(1.6**k) for k in range(90) for side in (-1, 1))]
     first, last = (int(end) if end.is_Integer else float(end) for end in (low, high))
-    points = sorted({a + d for a in anchors for d in offsets if first <= a + d <= last})
+    near = {a + d for a in anchors for d in offsets}
+    near |= {k + d for k in _between_integers(expr, x, low, high) for d in (-1, 0, 1, 2)}
+    points = sorted(k for k in near if first <= k <= last)
     found = []
     for i, b in enumerate(points):
         a, c = points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)]
@@ -73,7 +87,7 @@ def _stepped(
 ) -> tuple[Real, Real]:
     """A sum with jumps is no integral, so it is added term by term wherever it matters."""
     g, terms = on_integers(smooth, x, 30), dict[int, Real]()
-    peaks = integer_peaks(g, low, high, [int(c) for c in landmarks.centres(smooth, x)])
+    peaks = integer_peaks(smooth, x, low, high, 30)
     top, found = max((abs(g(k)) for k in peaks), default=mp.zero), mp.zero
     for k, side in ((peak, side) for peak in peaks for side in (-1, 1)):
         while low <= k <= high and abs(g(k)) * (1 + abs(k)) > mp.ldexp(
@@ -104,8 +118,7 @@ def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real,
         ]
         if steps:
             return _stepped(f, expr / sp.Mul(*steps), x, low, high, bits)
-        marks = [int(c) for c in landmarks.centres(expr, x)]
-        peaks = integer_peaks(on_integers(expr, x, 50), low, high, marks)
+        peaks = integer_peaks(expr, x, low, high, 50)
         if not peaks:
             return mp.zero, mp.zero
         allowed = max(abs(f(k)) for k in peaks) * mp.ldexp(1, -bits - 8)

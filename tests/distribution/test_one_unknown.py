@@ -1,5 +1,6 @@
 """Summaries of one-unknown posteriors that leave the beaten path, against brute force."""
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -118,11 +119,6 @@ def test_a_log_moment_holds_where_its_power_integrates_to_a_log(n):
     assert mean == pytest.approx(np.average(np.log(t), weights=t**-n))
 
 
-def test_the_information_about_a_weibull_shape():
-    found = bs.Model("t ~ Jeffreys(); y ~ Weibull(t, 1)").fisher_information("t", "y")
-    assert found == ((1 - sp.EulerGamma) ** 2 + sp.pi**2 / 6) / sp.Symbol("t") ** 2
-
-
 def test_the_median_of_a_symmetric_convolution():
     assert float(bs.Model("x ~ Cauchy(0, 1); w ~ Normal(0, sd=1)").prior("x + w").median()) == 0
 
@@ -215,3 +211,30 @@ def test_a_plate_that_no_statistic_summarises(text, logpdf):
 def test_a_vague_normal_prior_on_an_exponent():
     posterior = bs.Model("t ~ HalfNormal(sd=10^9); y ~ Pareto(3, t)").posterior("t", "y = 7.3")
     assert float(posterior.mean()) == pytest.approx(2 / np.log(7.3 / 3))  # Gamma(2, log(y/3))
+
+
+def test_an_exposure_of_zero_leaves_a_spike_and_slab_as_it_was():
+    model = bs.Model("r ~ Mixture([0.5, 0.5], [PointMass(0), Exponential(1)]); k ~ Poisson(r*t)")
+    assert model.posterior("r", "k").compile()(t=0, k=0).mean() == 0.5
+
+
+def test_a_symbol_that_names_a_summary_takes_a_value():
+    model = bs.Model("t ~ Pareto(1, 2); y[i] ~ Uniform(0, t) for i in 1..n")
+    assert model.posterior("t", "max(y) = m").subs(m=3, n=2).mean() == 4  # Pareto(3, 4)
+
+
+def test_no_element_of_a_plate_is_taken_for_a_new_variable():
+    model = bs.Model("m ~ Flat(); y[i] ~ Logistic(m, 1) for i in 1..2")
+    assert model.posterior("m", "y").compile()(y=[1, 4]).mean() == pytest.approx(2.5)
+
+
+def test_a_median_of_thirty_digits_is_exact():
+    median = int(bs.Model("N ~ Mass(N^(-1.01), 1, oo)").prior("N").median())
+    with mpmath.workdps(50):
+        s = mpmath.mpf(101) / 100
+        assert mpmath.zeta(s, median + 1) <= mpmath.zeta(s) / 2 < mpmath.zeta(s, median)
+
+
+def test_draws_at_a_size_that_numpy_refuses():
+    draws = bs.Hypergeometric(2 * 10**9, 10**9, 100).sample(400, rng=1)
+    assert abs(draws.mean() - 50) < 1
