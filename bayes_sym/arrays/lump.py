@@ -28,6 +28,7 @@ def lobatto(count: int) -> tuple[Array, Array]:
 
 NODES, _RULES = lobatto(24)
 _PROBES = np.outer([-1, 1], 1.5 ** np.arange(2, 15)).reshape(-1, 1)
+_FAR = np.array([[[-100.0], [100.0]], [[-200.0], [200.0]]])
 _BLOCK = 1400  # panels evaluated together, so that their nodes stay in cache
 _FIRST_WIDTH = 4.2
 _MOST_PANELS = 150  # and about one more for each unit of the log of the floor
@@ -268,7 +269,10 @@ class Lump:
             for order in range(3):
                 sums[order, rays] += np.einsum("k,kr->r", _RULES[0], terms)
                 terms = terms * step
-        return sums[:, : self.size] + sums[:, self.size :] + 0 * self.total
+        # A tail that is too faint for the march to follow may still make a moment infinite.
+        near, far = (self._log_height(t + np.zeros(self.size), None, True) for t in _FAR)
+        is_heavy = (np.isfinite(far) & (far > near - 1e-3)).any(0)
+        return kept(~is_heavy, sums[:, : self.size] + sums[:, self.size :] + 0 * self.total)
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and the variance, as far as the reach's order goes."""

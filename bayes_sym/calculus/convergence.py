@@ -10,7 +10,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import product
 from bayes_sym.algebra.rational import coefficients, is_zero
 from bayes_sym.calculus.integrand import Integrand
-from bayes_sym.numeric.landmarks import divergence
+from bayes_sym.numeric import divergence
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import Between, Cumulative, Indicator
 from bayes_sym.numeric.substitution import put
@@ -128,9 +128,24 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
     return End(condition, sign)
 
 
+def _is_plain_number(p: Integrand) -> bool:
+    return p.is_numeric and not any(f.shape[0].has(sp.Integral) for f in p.kernel.of("other"))
+
+
 def ends(p: Integrand) -> list[End] | None:
     """What the integral needs at each end; None if that cannot be told without numbers."""
     found, facts = [], p.outer
+    divisors = [
+        f
+        for f in p.kernel.of("rise", "fall", "quadratic", "other")
+        if f.weight.is_number and f.weight < 0 and 0 in p.facts.signs(f.power(p.x)[0])
+    ]
+    if divisors and not p.discrete:
+        if _is_plain_number(p):
+            signs = divergence.inside(product(p.kernel.powers), p.x, p.low, p.high)
+            found += [End(_NEVER, S(sign)) for sign in signs]
+        elif any(f.kind != "other" and {-1, 1} <= p.facts.signs(f.power(p.x)[0]) for f in divisors):
+            return None
     for _, (centre, spread), w in p.kernel.of("quadratic") if not p.discrete else ():
         # With no spread, the centre is a pole.
         lone = len(p.kernel.features) == 1 and facts.undecided(within(centre, p.low, p.high)) == ()
@@ -141,13 +156,10 @@ def ends(p: Integrand) -> list[End] | None:
             verdict = _at_infinity(p, side, facts)
         else:
             verdict = End(_ALWAYS) if p.discrete else _at_point(p, end, facts)
-        if (
-            verdict is None
-            and p.is_numeric
-            and not any(f.shape[0].has(sp.Integral) for f in p.kernel.of("other"))
-        ):
-            sign = divergence(product(p.kernel.powers), p.x, p.low, p.high, side > 0)
-            verdict = End(_NEVER if sign else _ALWAYS, S(sign))
+        if verdict is None and _is_plain_number(p):
+            signs = divergence.at_end(product(p.kernel.powers), p.x, p.low, p.high, side > 0)
+            found += [End(_NEVER, S(sign)) for sign in signs]
+            continue
         if verdict is None:
             return None
         found.append(verdict)

@@ -201,13 +201,9 @@ class Joint:
         """The whole part of a continuous unknown as one more unknown, to be summed over."""
         free = self._continuous - keep
         parts = [e for f in self.factors for t in f.terms for pair in t.powers for e in pair]
-        parts += [
-            e[0]
-            for f in self.factors
-            for t in f.terms
-            for e in t.equations
-            if pivots(e[0], self.facts)
-        ]
+        terms = [t for f in self.factors for t in f.terms]
+        gaps = (gap for t in terms for gap, _ in (*t.equations, *t.region) if gap.has(sp.floor))
+        parts += [gap for gap in gaps if pivots(gap, self.facts)]
         for floor in (f for part in parts if part.args for f in part.atoms(sp.floor)):
             if mentions(floor, free) and not varies(floor):
                 k, x = sp.Symbol(f"k{len(self.facts.unknowns)}'"), floor.args[0]

@@ -17,8 +17,18 @@ from bayes_sym.numeric.substitution import conditional
 _MAX_CONDITIONS = 14  # with more, each term carries its own condition
 
 
+def _weighty(term: Term) -> Region:
+    """An infinite term counts only where its weight is not 0."""
+    return tuple(
+        Constraint(base, "!=")
+        for base, exponent in (collected(term.powers) if term.is_infinite else ())
+        if exponent.is_Rational and exponent > 0 and base.free_symbols and base.is_polynomial()
+    )
+
+
 def _within(terms: Terms, facts: Facts) -> list[Term]:
-    return [replace(t, region=r) for t in terms if (r := facts.undecided(t.region)) is not None]
+    regions = (facts.undecided((*t.region, *_weighty(t))) for t in terms)
+    return [replace(t, region=r) for t, r in zip(terms, regions, strict=True) if r is not None]
 
 
 def lowest(terms: Terms) -> list[Term]:

@@ -13,7 +13,13 @@ from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, merged
-from bayes_sym.calculus import expansion_rules, kernel_rules, substitution_rules, table_rules
+from bayes_sym.calculus import (
+    expansion_rules,
+    kernel_rules,
+    parts_rules,
+    substitution_rules,
+    table_rules,
+)
 from bayes_sym.calculus.cases import split, switches
 from bayes_sym.calculus.convergence import End, ends
 from bayes_sym.calculus.integrand import Close, Integrand, Rule
@@ -52,18 +58,18 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     expansion_rules.exact_polynomial,
     kernel_rules.truncated_kernel,
     expansion_rules.symbolic_polynomial,
-    expansion_rules.by_parts,
+    parts_rules.by_parts,
     expansion_rules.log_factor,
     expansion_rules.sum_of_products,
     substitution_rules.shift_and_scale,
     table_rules.two_lorentzians,
     table_rules.partial_fractions,
     table_rules.frullani,
-    expansion_rules.against_wave,
+    parts_rules.against_wave,
     expansion_rules.polynomial_factor,
-    expansion_rules.against_exponential,
+    parts_rules.against_exponential,
     expansion_rules.swap_order,
-    expansion_rules.against_tail,
+    parts_rules.against_tail,
     table_rules.special_integral,
     table_rules.quadrant,
     substitution_rules.inner_function,
@@ -133,10 +139,25 @@ def _around_poles(term: Term, x: Expr, facts: Facts) -> list[Term]:
     """Split where a line below the fraction bar may vanish, so that a pole is always an end."""
     terms = [term]
     for base, exponent in collected(term.parted([x])[1]):
-        below = exponent.is_Integer and exponent < 0 and len(coefficients(base, x) or ()) == 2
-        if below and {-1, 1} <= facts.given(term.region).signs(base):
+        if not (exponent.is_Integer and exponent < 0):
+            continue
+        signs = facts.given(term.region).signs(base)
+        if x in facts.integers and 0 in signs and coefficients(base, x, 2):
+            terms = [new for t in terms for new in _beside_a_mass(t, base, exponent, signs)]
+        elif {-1, 1} <= signs and len(coefficients(base, x) or ()) == 2:
             terms = [t.on([above(sign * base)]) for t in terms for sign in (1, -1)]
     return terms
+
+
+def _beside_a_mass(term: Term, base: Expr, exponent: Expr, signs: frozenset[int]) -> list[Term]:
+    """On the integers a pole has mass of its own, so the sum is infinite if it is reached."""
+    others = tuple(pair for pair in collected(term.powers) if pair[0] != base)
+    sides = signs - {0}
+    at_pole = (
+        replace(term, powers=(*others, (S(sign), S.One), (sp.oo, S.One))).on([equal(base)])
+        for sign in {side ** abs(int(exponent)) for side in sides or {1}}
+    )
+    return [*(term.on([above(side * base)]) for side in sides), *at_pole]
 
 
 def finite_values(term: Term, x: Expr, facts: Facts) -> range | None:

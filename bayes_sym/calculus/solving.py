@@ -21,6 +21,7 @@ from bayes_sym.calculus.cases import as_factors
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.build import power
 from bayes_sym.numeric.special import Cumulative, Indicator, Phi, StudentCDF
+from bayes_sym.numeric.substitution import put
 
 
 class Branch(NamedTuple):
@@ -125,6 +126,8 @@ def _undone(f: Expr, sign: int, value: Expr, op: str, x: Expr, facts: Facts) -> 
     if branches is None:
         return None
     options: list[Region] = []
+    if f.is_Pow and not mentions(f.exp, (x,)) and not facts.nonzero(f.exp):
+        options.append((equal(f.exp), Constraint(sign * (1 - value), op)))
     for where, direction, inverse, low, high, attained in branches:
         image = within(value, low, high, ">=" if attained else ">")
         inside = facts.undecided((*image, *where))
@@ -382,8 +385,11 @@ def _may_be_level(gap: Expr, x: Expr, facts: Facts) -> bool:
     """Can it vanish on a whole stretch of x, as floor(x) does, or c x where c is 0?"""
     if gap.has(sp.floor):
         return True
-    scales = coefficients(gap, x) or [gap.as_independent(x, as_Add=False)[0]]
-    continuous = facts.unknowns - facts.integers
+    continuous, line = facts.unknowns - facts.integers, coefficients(gap, x)
+    for s in () if line else gap.free_symbols - continuous - {x}:
+        if not facts.nonzero(s) and put(gap, {s: S.Zero}) == 0:
+            return True
+    scales = line or [gap.as_independent(x, as_Add=False)[0]]
     return not any(mentions(c, continuous) or facts.nonzero(c) for c in scales)
 
 

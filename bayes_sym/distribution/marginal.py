@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Label, mentions
-from bayes_sym.algebra.constraints import above, at_least, boolean, within
+from bayes_sym.algebra.constraints import above, at_least, boolean, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
@@ -314,7 +314,13 @@ class Marginal:
 
     def _at_atom(self, value: Expr) -> Expr:
         extra = self.density_terms(value) if self.discrete and not value.has(Label) else []
+        extra += [t.on([equal(value, v)]) for v in self.may_meet(value) for t in self.atoms[v]]
         return ratio([*self.atoms[value], *extra], self.constant, self.facts)
+
+    def may_meet(self, value: Expr) -> list[Expr]:
+        """The other atoms that fall on this one for some values of the constants."""
+        others = (v for v in self.atoms if v != value and (v.free_symbols or value.free_symbols))
+        return [v for v in others if not self.facts.nonzero(v - value)]
 
     def tail(self, at: Expr, upper: bool, facts: Facts | None = None) -> Expr:
         """P(target <= at), or if `upper`, P(target > at)."""

@@ -24,7 +24,7 @@ from bayes_sym.arrays.tables import Part, Tables
 from bayes_sym.calculus.kernel import Feature, Kernel
 from bayes_sym.calculus.maximum import UNDECIDED
 from bayes_sym.calculus.solving import Span
-from bayes_sym.distribution import quantiles, summaries
+from bayes_sym.distribution import quantiles, regions, summaries
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.nodes import Opaque
@@ -180,7 +180,7 @@ class Plan:
         if not (law and law.family.quantile):
             return []
         if summary == "hpd":
-            pieces = quantiles.highest_density(m, 1 - 2 * TAIL) if m.law else None
+            pieces = regions.highest_density(m, 1 - 2 * TAIL) if m.law else None
             return list(pieces[0]) if pieces else []
 
         def at(p: Expr) -> Expr:

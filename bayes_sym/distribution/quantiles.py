@@ -1,36 +1,26 @@
-"""Quantiles and highest-density regions: by formula, by inverting the CDF, or as a root node."""
+"""Quantiles: by formula, by inverting the CDF, or as a root node."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations, groupby
+from itertools import combinations
 
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import within
-from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.maximum import climb, continuous_mode
-from bayes_sym.calculus.outcomes import lowest
 from bayes_sym.calculus.peaks import disjoint
 from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.marginal import Marginal
+from bayes_sym.distribution.masses import BITS, quantile_of_masses
 from bayes_sym.errors import TooComplex
+from bayes_sym.numeric import divergence
 from bayes_sym.numeric.evaluate import ascending, evaluate, rounded, sign_of
-from bayes_sym.numeric.landmarks import divergence
-from bayes_sym.numeric.nodes import Preimage, Quantile, RegionEnd, bind, region_of
-from bayes_sym.numeric.precision import Real, infinite, mp
-from bayes_sym.numeric.profile import profile
-from bayes_sym.numeric.series import on_integers
+from bayes_sym.numeric.nodes import Preimage, Quantile, bind
+from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.special import Between, PhiInverse
 from bayes_sym.numeric.substitution import put
-
-_BITS = 160  # masses that agree to about this many bits are equal
-_MAX_LISTED = 3000
-_MAX_WALKED = 400
-_MAX_REGION = 200_000
 
 
 def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
@@ -86,7 +76,7 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
 def _has_false_pole(m: Marginal) -> bool:
     """Are there poles that cancel between terms? Quadrature beside one takes endless digits."""
     return len(m.spans) > 1 and any(
-        m.symbols or divergence(term.value, m.x, low, high, end is high)
+        m.symbols or divergence.at_end(term.value, m.x, low, high, end is high)
         for term, low, high in m.spans
         for base, exponent in term.powers
         for end in (low, high)
@@ -133,73 +123,6 @@ def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     return Quantile(*bind(density, m.x), low, high, share) if found is None else found
 
 
-def _weigher(m: Marginal) -> Callable[[Expr], Real]:
-    """The unnormalised mass of a value."""
-    stretches = [(on_integers(term.value, m.x, _BITS), *ends) for term, *ends in m.spans]
-
-    def weight(value: Expr) -> Real:
-        own = (f(int(value)) for f, a, b in stretches if value.is_Integer and a <= value <= b)
-        return mp.fsum([*own, *(evaluate(term.value, _BITS) for term in m.atoms.get(value, ()))])
-
-    return weight
-
-
-def masses(m: Marginal) -> Iterator[tuple[Expr, Real]] | None:
-    """Each value in order with its unnormalised mass, if the list is short."""
-    if any(not high - low < _MAX_LISTED for _, low, high in m.spans):
-        return None
-    values = [*m.atoms, *(S(k) for _, low, high in m.spans for k in range(low, high + 1))]
-    order, weight = values if m.has_labels else ascending(set(values)), _weigher(m)
-    return ((value, weight(value)) for value in dict.fromkeys(order))
-
-
-def _whole_weight(m: Marginal) -> Real:
-    return mp.fsum(evaluate(term.value, _BITS) for term in lowest(m.constant))
-
-
-def _of_masses(m: Marginal, p: Expr) -> Expr:
-    slack = 1 - mp.ldexp(1, 20 - _BITS)
-    if (listed := masses(m)) is not None:
-        table = [pair for pair in listed if pair[1]]
-        left = evaluate(p, _BITS) * mp.fsum(mass for _, mass in table) * slack
-        return next(value for value, mass in table if (left := left - mass) <= 0)
-    if not m.law and m.ends[0].is_Integer and evaluate(1 - p) > 1e-20:
-        # Each tail of an unnamed law is a derivation, which costs as much as many masses.
-        left, weight = evaluate(p, _BITS) * _whole_weight(m) * slack, _weigher(m)
-        for k in range(m.ends[0], m.ends[0] + _MAX_WALKED):
-            if (left := left - weight(S(k))) <= 0:
-                return S(k)
-    # The tail of an endless sum closes more often than its start does.
-    upper = bool(p > (S.Half if m.law or m.ends[1].is_finite else S.One / 1000))
-    goal = 1 - p if upper else p
-
-    def reached(k: int) -> bool:
-        bits = 100 + k.bit_length()  # neighbours far out differ only in the last of these
-        with mp.workprec(bits):
-            excess = evaluate(m.tail(S(k), upper), bits) / evaluate(goal, bits) - 1
-            return bool((-excess if upper else excess) >= -mp.ldexp(1, 10 - bits))
-
-    low, high = m.ends
-    centre = m.law and m.law.formula("mean")
-    start = (
-        int(evaluate(centre))
-        if centre and centre.is_finite
-        else int(next((e for e in (low, high) if e.is_finite), 0))
-    )
-    side, step = -1 if reached(start) else 1, 1
-    while reached(start + side * step) == (side < 0):
-        start, step = start + side * step, 2 * step if step < 2**20 else step**2
-        if step > 2**3000:
-            raise TooComplex(
-                "this quantile is too far out to be written down. Ask for a milder tail."
-            )
-    a, b = sorted((start, start + side * step))
-    while b - a > 1:
-        middle = (a + b) // 2
-        a, b = (a, middle) if reached(middle) else (middle, b)
-    return S(b)
-
-
 def quantile(m: Marginal, p: Expr) -> Expr | None:
     """The smallest x with F(x) >= p; None if that takes numbers."""
     if m.law and (formula := m.law.formula("quantile", p)) is not None and p not in (0, 1):
@@ -228,9 +151,9 @@ def _plain_quantile(m: Marginal, p: Expr) -> Expr | None:
             f"{m.solution.name} has endlessly many atoms off the integers. Ask for the quantile of"
             " a whole-numbered formula."
         )
-    with mp.workprec(_BITS):
+    with mp.workprec(BITS):
         if not m.has_density:
-            return _of_masses(m, p)
+            return quantile_of_masses(m, p)
     below = S.Zero
     for value in ascending(m.atoms):
         reached = m.tail(value, False)
@@ -240,117 +163,3 @@ def _plain_quantile(m: Marginal, p: Expr) -> Expr | None:
             return value
         below += m.mass(value)
     return _of_density(m, p, (p - below) / (1 - sp.Add(*map(m.mass, m.atoms))))
-
-
-def _likeliest(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]]:
-    """The fewest likeliest values that reach the level, with all that tie with the last."""
-    listed = masses(m)
-    if listed is None:
-        low, high = (_of_masses(m, p) for p in ((1 - level) / 10**6, 1 - (1 - level) / 10**6))
-        if high - low > _MAX_REGION:
-            raise TooComplex(f"the region spans more than {_MAX_REGION:,} values. Use interval().")
-        weight, whole = _weigher(m), _whole_weight(m)
-        table = [(S(k), weight(S(k))) for k in range(low, high + 1)]
-    else:
-        table = list(listed)
-        whole = mp.fsum(mass for _, mass in table)
-    slack = 1 - mp.ldexp(1, 20 - _BITS)
-    left = evaluate(level, _BITS) * whole * slack
-    bar = next(
-        mass
-        for mass in sorted((mass for _, mass in table), reverse=True)
-        if (left := left - mass) <= 0
-    )
-    runs = [
-        [value for value, _ in run]
-        for inside, run in groupby(table, lambda pair: pair[1] >= bar * slack)
-        if inside
-    ]
-    return (
-        [(v, v) for run in runs for v in run]
-        if m.has_labels
-        else [(run[0], run[-1]) for run in runs]
-    )
-
-
-def _by_shape(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]] | None:
-    """The region of a symmetric or monotone density is a pair of quantiles."""
-    if len(m.spans) != 1 and not m.law:
-        return None
-    low, high = m.ends
-    span = m.spans[0]._replace(
-        term=Term(m.terms[0].powers) if len(m.spans) > 1 else m.spans[0].term, low=low, high=high
-    )
-    features = m.kernel(span).features
-    central = (
-        infinite(low)
-        and infinite(high)
-        and len(features) == 1
-        and features[0].kind in ("square", "quadratic", "distance")
-    )
-    mode = continuous_mode(m.spans, m.x, m.facts)
-    if central or not features:
-        tails = ((1 - level) / 2, (1 + level) / 2)
-    elif (
-        len(m.spans) == 1
-        and mode in (low, high)
-        and not any(f.kind == "other" for f in features)
-        and _is_monotone(m, mode == low)
-    ):
-        tails = (S.Zero, level) if mode == low else (1 - level, S.One)
-    else:
-        return None
-    return [(quantile(m, tails[0]), quantile(m, tails[1]))]
-
-
-def _is_monotone(m: Marginal, falling: bool) -> bool:
-    found = climb(m.kernel(m.spans[0]), *m.ends, m.facts)
-    sign = -1 if falling else 1
-    return bool(
-        found and m.facts.nonnegative(sign * found.start) and m.facts.nonnegative(sign * found.end)
-    )
-
-
-def _dense_pieces(m: Marginal, share: Expr) -> list[tuple[Expr, Expr]]:
-    """A monotone function's region is sought in the unknown, whose tails are milder."""
-    base, way = monotone_base(m) or (m, 0)
-    slope = tidy(way * m.target.diff(base.x), m.joint.known())
-    if not m.joint.known().positive(slope):
-        base, way, slope = m, 0, S.One
-    kernel, x = bind(base.whole_density(), base.x)
-    args, slope = (kernel, x, *base.ends), put(slope, {base.x: x})
-    pieces = region_of(profile(*args, 96), share, slope)
-
-    def end(k: int) -> Expr:
-        axis, *us = pieces[k // 2][k % 2]
-        inner = (axis.low, axis.high)[k % 2]
-        if not mp.isinf(us[k % 2]):
-            inner = RegionEnd(*args, share, k, *[slope] * slope.has(x))
-        if way and inner == base.ends[k % 2]:
-            return m.ends[(k + (way < 0)) % 2]
-        return put(m.target, {base.x: inner}) if way else inner
-
-    ends = [end(k) for k in range(2 * len(pieces))][:: way or 1]
-    return list(zip(ends[::2], ends[1::2], strict=True))
-
-
-def highest_density(m: Marginal, level: Expr) -> list[tuple[Expr, Expr]] | None:
-    """The pieces of the highest-density region; None if that takes numbers."""
-    if m.has_density and not m.atoms and (found := _by_shape(m, level)):
-        return found
-    if m.symbols or level.free_symbols:
-        return None
-    if not m.has_density:
-        with mp.workprec(_BITS):
-            return _likeliest(m, level)
-    points = sorted(m.atoms, key=lambda value: -evaluate(m.mass(value)))
-    for count in range(1, len(points) + 1):  # an atom is denser than any density
-        if sign_of(sp.Add(*map(m.mass, points[:count])) - level) != -1:
-            return [(value, value) for value in ascending(points[:count])]
-    held = sp.Add(*map(m.mass, points))
-    share = (level - held) / (1 - held)
-    pieces = _dense_pieces(m, share)
-    apart = [
-        (v, v) for v in points if not any(sign_of(v - a) != -1 != sign_of(b - v) for a, b in pieces)
-    ]
-    return sorted(pieces + apart, key=lambda piece: evaluate(piece[0]))

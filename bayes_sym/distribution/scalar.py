@@ -18,7 +18,7 @@ from bayes_sym.algebra.terms import put_all
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.maximum import UNDECIDED
 from bayes_sym.calculus.outcomes import total
-from bayes_sym.distribution import quantiles, summaries
+from bayes_sym.distribution import quantiles, regions, summaries
 from bayes_sym.distribution.deferred import Task, deferred
 from bayes_sym.distribution.display import Displayed
 from bayes_sym.distribution.marginal import Marginal
@@ -245,7 +245,7 @@ class Distribution(Displayed):
     def hpd(self, level: Any = 0.95) -> list[tuple[Expr, Expr]]:
         """The pieces of the smallest region with this probability."""
         share = probability(level, "the level")
-        found = quantiles.highest_density(self._proper("credible region", numeric=False), share)
+        found = regions.highest_density(self._proper("credible region", numeric=False), share)
         if found is None:
             found = [
                 (

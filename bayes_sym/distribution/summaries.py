@@ -13,7 +13,8 @@ from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks
 from bayes_sym.distribution.marginal import Marginal
-from bayes_sym.distribution.quantiles import masses, monotone_base
+from bayes_sym.distribution.masses import masses
+from bayes_sym.distribution.quantiles import monotone_base
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import ascending, evaluate, rational
 from bayes_sym.numeric.precision import infinite, mp
@@ -81,7 +82,7 @@ def variance(m: Marginal) -> Expr:
 
 
 def _likeliest(m: Marginal) -> Expr:
-    if len(m.atoms) > _MAX_COMPARED:
+    if len(m.atoms) > _MAX_COMPARED or any(map(m.may_meet, m.atoms)):
         return UNDECIDED
     weights = {value: total(terms, m.facts) for value, terms in m.atoms.items()}
     branches = []

@@ -39,7 +39,6 @@ _MPMATH = {
     sp.zeta: mp.zeta,
     sp.lowergamma: lambda a, x: mp.gammainc(a, 0, x),
     sp.uppergamma: mp.gammainc,
-    sp.ceiling: mp.ceil,
     sp.Abs: abs,
     sp.Max: max,
     sp.Min: min,
@@ -190,6 +189,24 @@ def _call(function: Callable[..., Real], arguments: Sequence[Node]) -> Node:
     return node
 
 
+def _whole_part(argument: Node, rounded: Callable[[Raw], Raw]) -> Node:
+    """A floor or a ceiling, with as many bits as it takes to see which side of a step it is on."""
+
+    def node(point: Point, prec: int) -> Raw:
+        bits = 64
+        while (x := argument(point, bits))[1]:
+            nearest: Raw = lib.mpf_nint(x)
+            gap = lib.mpf_sub(x, nearest)
+            if gap[1] and _size(gap) > _size(x) - bits + 8:
+                return rounded(x)
+            if bits > _reach(point) + 300 + min(_size(x), CANCELLATION_BITS):
+                return nearest
+            bits *= 2
+        return x
+
+    return node
+
+
 def _near_zero(node: Node, argument: Node, is_even: bool) -> Node:
     """sin x is x to every digit for a tiny x, where mpmath would want as many digits of pi."""
 
@@ -309,6 +326,8 @@ def _compound(expr: Expr, variables: tuple[Expr, ...]) -> Node:
         return _exp(parts[0])
     if isinstance(expr, sp.log):
         return _log(parts[0])
+    if isinstance(expr, sp.floor | sp.ceiling):
+        return _whole_part(parts[0], lib.mpf_floor if isinstance(expr, sp.floor) else lib.mpf_ceil)
     name = type(expr).__name__
     function = getattr(expr, "compute", None) or _MPMATH.get(type(expr)) or getattr(mp, name, None)
     if function is None or expr.is_Atom:

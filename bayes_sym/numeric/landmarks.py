@@ -1,15 +1,13 @@
 """What an integrand's own formula says about where to look: kinks, centres, scales and ends."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
 from sympy.core.relational import Relational
 
-from bayes_sym.numeric.evaluate import evaluate, function_of
-from bayes_sym.numeric.precision import Real, exclusive, mp
-from bayes_sym.numeric.roots import Axis
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import Real, mp
 
 
 def zeros(expr: Expr, x: Expr, value: Expr = sp.S.Zero) -> list[Expr]:
@@ -42,11 +40,17 @@ def _within(expr: sp.Basic, x: Expr) -> Iterator[sp.Basic]:
             yield from _within(arg, x)
 
 
-def switches(expr: Expr, x: Expr) -> set[Expr]:
+def switches(expr: Expr, x: Expr, poles_only: bool = False) -> set[Expr]:
     """Expressions at whose zeros `expr` may have a jump, a kink or a pole."""
     found: set[Expr] = set()
     for part in _within(expr, x):
-        if isinstance(part, Relational):
+        if isinstance(part, sp.tan):
+            found.add(sp.cos(part.args[0]))
+        elif part.is_Pow and part.exp.is_number and evaluate(part.exp) < 0:
+            found.add(part.base.args[0] if isinstance(part.base, sp.Abs) else part.base)
+        elif poles_only:
+            continue
+        elif isinstance(part, Relational):
             found.add(part.lhs - part.rhs)
         elif isinstance(part, sp.Max | sp.Min):
             found.update(a - b for i, a in enumerate(part.args) for b in part.args[:i])
@@ -103,35 +107,3 @@ def scale_bits(*exprs: Expr) -> int:
     """How far, in powers of two, the numbers in these expressions stray from 1."""
     numbers = {n for expr in exprs for n in expr.atoms(sp.Rational) if n != 0}
     return min(2000, max((abs(n.p.bit_length() - n.q.bit_length()) for n in numbers), default=0))
-
-
-@lru_cache(maxsize=256)
-@exclusive
-def divergence(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> int:
-    """0 if the integral converges at that end of the range, otherwise the sign of its infinity.
-
-    On the Axis a convergent end decays faster than 1/|u|. The decay is read off far beyond every
-    scale in the formula, where only the leading term is left.
-    """
-    f, axis = function_of(expr, x), Axis(low, high)
-    far = (128 + 4 * scale_bits(expr, low, high)) * (1 if upper else -1)
-    with mp.workprec(80):
-        if mp.isinf(f(axis.point(mp.mpf(2 * far))[0], 64)):
-            far //= 8  # a normal tail below the fraction bar counts as 0 that far out
-        near_value, far_value = (
-            f(place, 64) * jacobian
-            for place, jacobian in (axis.point(mp.mpf(k * far)) for k in (1, 2))
-        )
-        if not far_value or mp.isnan(far_value):
-            return 0
-        if mp.isinf(far_value):
-            return int(mp.sign(far_value))
-        ratio = abs(far_value / near_value) if near_value else mp.inf
-        if ratio > 1 - mp.ldexp(1, -50):
-            return int(mp.sign(far_value))
-        if ratio < 0.49:
-            return 0
-        # A slow power of x squares its ratio over twice the distance; a power of log x repeats it.
-        place, jacobian = axis.point(mp.mpf(4 * far))
-        next_ratio = abs(f(place, 64) * jacobian / far_value)
-        return int(mp.sign(far_value)) if next_ratio > ratio**1.5 else 0

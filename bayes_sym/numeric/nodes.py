@@ -10,8 +10,8 @@ import sympy as sp
 from sympy import Expr
 from sympy.core.evalf import evalf_table
 
+from bayes_sym.numeric import divergence
 from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of
-from bayes_sym.numeric.landmarks import divergence
 from bayes_sym.numeric.level_sets import Stretch, highest_region
 from bayes_sym.numeric.precision import Real, mp, tier, to_relative
 from bayes_sym.numeric.profile import Profile, profile
@@ -21,8 +21,11 @@ from bayes_sym.numeric.substitution import put
 from bayes_sym.numeric.survey import Survey
 
 
-def _infinity(expr: Expr, x: Expr, low: Expr, high: Expr, ends: list[bool]) -> Real | None:
-    signs = {divergence(expr, x, low, high, upper) for upper in ends} - {0}
+def _infinity(
+    expr: Expr, x: Expr, low: Expr, high: Expr, ends: list[bool], between: bool = False
+) -> Real | None:
+    signs = {sign for upper in ends for sign in divergence.at_end(expr, x, low, high, upper)}
+    signs |= divergence.inside(expr, x, low, high) if between else set()
     return (mp.nan if len(signs) > 1 else mp.inf * signs.pop()) if signs else None
 
 
@@ -86,7 +89,7 @@ class Quadrature(_WithLimits, sp.Integral):
             from bayes_sym.numeric.cubature import cubature
 
             return cubature(integrand, limits, prec)
-        if (infinite := _infinity(expr, x, low, high, [False, True])) is not None:
+        if (infinite := _infinity(expr, x, low, high, [False, True], True)) is not None:
             return infinite
 
         def compute(bits: int) -> tuple[Real, Real]:

@@ -28,11 +28,11 @@ class _Clock:
     depth = 0
 
 
-def set_time_limit(seconds: float) -> None:
-    """How long one call may derive or integrate before it raises TooComplex. The default is 60."""
-    if not seconds > 0:
+def set_time_limit(seconds: float | None) -> None:
+    """How long one call may work before it raises TooComplex: 60 at first, and None for ever."""
+    if seconds is not None and not seconds > 0:
         raise ModelError(f"the time limit must be a positive number of seconds, not {seconds}.")
-    _Clock.limit = seconds
+    _Clock.limit = seconds or inf
 
 
 def check_time() -> None:

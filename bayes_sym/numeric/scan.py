@@ -9,10 +9,10 @@ from sympy import Expr
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import build, landmarks
-from bayes_sym.numeric.evaluate import function_of, rational
+from bayes_sym.numeric.evaluate import evaluate, function_of, rational
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.roots import Axis, bracketed
-from bayes_sym.numeric.substitution import absolute
+from bayes_sym.numeric.substitution import absolute, put
 
 MAX_PERIODS = 1000
 _PER_PERIOD = 12
@@ -93,8 +93,10 @@ def through_waves(
     return us + found
 
 
-def sign_changes(expr: Expr, x: Expr, axis: Axis, points: Iterable[Real] = ()) -> list[Expr]:
-    """Where `expr` changes sign on an axis, or between these points of it."""
+def sign_changes(
+    expr: Expr, x: Expr, axis: Axis, points: Iterable[Real] = (), marks: Iterable[Real] = ()
+) -> list[Expr]:
+    """Where `expr` changes sign on an axis, or between these points of it and the marks."""
     if expr.xreplace({x: sp.Dummy(real=True)}).is_nonnegative:
         return []
     f = function_of(expr, x)
@@ -103,10 +105,23 @@ def sign_changes(expr: Expr, x: Expr, axis: Axis, points: Iterable[Real] = ()) -
         return f(axis.point(u)[0], 20)
 
     far = distances(24 + 2 * landmarks.scale_bits(expr))
-    us = sorted(set(points) or {*far, *(-u for u in far), *middle(16)})
+    us = sorted({*(points or (*far, *(-u for u in far), *middle(16))), *marks})
     signs = [(u, value) for u in us if (value := g(u))]
     return [
         rational(axis.point(bracketed(g, a, b, mp.ldexp(1, 12 - mp.prec)))[0])
         for (a, before), (b, after) in pairwise(signs)
         if before * after < 0
     ]
+
+
+def zeros_within(
+    expr: Expr, x: Expr, low: Expr, high: Expr, points: Iterable[Real] = ()
+) -> list[Expr]:
+    """The zeros strictly between two ends: exact where they can be solved for, or are short."""
+
+    def snapped(zero: Expr) -> Expr:
+        short = zero.limit_denominator(10**6)
+        return short if abs(short - zero) < 1e-20 and put(expr, {x: short}) == 0 else zero
+
+    found = landmarks.zeros(expr, x) or map(snapped, sign_changes(expr, x, Axis(low, high), points))
+    return [zero for zero in found if evaluate(zero - low) > 0 and evaluate(high - zero) > 0]

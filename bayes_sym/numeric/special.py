@@ -69,6 +69,8 @@ class StudentCDF(Cumulative):
 
     @classmethod
     def eval(cls, x: Expr, df: Expr) -> Expr | None:
+        if df == 1 and x.is_Rational:
+            return S.Half + sp.atan(x) / sp.pi
         return {S.Zero: S.Half, sp.oo: S.One, -sp.oo: S.Zero}.get(x)
 
     def complement(self) -> Expr:

@@ -158,11 +158,7 @@ class Survey:
             scan.through_waves(guide, self.x, whole, self._grid(), 2 * self.bits) if waving else []
         )
         return distinct(
-            zero
-            for switch in switches
-            for zero in landmarks.zeros(switch, self.x)
-            or scan.sign_changes(switch, self.x, whole, points)
-            if evaluate(zero - low) > 0 and evaluate(high - zero) > 0
+            zero for own in switches for zero in scan.zeros_within(own, self.x, low, high, points)
         )
 
     def _living(self, axis: Axis, side: int, marks: list[Real]) -> Iterator[Real]:
@@ -212,7 +208,7 @@ class Survey:
         dense: list[Real],
     ) -> list[tuple[Real, Real]]:
         for residual in landmarks.residuals(self.expr, self.x)[:_MAX_CENTRES]:
-            places = scan.sign_changes(residual, self.x, axis, dense)
+            places = scan.sign_changes(residual, self.x, axis, dense, marks)
             marks = marks + [axis.coordinate(evaluate(place, mp.prec)) for place in places]
         first, last = min(points), max(points)
         marks = [u for u in marks if first <= u <= last]

@@ -238,3 +238,18 @@ def test_a_median_of_thirty_digits_is_exact():
 def test_draws_at_a_size_that_numpy_refuses():
     draws = bs.Hypergeometric(2 * 10**9, 10**9, 100).sample(400, rng=1)
     assert abs(draws.mean() - 50) < 1
+
+
+def test_atoms_that_meet_add_up():
+    prior = bs.Model("t ~ Mixture([0.3, 0.3, 0.4], [PointMass(a), PointMass(1), PointMass(5)])")
+    assert [prior.ask("MAP[t]").subs("a", a) for a in (1, 2)] == [1, 5]
+    assert prior.prior("t").pmf(1).subs("a", 1) == sp.Rational(3, 5)
+
+
+def test_a_power_of_zero_is_one():
+    assert bs.Model("t ~ Uniform(0, 1)").prior("t^c").cdf(1).subs("c", 0) == 1
+
+
+def test_the_top_step_of_a_staircase_is_the_mode():
+    model = bs.Model("t ~ Uniform(0, 200); y ~ Normal(floor(t/7), sd=0.3)")
+    assert model.posterior("t", "y = 20.1").modes() == [sp.Interval(140, 147)]

@@ -116,6 +116,8 @@ def test_the_time_limit():
     try:
         with pytest.raises(bs.TooComplex, match="set_time_limit"):
             endless()
+        bs.set_time_limit(None)
+        assert bs.Beta(1, 1).mean() == sp.S.Half
     finally:
         bs.set_time_limit(60)
 

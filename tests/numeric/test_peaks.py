@@ -80,3 +80,12 @@ def test_an_endless_oscillation_is_refused():
 def test_a_quantile_in_the_valley_between_two_components():
     prior = bs.Model("t ~ Mixture([0.5, 0.5], [Normal(0, sd=1), Normal(100, sd=3)])").prior("t")
     assert float(prior.median()) == pytest.approx(25, rel=1e-14)  # as far out in each tail
+
+
+def test_twin_spikes_on_a_floor_of_outliers():
+    signal = "Normal(exp(-1000*(t - 637.3)^2) + t/10000, sd=0.01)"
+    model = bs.Model(
+        f"t ~ Uniform(0, 1000); y ~ Mixture([0.9, 0.1], [{signal}, Normal(0, sd=0.3)])"
+    )
+    t = np.array(model.posterior("t", "y = 0.9").modes(), float)
+    assert np.exp(-1000 * (t - 637.3) ** 2) + t / 10_000 == pytest.approx([0.9, 0.9])

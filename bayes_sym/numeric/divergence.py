@@ -1,0 +1,70 @@
+"""Whether an integral of numbers is infinite, from how fast its integrand falls or rises.
+
+Each function gives the signs of the infinities that it finds, so none means a finite integral.
+"""
+
+from functools import lru_cache
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.numeric import landmarks
+from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.precision import Real, exclusive, mp
+from bayes_sym.numeric.roots import Axis
+from bayes_sym.numeric.scan import zeros_within
+
+_NEIGHBOURS = (*range(6), *(0.37 * k for k in range(1, 7)))
+
+
+def _flickers(expr: Expr, x: Expr) -> bool:
+    """May it differ wildly between neighbouring points, as sin(x) and (-1)^x do?"""
+    steps = [f for f in expr.atoms(sp.floor, sp.ceiling) if f.has(x)]
+    signs = [p for p in expr.atoms(sp.Pow) if p.exp.has(x) and p.base.is_Number and p.base < 0]
+    return bool(steps or signs or landmarks.waves(expr, x))
+
+
+@lru_cache(maxsize=256)
+@exclusive
+def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset[int]:
+    """On the Axis a convergent end decays faster than 1/|u|.
+
+    The decay is read off far beyond every scale in the formula, where one term is left.
+    """
+    f, axis = function_of(expr, x), Axis(low, high)
+    shifts = _NEIGHBOURS if (high if upper else low).is_infinite and _flickers(expr, x) else (0,)
+
+    def values(u: int) -> list[Real]:
+        place, jacobian = axis.point(mp.mpf(u))
+        found = (f(mp.fadd(place, k, exact=True) if k else place, 64) * jacobian for k in shifts)
+        return [value for value in found if not mp.isnan(value)]
+
+    def size(u: int) -> Real:
+        return max(map(abs, values(u)), default=mp.zero)
+
+    far = (128 + 4 * landmarks.scale_bits(expr, low, high)) * (1 if upper else -1)
+    with mp.workprec(80):
+        if mp.isinf(last := size(2 * far)):
+            far //= 8  # a normal tail below the fraction bar counts as 0 that far out
+            last = size(2 * far)
+        ratio = last / near if last and (near := size(far)) else mp.inf if last else mp.zero
+        # A slow power of x squares its ratio over twice the distance; a power of log x repeats it.
+        if ratio < 0.49 or (ratio < 1 - mp.ldexp(1, -50) and size(4 * far) / last <= ratio**1.5):
+            return frozenset()
+        return frozenset(int(mp.sign(v)) for v in values(2 * far) if abs(v) >= last / 2**64)
+
+
+@lru_cache(maxsize=256)
+@exclusive
+def inside(expr: Expr, x: Expr, low: Expr, high: Expr) -> frozenset[int]:
+    """At the poles between the ends, where a divisor changes sign."""
+    f, signs = function_of(expr, x), set()
+    with mp.workprec(400):
+        for divisor in landmarks.switches(expr, x, poles_only=True):
+            for zero in zeros_within(divisor, x, low, high):
+                place = evaluate(zero, mp.prec)
+                for step in (mp.ldexp(side * (abs(place) or 1), -120) for side in (-1, 1)):
+                    near, nearer = (f(place + d, 64) * abs(d) for d in (step, step / 2**120))
+                    if nearer and abs(nearer) >= abs(near) * (1 - 1e-12):
+                        signs.add(int(mp.sign(nearer)))
+    return frozenset(signs)
