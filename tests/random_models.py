@@ -181,7 +181,7 @@ LAWS = {
         ("Normal(1, var=t)", lambda t: stats.norm(1, np.sqrt(t)), READINGS),
         ("Normal(1, sd=t)", lambda t: stats.norm(1, t), READINGS),
         ("Normal(t, sd=2)", lambda t: stats.norm(t, 2), READINGS),
-        ("Normal(t*exp(1 - t), sd=0.05)", lambda t: stats.norm(t * np.exp(1 - t), 0.05), CLOSE),
+        ("Normal(t*exp(1 - t), sd=0.08)", lambda t: stats.norm(t * np.exp(1 - t), 0.08), CLOSE),
         ("Uniform(0, t)", lambda t: stats.uniform(0, t), READINGS[:3]),
         ("Pareto(0.25, t)", lambda t: stats.pareto(t, scale=0.25), READINGS),
         ("Laplace(1, t)", lambda t: stats.laplace(1, t), READINGS),

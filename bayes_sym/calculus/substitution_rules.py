@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import mentions, varies
+from bayes_sym.algebra.atoms import Statistic, mentions
 from bayes_sym.algebra.powers import Powers, collected
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.steps import Step
@@ -25,7 +25,7 @@ def _changed(
     """Integrate in u = new(x), where x = old(u)."""
     facts = p.outer.declaring([u]) if p.discrete else p.outer
     term = Term((*p.kernel.constant, *p.kernel.powers)).put(
-        {new: u, p.x: old} if isinstance(new, sp.log) else {p.x: old}
+        {new: u, p.x: old} if isinstance(new, sp.log | sp.exp) else {p.x: old}
     )
     low, high = (tidy(end, p.outer) for end in ends)
     if term is None:
@@ -102,8 +102,10 @@ def _inner_functions(p: Integrand) -> Iterator[Expr]:
     for feature in p.kernel.features:
         if feature.kind in ("monomial", "square", "log-square", "quadratic", "other", "exponent"):
             base, exponent = feature.power(p.x)
+            if any(mentions(s, (p.x,)) for own in (base, exponent) for s in own.atoms(Statistic)):
+                return  # what stands inside a plate's product differs from element to element
             for part in sp.preorder_traversal(exponent if base is S.Exp1 else base):
-                if not varies(part) and (
+                if (
                     part.is_Pow
                     and part.base == p.x
                     and not mentions(part.exp, (p.x,))

@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from bayes_sym.algebra.atoms import Element, Index, varies
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.distribution.joint import JointDistribution
@@ -86,6 +87,12 @@ def answered(question: Question, query: Query) -> Any:
     )
     check_target(program, target)
     if kind == "prob":
+        if varies(target):
+            name = min(target.atoms(Element), key=lambda e: (isinstance(e, Index), e.name)).name
+            raise ModelError(
+                f"the event runs along a plate, so it is not one event. Name an element, as in "
+                f"{name}[1], or a summary, as in min({name})."
+            )
         return put(
             question.solution.guarded(question.proper_joint().prob(question.solution.target)),
             outward,

@@ -50,6 +50,7 @@ def value(expr):
         ("t ~ Beta(1, 1); k ~ Binomial(n, t)", "E[t | k >= c]", "(n + c + 2)/(2*(n + 2))"),
         ("t ~ Uniform(-pi, pi)", "p(sin(t) = 0)", "1/pi"),
         ("t ~ Density(1/(t*log(t)^2), 2, oo)", "Median[t]", "4"),
+        ("z ~ Logistic(a, b)", "P(z > c and z < 2*c)", "expit((2*c - a)/b) - expit((c - a)/b)"),
         ("k ~ Poisson(a)", "E[k^3]", "a^3 + 3*a^2 + a"),
         ("k ~ Poisson(a)", "E[1/(k + 1)]", "(1 - exp(-a))/a"),
         ("k ~ Poisson(a)", "E[k | k > 0]", "a/(1 - exp(-a))"),

@@ -253,3 +253,12 @@ def test_a_power_of_zero_is_one():
 def test_the_top_step_of_a_staircase_is_the_mode():
     model = bs.Model("t ~ Uniform(0, 200); y ~ Normal(floor(t/7), sd=0.3)")
     assert model.posterior("t", "y = 20.1").modes() == [sp.Interval(140, 147)]
+
+
+def test_a_censored_logistic_plate_has_its_tail_as_a_factor():
+    model = bs.Model("t ~ Normal(0, sd=2); z[j] ~ Logistic(t, 1) for j in 1..2")
+    t = np.linspace(-20, 20, 4001)
+    weights = stats.norm.pdf(t, 0, 2) * stats.logistic.sf(0.3, t) ** 2
+    assert float(model.expect("t", "z[j] > 0.3")) == pytest.approx(np.average(t, weights=weights))
+    with pytest.raises(bs.ModelError, match=r"min\(z\)"):
+        model.prob("z[j] > 0.3")

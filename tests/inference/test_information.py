@@ -19,6 +19,7 @@ WAITS = "t ~ Flat(); x[i] ~ Exponential(t) for i in 1..n"
         (NORMAL, "2*x", 1),
         (SPREAD, "mean(x)", 1 / (2 * t**2)),
         (SPREAD, "sum(x^2)", n / (2 * t**2)),
+        ("t ~ Flat(); x ~ Logistic(t, c)", "x", 1 / (3 * c**2)),
         (WAITS, "x[i] > c", n * c**2 / (sp.exp(c * t) - 1)),
         ("t ~ Flat(); x ~ Weibull(t, 1)", "x", ((1 - sp.EulerGamma) ** 2 + sp.pi**2 / 6) / t**2),
     ],
