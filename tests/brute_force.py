@@ -10,7 +10,7 @@ _CUTS = np.unique(
     [*_POWERS, *-_POWERS, *(1 - _POWERS[44:50]), *np.arange(-12, 12, 0.25), *range(-60, 61, 3)]
     + [*np.arange(0, 1, 1 / 64)]
 )
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 # Nodes that crowd to a panel's ends make a square root there smooth.
 _SHARES = np.sin(np.pi * (_NODES + 1) / 4) ** 2
 _SLOPES = np.sin(np.pi * (_NODES + 1) / 2) * np.pi / 4 * _WEIGHTS
