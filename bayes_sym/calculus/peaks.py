@@ -13,6 +13,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
+from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import distinct, evaluate, rational, rounded, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
 from bayes_sym.numeric.nodes import Apex, Root, bind
@@ -86,10 +87,20 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
             )
 
 
+def _is_sawtooth(total: Expr, x: Expr) -> bool:
+    """Has the sum a term in x beside a floor of x, as a remainder has?"""
+    return len({part.has(sp.floor) for part in total.args if part.has(x)}) == 2
+
+
 def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
     f = on_integers(term.value, x, _BITS + 20)
     if high - low < _MAX_LISTED:
         places = list(range(int(low), int(high) + 1))
+    elif any(_is_sawtooth(part, x) for part in term.value.atoms(sp.Add)):
+        raise TooComplex(
+            f"the mass of {x.name} rises and falls with a floor on over {_MAX_LISTED:,} values,"
+            " so its modes cannot be searched for. Narrow its range."
+        )
     else:
         places = sorted(
             {

@@ -57,11 +57,14 @@ def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset
 @lru_cache(maxsize=256)
 @exclusive
 def inside(expr: Expr, x: Expr, low: Expr, high: Expr) -> frozenset[int]:
-    """At the poles between the ends, where a divisor changes sign."""
+    """At the poles between the ends, where a divisor vanishes."""
     f, signs = function_of(expr, x), set()
     with mp.workprec(400):
         for divisor in landmarks.switches(expr, x, poles_only=True):
-            for zero in zeros_within(divisor, x, low, high):
+            # A wave may touch 0 at a turn without changing sign, as 1 - cos(x) does.
+            turning = [divisor.diff(x)] if landmarks.waves(divisor, x) else []
+            slopes = [slope for slope in turning if not slope.has(sp.Derivative, sp.Subs)]
+            for zero in (z for g in (divisor, *slopes) for z in zeros_within(g, x, low, high)):
                 place = evaluate(zero, mp.prec)
                 for step in (mp.ldexp(side * (abs(place) or 1), -120) for side in (-1, 1)):
                     near, nearer = (f(place + d, 64) * abs(d) for d in (step, step / 2**120))

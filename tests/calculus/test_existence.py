@@ -13,6 +13,8 @@ import bayes_sym as bs
         ("Uniform(0, 1)", "1/sin(4*t - 1)^2"),
         ("Normal(3, sd=0.1)", "1/(t^2 - 2)^2"),
         ("Normal(3, sd=0.1)", "1/(t - cos(t))^2"),
+        ("Normal(3, sd=0.1)", "1/(1 - cos(t))"),
+        ("Uniform(-1, 2)", "1/(1 - cos(t))"),
         ("Binomial(10, 1/2)", "1/(t - 5)^2"),
         ("Binomial(10, 1/2)", "t/(10 - t)"),
         ("Poisson(3)", "1/(t - 1)^2"),

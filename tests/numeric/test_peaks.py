@@ -89,3 +89,10 @@ def test_twin_spikes_on_a_floor_of_outliers():
     )
     t = np.array(model.posterior("t", "y = 0.9").modes(), float)
     assert np.exp(-1000 * (t - 637.3) ** 2) + t / 10_000 == pytest.approx([0.9, 0.9])
+
+
+def test_the_modes_of_a_remainder_are_all_listed_or_refused():
+    model = bs.Model("t ~ DiscreteUniform(1, m); y ~ Normal(t - 10*floor(t/10), sd=1)")
+    assert model.posterior("t", "y = 3, m = 300").modes() == list(range(3, 300, 10))
+    with pytest.raises(bs.TooComplex, match="Narrow"):
+        model.posterior("t", "y = 3, m = 100000").modes()
