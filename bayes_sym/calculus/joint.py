@@ -200,8 +200,8 @@ class Joint:
     def _without_floors(self, keep: frozenset[Expr]) -> "Joint":
         """The whole part of a continuous unknown as one more unknown, to be summed over."""
         free = self._continuous - keep
-        parts = [e for f in self.factors for t in f.terms for pair in t.powers for e in pair]
         terms = [t for f in self.factors for t in f.terms]
+        parts = [e for t in terms for pair in t.powers for e in pair]
         gaps = (gap for t in terms for gap, _ in (*t.equations, *t.region) if gap.has(sp.floor))
         parts += [gap for gap in gaps if pivots(gap, self.facts)]
         for floor in (f for part in parts if part.args for f in part.atoms(sp.floor)):

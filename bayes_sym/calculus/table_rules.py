@@ -146,12 +146,11 @@ def partial_fractions(p: Integrand, close: Close) -> Step | None:
 def two_lorentzians(p: Integrand, close: Close) -> Step | None:
     """Up to a square over two positive quadratics on the whole line, by its two residues."""
     below = p.kernel.of("quadratic")
-    top = coefficients(
-        Term(tuple(f.power(p.x) for f in p.kernel.features if f not in below)).value, p.x, 2
-    )
-    if not (top and infinite(p.low) and infinite(p.high) and [f.weight for f in below] == [-1, -1]):
+    if not (infinite(p.low) and infinite(p.high) and [f.weight for f in below] == [-1, -1]):
         return None
-    if not all(p.outer.positive(f.shape[1]) for f in below):
+    others = Term(tuple(f.power(p.x) for f in p.kernel.features if f not in below))
+    top = coefficients(others.value, p.x, 2)
+    if not (top and all(p.outer.positive(f.shape[1]) for f in below)):
         return None
     (m, a), (n, b) = ((f.shape[0], tidy(power(f.shape[1], S.Half), p.outer)) for f in below)
     moments = (a + b, b * m + a * n, b * m**2 + a * n**2 + a * b * (a + b))

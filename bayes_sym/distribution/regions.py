@@ -94,8 +94,9 @@ def _is_monotone(m: Marginal, falling: bool) -> bool:
 def _dense_pieces(m: Marginal, share: Expr) -> list[tuple[Expr, Expr]]:
     """A monotone function's region is sought in the unknown, whose tails are milder."""
     base, way = monotone_base(m) or (m, 0)
-    slope = tidy(way * m.target.diff(base.x), m.joint.known())
-    if not m.joint.known().positive(slope):
+    known = m.joint.known()
+    slope = tidy(way * m.target.diff(base.x), known)
+    if not known.positive(slope):
         base, way, slope = m, 0, S.One
     kernel, x = bind(base.whole_density(), base.x)
     args, slope = (kernel, x, *base.ends), put(slope, {base.x: x})

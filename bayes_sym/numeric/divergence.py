@@ -3,7 +3,7 @@
 Each function gives the signs of the infinities that it finds, so none means a finite integral.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -34,6 +34,7 @@ def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset
     f, axis = function_of(expr, x), Axis(low, high)
     shifts = _NEIGHBOURS if (high if upper else low).is_infinite and _flickers(expr, x) else (0,)
 
+    @cache
     def values(u: int) -> list[Real]:
         place, jacobian = axis.point(mp.mpf(u))
         found = (f(mp.fadd(place, k, exact=True) if k else place, 64) * jacobian for k in shifts)

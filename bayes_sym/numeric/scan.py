@@ -27,6 +27,11 @@ def distances(reach: int) -> list[Real]:
     return found
 
 
+def grid(reach: int) -> list[Real]:
+    """The same on both sides."""
+    return [side * u for u in distances(reach) for side in (-1, 1)]
+
+
 def middle(steps: int) -> list[Real]:
     """Evenly spaced points where an axis is least stretched, with this many to a unit."""
     return [mp.mpf(k) / steps for k in range(-5 * steps, 5 * steps + 1)]
@@ -104,8 +109,8 @@ def sign_changes(
     def g(u: Real) -> Real:
         return f(axis.point(u)[0], 20)
 
-    far = distances(24 + 2 * landmarks.scale_bits(expr))
-    us = sorted({*(points or (*far, *(-u for u in far), *middle(16))), *marks})
+    points = points or grid(24 + 2 * landmarks.scale_bits(expr)) + middle(16)
+    us = sorted({*points, *marks})
     signs = [(u, value) for u in us if (value := g(u))]
     return [
         rational(axis.point(bracketed(g, a, b, mp.ldexp(1, 12 - mp.prec)))[0])

@@ -147,15 +147,14 @@ class Survey:
                 )
         return value
 
-    def _grid(self) -> list[Real]:
-        return [side * u for u in scan.distances(self._reach) for side in (-1, 1)]
-
     def _cuts(self, low: Expr, high: Expr) -> list[Expr]:
         whole, switches = Axis(low, high), landmarks.switches(self.expr, self.x)
         waving = [switch for switch in switches if landmarks.waves(switch, self.x)]
         guide = sp.Mul(self.expr, *waving, evaluate=False)
         points = (
-            scan.through_waves(guide, self.x, whole, self._grid(), 2 * self.bits) if waving else []
+            scan.through_waves(guide, self.x, whole, scan.grid(self._reach), 2 * self.bits)
+            if waving
+            else []
         )
         return distinct(
             zero for own in switches for zero in scan.zeros_within(own, self.x, low, high, points)

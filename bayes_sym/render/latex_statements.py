@@ -125,12 +125,9 @@ class Statements(BookPrinter):
     def _print_Law(self, law: Law) -> str:
         switches = {part for arg in law.args for part in arg.atoms(sp.Piecewise)}
         switches -= {part for s in switches for arg in s.args for part in arg.atoms(sp.Piecewise)}
-        summed = any(
-            s.has(*switches) for arg in law.args for s in arg.atoms(Statistic, sp.Integral)
-        )
-        if (
-            len(switches) == 1 and not summed
-        ):  # one law for each case reads better than cases in an argument
+        sums = (s for arg in law.args for s in arg.atoms(Statistic, sp.Integral))
+        # One law for each case reads better than cases in an argument.
+        if len(switches) == 1 and not any(s.has(*switches) for s in sums):
             (switch,) = switches
             return self.cases(
                 [(self.show(law.put({switch: v})), when) for v, when in flattened(switch)]
