@@ -18,7 +18,8 @@ from bayes_sym.errors import (
     TooComplex,
 )
 from bayes_sym.inference.likelihood import bic
-from bayes_sym.inference.question import evidence, observed_names
+from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.question import evidence
 from bayes_sym.model import Model
 from bayes_sym.notation.given import Given, read_given
 from bayes_sym.notation.program import stem

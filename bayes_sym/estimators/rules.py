@@ -20,7 +20,8 @@ from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.estimators.decisions import Costs, bayes_rule, cost_table, zero_one
 from bayes_sym.estimators.experiment import TRUTH, Experiment, data_of
 from bayes_sym.inference.likelihood import mle
-from bayes_sym.inference.question import Question, observed_names
+from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.question import Question
 from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.given import parsed
 from bayes_sym.notation.program import stem

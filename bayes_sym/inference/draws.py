@@ -23,7 +23,8 @@ from bayes_sym.families.compound import Derived
 from bayes_sym.inference import linear, nuts
 from bayes_sym.inference.binding import bound, needed, unrolled
 from bayes_sym.inference.existence import check_answerable
-from bayes_sym.inference.question import Question, network_of, observed_names
+from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.question import Question, network_of
 from bayes_sym.inference.reduction import Reduction
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Declaration, Program, stem

@@ -19,7 +19,8 @@ from bayes_sym.errors import ModelError
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.record import Law
 from bayes_sym.inference.likelihood import fisher_information, likelihood_of, mle
-from bayes_sym.inference.question import Question, observed_names
+from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.question import Question
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Declaration, Program, stem
 from bayes_sym.numeric.precision import infinite

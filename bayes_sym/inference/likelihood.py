@@ -20,9 +20,10 @@ from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, declaration_of
 from bayes_sym.inference.folding import Insufficient
 from bayes_sym.inference.forms import family_of
+from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import information, objective_priors
-from bayes_sym.inference.question import network_of, observed_names
+from bayes_sym.inference.question import network_of
 from bayes_sym.inference.resolution import resolved
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Declaration, Program, stem

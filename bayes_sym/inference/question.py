@@ -1,7 +1,6 @@
 """A question to a model: build its joint, eliminate what closes, and check the answer."""
 
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,16 +21,16 @@ from bayes_sym.errors import (
     ImpossibleObservation,
     ImproperPrior,
     ModelError,
-    UnusedDataWarning,
     near_match,
 )
 from bayes_sym.families.compound import Spec, expressions
 from bayes_sym.families.record import Law
 from bayes_sym.inference import linear
-from bayes_sym.inference.binding import Instance, bound, needed, unrolled
+from bayes_sym.inference.binding import Instance, bound, unrolled
 from bayes_sym.inference.blocks import FloatBlock, as_vector
 from bayes_sym.inference.existence import conditions_for, refuse_improper
 from bayes_sym.inference.folding import Insufficient
+from bayes_sym.inference.links import observed_names, warn_if_unused
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import objective_priors
 from bayes_sym.inference.reduction import Reader, Reduction
@@ -59,45 +58,6 @@ def network_of(
         else:
             network.improper += reduction.improper if reduction else ()
             return network
-
-
-def observed_names(program: Program, given: Given) -> list[str]:
-    """The model's variables that the given says something about."""
-    names = [
-        *given.values,
-        *given.symbolic,
-        *(s.name for e in (*given.observed, *given.events) for s in e.free_symbols),
-    ]
-    return [name for name in dict.fromkeys(map(stem, names)) if name in program.scope.declared]
-
-
-def _warn_if_unused(program: Program, targets: Iterable[str], observed: list[str]) -> None:
-    relevant = needed(program, [*targets, *observed]).declarations
-    reached = set(map(stem, targets))
-    links = [
-        {stem(name), *(stem(n) for n in d.uses if stem(n) in program.scope.declared)}
-        for name, d in relevant.items()
-    ]
-    while more := {name for link in links if link & reached for name in link} - reached:
-        reached |= more
-    if observed and reached.isdisjoint(observed) and reached & program.scope.declared:
-        used = {
-            n for d in needed(program, observed).declarations.values() for n in d.uses
-        } - program.scope.declared
-        hint = next(
-            (
-                f" {name} is not declared.{m}"
-                for name in sorted(used)
-                if (m := near_match(name, reached))
-            ),
-            "",
-        )
-        warnings.warn(
-            f"{', '.join(observed)} has no path to {', '.join(sorted(targets))}, so the answer is"
-            f" the prior.{hint}",
-            UnusedDataWarning,
-            stacklevel=7,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,7 +175,7 @@ class Question:
     def solution(self) -> Solution:
         solution = self.solve(self.network, self.network.joint())
         if self.warn:
-            _warn_if_unused(
+            warn_if_unused(
                 self.program,
                 [s.name for s in self.target.free_symbols],
                 observed_names(self.program, self.given),
