@@ -119,7 +119,8 @@ def transformed(item: Any, change: Callable[[Any], Any]) -> Any:
         written = transformed(item.spelling, change)
         if all(new[1] is old[1] for new, old in zip(written, item.spelling, strict=True)):
             return item
-        return item.family.law(**dict(written))
+        law = item.family.law(**dict(written))
+        return law if item.written else Law(law.family, law.args)
     if isinstance(item, Derived):
         values = {s: new for s in expressions(item) if (new := change(s)) != s}
         terms = tuple(new for term in item.terms if (new := term.put(values)))
