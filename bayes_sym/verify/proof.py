@@ -10,13 +10,13 @@ from bayes_sym.algebra.atoms import Element, Statistic, mentions, size
 from bayes_sym.algebra.comparison import Equation
 from bayes_sym.algebra.constraints import Constraint, Region, equal
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.identity import identical
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.witnesses import GENERIC, narrowed
 from bayes_sym.calculus.cases import split
 from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.substitution import put
-from bayes_sym.verify.identity import identical
 from bayes_sym.verify.signs import Restater
 
 _FEW = 16  # values of a whole number that are tried one by one

@@ -6,8 +6,8 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import Constraint, above, at_least
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.identity import GiveUp, Normaliser
 from bayes_sym.algebra.rational import factor_list
-from bayes_sym.verify.identity import GiveUp, Normaliser
 
 _MAX_SIZE = 80  # of a condition that is multiplied out
 
