@@ -4,6 +4,7 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr
+from sympy.printing.precedence import PRECEDENCE
 
 from bayes_sym.algebra.ranges import Range
 
@@ -115,6 +116,34 @@ class Largest(Statistic):
 
 class Smallest(Statistic):
     word = "min"
+
+
+class Reading(sp.Symbol):
+    """The value of a formula that is observed without one, such as sum(y) or a + b.
+
+    It is named by the formula's text, and is no function of the variables in it.
+    """
+
+    __slots__ = ("formula",)
+    formula: Expr
+
+    def __new__(cls, formula: Expr) -> Any:
+        reading = sp.Symbol.__xnew__(cls, str(formula))
+        reading.formula = formula
+        return reading
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Expr], dict[str, Any]]:
+        return (self.formula,), {}
+
+    @property
+    def precedence(self) -> int:
+        """SymPy's printers then write (a + b)/2, and (k/n)**2."""
+        bare = isinstance(self.formula, Statistic | sp.Function | sp.Max | sp.Min)
+        return int(PRECEDENCE["Atom"] if bare else PRECEDENCE["Add"])
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr | None:
+        """`subs` takes its text, or its formula."""
+        return new if old == self.formula or (old.is_Symbol and old.name == self.name) else None
 
 
 def varies(expr: sp.Basic) -> bool:

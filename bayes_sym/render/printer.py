@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 from sympy.printing.printer import Printer
 
-from bayes_sym.algebra.atoms import Label, Statistic, size
+from bayes_sym.algebra.atoms import Label, Reading, Statistic, size
 from bayes_sym.algebra.constraints import Constraint
 from bayes_sym.algebra.matrices import Listed, MatrixNode, Scalar
 from bayes_sym.algebra.powers import Power
@@ -17,6 +17,7 @@ from bayes_sym.families import compound
 from bayes_sym.families.record import Law
 from bayes_sym.numeric import special
 from bayes_sym.numeric.held import Held, LargePower
+from bayes_sym.numeric.substitution import put
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.nodes import (
     Distributed,
@@ -113,7 +114,11 @@ class BookPrinter(Printer):
 
     def whole(self, item: Any) -> str:
         """An item that stands alone, not inside another formula."""
-        return self.show(arrange.with_phi(item) if isinstance(item, Expr) else item)
+        if not isinstance(item, Expr):
+            return self.show(item)
+        # A sum over a plate has its own place in a product.
+        sums = {r: r.formula for r in item.atoms(Reading) if isinstance(r.formula, Statistic)}
+        return self.show(arrange.with_phi(put(item, sums) if sums else item))
 
     def listed(self, items: Sequence[Any], **changes: Any) -> str:
         return self.comma.join(self.show(item, **changes) for item in items)
@@ -138,6 +143,8 @@ class BookPrinter(Printer):
     def seen(self, expr: Expr) -> Expr:
         """What will be printed in its place."""
         expr = self.values.get(expr, expr)
+        if isinstance(expr, Reading):
+            return expr.formula
         wrapped = isinstance(expr, Held | Substituted | Scalar)
         return self.seen(expr.args[0]) if wrapped else expr
 
@@ -230,6 +237,10 @@ class BookPrinter(Printer):
         return self.show(expr.args[0])
 
     _print_Scalar = _print_Held
+
+    def _print_Reading(self, expr: Reading) -> str:
+        grouped = isinstance(expr.formula, _PRODUCTS)  # or 1/(k/n) would read as 1/k/n
+        return self.bracket(self.show(expr.formula)) if grouped else self.show(expr.formula)
 
     def _print_Summit(self, expr: Expr) -> str:
         return self.show(Rounded(expr))
