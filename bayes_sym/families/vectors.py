@@ -104,10 +104,11 @@ class VectorFamily:
             else:
                 if (value - value.T).expand() != sp.zeros(*value.shape):
                     raise ModelError(f"{subject} must be symmetric. Make it equal its transpose.")
+                size = value.rows
                 minors = (
                     value.diagonal()
                     if value.is_diagonal()
-                    else [determinant(value[:k, :k]) for k in range(1, value.rows + 1)]
+                    else [sp.factor_terms(determinant(value[:k, :k])) for k in range(1, size + 1)]
                 )
                 found += [
                     Requirement(

@@ -27,7 +27,7 @@ from bayes_sym.algebra.properties import MatrixProperty, definite, positive_mino
 from bayes_sym.errors import ModelError
 from bayes_sym.families import compound
 from bayes_sym.families.compound import Spec, VectorLaw, transformed
-from bayes_sym.families.record import POSITIVE, Law
+from bayes_sym.families.record import NONNEGATIVE, POSITIVE, Domain, Law
 from bayes_sym.families.vectors import VECTOR_FAMILIES
 from bayes_sym.inference.binding import Instance
 from bayes_sym.notation.program import Program, stem
@@ -104,12 +104,14 @@ def _variances(matrix: Expr) -> Iterator[Expr]:
             yield part
 
 
-def _positive_arguments(law: Law | VectorLaw) -> Iterator[Expr]:
+def _signed_arguments(law: Law | VectorLaw) -> Iterator[tuple[Expr, Domain]]:
     if isinstance(law, Law):
-        yield from (r.value for r in law.requirements() if r.domain is POSITIVE)
+        own = law.requirements()
+        yield from ((r.value, r.domain) for r in own if r.domain in (POSITIVE, NONNEGATIVE))
         return
     for value, kind, is_positive in _vector_arguments(law):
-        yield from _variances(value) if kind == "matrix" else [value] * is_positive
+        parts = _variances(value) if kind == "matrix" else [value] * is_positive
+        yield from ((part, POSITIVE) for part in parts)
 
 
 def _is_never_negative(rule: Spec | Expr) -> bool:
@@ -149,13 +151,15 @@ class _Signs:
             return True
         if (column := self.instance.column(stem(x.name))) is not None:
             return _all_positive(column)
+        if stem(x.name) not in self.program.constants:
+            return False
         about = [(y, c) for c in self.said for y in c.gap.free_symbols if y.name == x.name]
         return not any(allows_negative(y, Facts(c for _, c in about)) for y, _ in about)
 
     def _is_open(self, x: Expr) -> bool:
         name = stem(x.name)
-        is_set = name in self.program.scope.declared or name in self.instance.given.values
-        return not (is_set or name in self.matrices or isinstance(x, Index))
+        is_set = name in self.instance.given.values or name in self.matrices
+        return name in self.program.constants and not is_set and not isinstance(x, Index)
 
     def positive(self, value: Expr) -> Iterator[Expr]:
         if isinstance(value, sp.Piecewise | Listed | Pick):
@@ -207,14 +211,20 @@ def unsaid(instance: Instance, used: Iterable[sp.Basic]) -> list[Constraint]:
     """Of the constants in `used`: their unsaid signs, and the minors of their definite matrices."""
     program, found = instance.whole, list[Constraint]()
     laws = list(_written_laws(program))
-    values = [v for law in laws for v in _positive_arguments(law) if v.args and v.free_symbols]
+    arguments = (pair for law in laws for pair in _signed_arguments(law))
+    values = [(value, domain) for value, domain in arguments if value.args and value.free_symbols]
     stated = [fact.matrix for fact in program.assumptions if isinstance(fact, definite)]
     symbols = {x for expr in used for x in expr.free_symbols} if values or stated else set()
     if values:
         signs = _Signs(instance, laws)
-        names = {x.name for value in values for x in signs.positive(value)}
-        own = (x for x in symbols if not names.isdisjoint((x.name, stem(x.name))))
-        found += map(above, sorted((x for x in own if not x.is_Matrix), key=str))
+        domains = {  # a Poisson's exposure may be 0, unless it must be positive elsewhere
+            x.name: domain
+            for value, domain in sorted(values, key=lambda pair: pair[1] is POSITIVE)
+            for x in signs.positive(value)
+        }
+        for x in sorted((x for x in symbols if x.is_Symbol), key=str):
+            if domain := domains.get(x.name) or domains.get(stem(x.name)):
+                found += domain.region(x)
     for name in stated:
         if all(size.is_Integer for size in program.shapes[name]):
             matrix = entries(program, name)
