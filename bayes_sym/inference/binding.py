@@ -7,9 +7,10 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, component, varies
+from bayes_sym.algebra.atoms import Element, Index, Pick, Reading, Statistic, component, varies
 from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.matrices import Listed, MatrixNode
+from bayes_sym.algebra.properties import check_properties
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.families.compound import expressions, transformed
@@ -68,7 +69,7 @@ def _changed(program: Program, change: Any) -> Program:
         for name, d in program.declarations.items()
     }
     shapes = {name: tuple(map(change, shape)) for name, shape in program.shapes.items()}
-    return Program(declarations, program.assumptions, shapes)
+    return replace(program, declarations=declarations, shapes=shapes)
 
 
 def _check_names(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> None:
@@ -194,7 +195,11 @@ def bound(
     """The instance for a question. `also` names declarations to keep in any case."""
     wanted = tuple(wanted)
     _check_names(program, given, wanted)
+    check_properties(program.assumptions, given.values)
     program, given = _lists_named(program, given)
+    # Named now, before values are put in and plates are written out.
+    readings = {e: Reading(e) if v is None else v for e, v in given.observed.items()}
+    given = replace(given, observed=readings)
     asked = [*wanted, *given.observed, *given.events]
     elements = {*program.lengths, *(e.name for expr in asked for e in expr.atoms(Element))}
     constants = _constants(program, given, elements)

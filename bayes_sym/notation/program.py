@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Pick, varies
+from bayes_sym.algebra.properties import PROPERTIES
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.families.compound import Derived, Spec, Written, expressions
 from bayes_sym.notation.expressions import Scope, condition, expression, running_index
@@ -63,6 +64,8 @@ class Program:
     declarations: Mapping[str, Declaration]
     assumptions: tuple[sp.Basic, ...] = ()
     shapes: Mapping[str, tuple[Expr, ...]] = field(default_factory=dict)
+    # The names that were never random. A likelihood drops a declaration, but that makes no more.
+    constants: frozenset[str] = frozenset()
 
     @cached_property
     def lengths(self) -> dict[str, Expr]:
@@ -150,7 +153,8 @@ def assembled(
                 " an earlier posterior, put its data in with subs()."
             ) from None
         order = found
-    return replace(program, declarations=order)
+    constants = frozenset(map(stem, program.names)) - set(map(stem, found))
+    return replace(program, declarations=order, constants=constants)
 
 
 class _Statement(NamedTuple):
@@ -211,6 +215,19 @@ def _declaration(statement: _Statement, scope: Scope, bound: Mapping[str, Spec])
     return Declaration(name, rule, plate, target.token.line, target.token.column)
 
 
+def _is_property(fact: Tree) -> bool:
+    return fact.kind == "call" and fact.token.text in PROPERTIES
+
+
+def _property(fact: Tree, shapes: Mapping[str, tuple[Expr, ...]]) -> sp.Basic:
+    """symmetric(A) or definite(A)."""
+    word, names = fact.token.text, [p.token.text for p in fact.parts if p.kind == "name"]
+    shape = shapes.get(names[0], ()) if len(names) == len(fact.parts) == 1 else ()
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise fact.error(f"{word}(A) takes one square matrix. Declare it, as in A: Matrix(d, d).")
+    return PROPERTIES[word](sp.Symbol(names[0]))
+
+
 def parse_model(text: str, bound: Mapping[str, Spec], first_line: int = 1) -> Program:
     """`bound` has the distributions that were passed in by name."""
     parser = Parser(tokens(text, first_line))
@@ -258,6 +275,8 @@ def parse_model(text: str, bound: Mapping[str, Spec], first_line: int = 1) -> Pr
         raise ModelError(
             f"{min(clash)} is declared in the text and also passed as a distribution. Keep one."
         )
+    properties = [_property(fact, shapes) for fact in facts if _is_property(fact)]
+    facts = [fact for fact in facts if not _is_property(fact)]
     for fact in facts:
         if fact.kind not in ("compare", "and", "or", "not"):
             raise fact.error("assume needs a condition, such as a > 1.")
@@ -272,4 +291,4 @@ def parse_model(text: str, bound: Mapping[str, Spec], first_line: int = 1) -> Pr
         condition(fact, replace(scope, elementwise=True, index=running_index(fact, scope)))
         for fact in facts
     ]
-    return assembled(declarations, assumptions, shapes)
+    return assembled(declarations, [*assumptions, *properties], shapes)
