@@ -110,7 +110,8 @@ def implied(
             plain = coefficient > 0 and len(factors) > 1 and all(f.is_Symbol for f in factors)
             for factor in factors if plain else ():
                 found += implied(d, requirement._replace(value=factor), (), supports, facts)[0]
-        found += [failure[0].negated() for failure in failures if len(failure) == 1]
+        needed = [failure[0].negated() for failure in failures if len(failure) == 1]
+        found += [plain for c in needed for plain in facts.plainer(c)]
     return found, whole
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from bayes_sym.notation.latex_formulas import Applied
 from bayes_sym.notation.latex_lexemes import Stream
 from bayes_sym.notation.latex_names import Vocabulary
 from bayes_sym.notation.latex_terms import Terms
@@ -24,6 +25,19 @@ def _between(text: str, start: int, stop: int, first_line: int) -> list[Token]:
     return [t._replace(text="where") if t.text in ("with", "when") else t for t in found]
 
 
+def _check_products(applied: list[Applied], found: list[Token], vocabulary: Vocabulary) -> None:
+    """n(n + 1) is a product. M(t) is not: nothing else says that M is a number."""
+    before_brackets = {own.name for own in applied}
+    numbers = {t.text for t in found if t.kind == "name" and t not in before_brackets}
+    for name, is_lone in applied:
+        meant = vocabulary.meant(name.text)
+        if is_lone or not (meant in vocabulary.names or meant in {*numbers, "pi", "e"}):
+            raise name.error(
+                f"{name.text} is not a function that is known here. Write what it stands for, such"
+                r" as E[e^{tX}], or put \cdot after it to multiply."
+            )
+
+
 def latex_tokens(text: str, vocabulary: Vocabulary, first_line: int = 1) -> list[Token]:
     r"""The tokens of a claim in LaTeX. What stands outside the dollar signs is in the notation.
 
@@ -37,13 +51,18 @@ def latex_tokens(text: str, vocabulary: Vocabulary, first_line: int = 1) -> list
     if not spans and "$" not in (bare := text.partition("#")[0]):
         spans = [((0, len(bare)),) * 2]
     found: list[Token] = []
+    applied: list[Applied] = []
     place = 0
     for (start, stop), inside in spans:
-        found += _between(text, place, start, first_line)[:-1]
+        *between, end = _between(text, place, start, first_line)
+        # Two formulas with nothing between them are two statements, and no product.
+        found += between or [end._replace(text="\n")] * bool(found)
         reader = Terms(Stream(text, *inside, first_line), vocabulary)
         reader.in_law = any(token[:2] == ("op", "~") for token in found)
         found += reader.sequence()
         if reader.stream.peek().text:
             raise reader.stream.unexpected("the end of the formula")
-        place = stop
-    return found + _between(text, place, len(text), first_line)
+        place, applied = stop, applied + reader.applied
+    found += _between(text, place, len(text), first_line)
+    _check_products(applied, found, vocabulary)
+    return found

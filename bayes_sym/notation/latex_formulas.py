@@ -1,6 +1,8 @@
 """The structure of a LaTeX formula, as tokens of the notation with every product written out."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 from bayes_sym.notation.latex_code import Code, bracketed, call, conjunction, listed, op, split
 from bayes_sym.notation.latex_lexemes import CLOSING, Lexeme, Stream, raw
@@ -12,11 +14,21 @@ BARS = ("|", r"\mid")
 _SIGNS = {sign: sign for sign in (*RELATIONS, "+", "-", "*", "/", ",", ":", "~", "~=")}
 _SIGNS |= {r"\mid": "|", r"\dots": "..", ";": ";"}
 _WORDS = {r"\propto": "propto", r"\land": "and", r"\wedge": "and", r"\cap": "and"}
-_WORDS |= {r"\lor": "or", r"\vee": "or", r"\cup": "or", r"\neg": "not"}
+_WORDS |= {r"\lor": "or", r"\vee": "or", r"\cup": "or", r"\neg": "not", r"\forall": "where"}
 _PROSE = {word: word for word in ("and", "or", "not")}
 _PROSE |= dict.fromkeys(("where", "with", "for", "for all", "if", "when"), "where")
 _ENDS = ("", r"\end{cases}", r"\end{pmatrix}", r"\end{bmatrix}", r"\choose", *CLOSING.values())
+_ORDERS = ("<", ">", "<=", ">=", "!=", r"\in")
+_STATING = (*_ORDERS, "=", "~", "~=", r"\propto")
+_ROW = "\\\\"
 _ROUNDINGS = {r"\lvert": "abs", r"\lfloor": "floor", r"\lceil": "ceil"}
+
+
+class Applied(NamedTuple):
+    """A name before a bracket, read as a product. `is_lone` if the bracket holds just one name."""
+
+    name: Token
+    is_lone: bool
 
 
 class Formulas:
@@ -27,6 +39,7 @@ class Formulas:
         self._differentials: list[list[Code]] = []  # the one found so far, for each open integral
         self._in_bars = [False]
         self.in_law = False
+        self.applied: list[Applied] = []
 
     def named(self) -> Code:
         raise NotImplementedError
@@ -45,6 +58,39 @@ class Formulas:
         final = stream.at(".") and not stream.peek(1).text.isdigit()
         return not (stream.at(*stops) or final or self._prose())
 
+    def _next_relation(self) -> str | None:
+        """The relation that comes next in this row, outside all brackets."""
+        if len(self._in_bars) > 1 or self._differentials:
+            return None
+        ahead = (x.text for x in self.stream.level() if x.text in (*_STATING, _ROW, ","))
+        return found if (found := next(ahead, None)) in _STATING else None
+
+    def _after_gap(self) -> bool:
+        r"""Does a space set another statement off, as in e^{-x} \; x > 0?"""
+        gap = self.stream.peek().gap
+        return bool(gap) and self._next_relation() in (_STATING if gap > 1 else _ORDERS)
+
+    def _after_break(self, after_operand: bool) -> Code:
+        """Pass the end of a row or a cell. Between two statements it is as good as a comma."""
+        stream, at, passed = self.stream, self.stream.peek(), []
+        while lexeme := stream.accept("&", _ROW, r"\quad"):
+            passed.append(lexeme.text)
+        is_flush = passed[-1] == _ROW
+        starts = self.at_operand() or stream.at("|") or (stream.at("-") and is_flush)
+        if not (after_operand and starts):
+            return []
+        if self._next_relation() or (_ROW not in passed and len(self._in_bars) == 1):
+            return op(at, ",")
+        rest = [x.text for x in stream.level() if x.text != "&"]
+        follower = rest[rest.index(_ROW) + 1 :][:1] if _ROW in rest else []
+        if len(self._in_bars) == 1 and follower and follower[0] in _STATING and is_flush:
+            return op(at, ",")  # a left side with a row to itself
+        if len(self._in_bars) == 1 and follower and follower[0] in _STATING and len(passed) < 3:
+            raise stream.peek().error(
+                r"this row may go on with a product or start a result. Put \times or a comma first."
+            )
+        return []
+
     def _is_matrix(self, code: Code) -> bool:
         """Does it hold a whole vector or matrix, outside any sum or mean?"""
         names = [a.text for a, b in zip(code, [*code[1:], code[0]], strict=True) if b.text != "["]
@@ -62,7 +108,7 @@ class Formulas:
             if not sign and not self.at_operand():
                 break
             at = sign or stream.peek()
-            if not sign and self.at_differential():
+            if not sign and (self.at_differential() or self._after_gap()):
                 break
             if not sign and divided:
                 raise at.error(
@@ -99,13 +145,21 @@ class Formulas:
         if (
             not code
             or code[-1].kind != "name"
+            or any(token.text in "+-*/^@" for token in code[-2:-1])
+            or (dots and not _counts_by_one(parts))
             or (dots if opening.text == r"\{" else len(parts) == 2) is False
             or not all(parts)
         ):
             raise at.error(r"write x \in [a, b] or k \in \{0, \dots, n\}, or use inequalities.")
         low, high = ">" + "=" * (opening.text != "("), "<" + "=" * (closing.text != ")")
         upper = [at.token("name", "and"), code[-1], *op(at, high), *parts[-1]]
-        return [*op(at, low), *parts[0], *upper * (parts[-1][0].text not in ("..", "oo"))]
+        whole = [*upper[:2], *op(at, "<="), *call(at, "floor", code[-1:])]
+        return [
+            *op(at, low),
+            *parts[0],
+            *upper * (parts[-1][0].text not in ("..", "oo")),
+            *whole * (dots and len(self._in_bars) == 1),
+        ]
 
     def _whole_plates(self, code: Code) -> Code:
         r"""y_1, \dots, y_n is the plate y."""
@@ -126,9 +180,9 @@ class Formulas:
             at = stream.peek()
             if at.text == "|" and after_operand and self._in_bars[-1]:
                 break
-            if stream.accept("&", "\\\\"):
-                continue
-            if stream.accept(r"\quad"):  # a wide space before a condition is as good as a comma
+            if stream.at("&", _ROW):
+                code += self._after_break(after_operand)
+            elif stream.accept(r"\quad"):  # a wide space before a condition is as good as a comma
                 code += op(at, ",") if after_operand and self.at_operand() else []
             elif stream.at(r"\in"):
                 code += self._membership(code)
@@ -140,7 +194,7 @@ class Formulas:
                 code += op(at, _SIGNS.get(stream.take().text, at.text))
                 self.in_law |= at.text == "~"
             elif after_operand and code[-1].text != ",":  # a line of an align block goes on
-                code += [*op(at, "*"), *self.product()]
+                code += [*op(at, "," if self._after_gap() else "*"), *self.product()]
             else:
                 code = self._whole_plates(code + self.product())
             last = code[-1] if code else at.token("op", "")
@@ -382,6 +436,15 @@ class Formulas:
             r"\begin{bmatrix}": self._matrix,
         }
         return readers.get(at.text, self.named)()
+
+
+def _counts_by_one(parts: list[Code]) -> bool:
+    r"""Is it {1, \dots} or {0, 1, 2, \dots}, and not {0, 2, \dots}?"""
+    texts = ["".join(token.text for token in part) for part in parts]
+    start = texts[: texts.index("..")] if ".." in texts else []
+    return bool(start) and all(
+        b == f"{a}+1" or (a.isdigit() and b == str(int(a) + 1)) for a, b in pairwise(start)
+    )
 
 
 def _is_digit(lexeme: Lexeme) -> bool:

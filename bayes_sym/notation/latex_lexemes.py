@@ -11,7 +11,7 @@ MAX_NESTING = 40
 
 _LEXEME = re.compile(
     r"""(?P<space>\s+|\\[,;:! \n]|[~\ufeff\u200b]|\\(?:left|right)\s*\.
-        |\\(?:begin|end)\s*\{(?:align|aligned|equation|gather|split)\*?\}
+        |\\(?:begin|end)\s*\{(?:align|aligned|equation|eqnarray|gather|gathered|split)\*?\}
         |\\(?:label|tag|hspace)\s*\{[^{}]*\}
         |\\(?:displaystyle|textstyle|nonumber|notag|limits|nolimits|thinspace)(?![A-Za-z]))
     |\\(?P<side>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<bar>\||\\vert(?![A-Za-z]))?
@@ -24,6 +24,7 @@ _LEXEME = re.compile(
 )
 _BARS = {"left": r"\lvert", "right": r"\rvert", "middle": r"\mid"}
 _BARS |= {"l": r"\lvert", "r": r"\rvert", "m": r"\mid"}
+_GAPS = {r"\;": 1, r"\:": 1, "\\": 1, "~": 1, r"\hspace": 2}
 _SAME = {
     **dict.fromkeys((r"\dfrac", r"\tfrac", r"\cfrac"), r"\frac"),
     **dict.fromkeys((r"\dbinom", r"\tbinom"), r"\binom"),
@@ -35,7 +36,7 @@ _SAME = {
     **dict.fromkeys((r"\approx", r"\simeq"), "~="),
     **dict.fromkeys((r"\equiv", r"\triangleq", r"\coloneqq"), "="),
     **dict.fromkeys((r"\mid", r"\given", "∣"), r"\mid"),
-    r"\qquad": r"\quad",
+    **dict.fromkeys((r"\qquad", r"\enspace"), r"\quad"),
     r"\vert": "|",
     r"\lt": "<",
     r"\gt": ">",
@@ -60,13 +61,17 @@ CLOSING |= {r"\lfloor": r"\rfloor", r"\lceil": r"\rceil"}
 
 
 class Lexeme(NamedTuple):
-    r"""`is_word` marks the content of \text, \mathrm or \operatorname. `spaced` follows a space."""
+    r"""`is_word` marks the content of \text, \mathrm or \operatorname. `spaced` follows a space.
+
+    `gap` is the width that was set before it, in thick spaces.
+    """
 
     text: str
     line: int
     column: int
     spaced: bool = False
     is_word: bool = False
+    gap: int = 0
 
     def token(self, kind: str, text: str) -> Token:
         return Token(kind, text, self.line, self.column)
@@ -87,12 +92,13 @@ def _pasted(char: str, line: int, column: int) -> list[str]:
 
 
 def _lexemes(text: str, start: int, stop: int, first_line: int) -> Iterator[Lexeme]:
-    spaced = False
+    spaced, gap = False, 0
     for match in _LEXEME.finditer(text, start, stop):
         line = first_line + text.count("\n", 0, match.start())
         column = match.start() - text.rfind("\n", 0, match.start())
         if match["space"] or (match["side"] and not match["bar"]):
             spaced = spaced or bool(match["space"])
+            gap += _GAPS.get(match[0].partition("{")[0].rstrip(), 0)
             continue
         if match["font"]:
             word = " ".join(re.sub(r"\\[,; ]", " ", match["word"]).replace("\\", "").split())
@@ -106,8 +112,8 @@ def _lexemes(text: str, start: int, stop: int, first_line: int) -> Iterator[Lexe
             found = [_SAME.get(own, own)]
             found = found if found[0].isascii() or len(own) > 1 else _pasted(own, line, column)
         for item in found:
-            yield Lexeme(item, line, column, spaced, bool(match["font"]))
-            spaced = False
+            yield Lexeme(item, line, column, spaced, bool(match["font"]), gap)
+            spaced, gap = False, 0
 
 
 class Stream:

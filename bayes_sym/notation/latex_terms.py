@@ -1,6 +1,8 @@
 """What has a name in a LaTeX formula: symbols, queries, functions and distributions."""
 
+import re
 from contextlib import suppress
+from itertools import pairwise
 
 from bayes_sym.errors import ModelError
 from bayes_sym.notation.latex_code import (
@@ -13,7 +15,7 @@ from bayes_sym.notation.latex_code import (
     op,
     split,
 )
-from bayes_sym.notation.latex_formulas import BARS, RELATIONS, Formulas
+from bayes_sym.notation.latex_formulas import BARS, RELATIONS, Applied, Formulas
 from bayes_sym.notation.latex_lexemes import Lexeme, raw
 from bayes_sym.notation.latex_names import Written
 from bayes_sym.notation.queries import HEADS
@@ -58,7 +60,6 @@ _SPECIAL = {
     ("Gamma", "", False, 2): "uppergamma",
     ("gamma", "", False, 2): "lowergamma",
     ("B", "", False, 2): "B",
-    ("Beta", "", False, 2): "B",
     ("beta", "", False, 2): "B",
     ("U", "", False, 3): "Tricomi",
     ("Phi", "", False, 1): "Phi",
@@ -89,7 +90,7 @@ class Terms(Formulas):
             run += x.text
         known = self.vocabulary.names | self.vocabulary.labels
         is_called = stream.peek(len(run)).text in (*_BRACKETS, "{", "_")
-        called = run in _FUNCTIONS or run.lower() in _QUERIES or (self.in_law and _is_family(run))
+        called = run in _FUNCTIONS or run.lower() in _QUERIES or _is_family(run)
         is_word = run in known or run in _OPERATORS or (is_called and called)
         if len(run) > 1 and run in known and all(letter in known for letter in run):
             raise stream.peek().error(
@@ -160,6 +161,7 @@ class Terms(Formulas):
                 raise at.error("name the family, and put all of its parameters in brackets.")
             return call(at, short, self.read(ends["_"]))
         inside = self.inside() if self.stream.at(*_BRACKETS) else []
+        inside = joined(op(at, "|"), split(inside, ";"))  # Beta(theta; a, b)
         table = len(split(inside, ":")) > 1
         name = name.replace("-", "").replace(" ", "")
         is_vector = name in ("N", "Normal") and self._is_matrix(inside)
@@ -200,9 +202,17 @@ class Terms(Formulas):
         ):
             return True
         if letter in ("pi", "V", "Q") or self.vocabulary.meant(letter) in self.vocabulary.names:
-            words = [self.vocabulary.meant(x.text.lstrip("\\")) for x in inside]
-            return len(words) == 1 and words[0] in self.vocabulary.variables
+            return self._holds_variables()
         return not (letter == "E" and has_subscript)
+
+    def _holds_variables(self) -> bool:
+        r"""Do the brackets ahead hold only random variables, as (\mu, \sigma^2) may?"""
+        stream, vocabulary = self.stream, self.vocabulary
+        before, count = (list(stream.items), stream.place), len(self.applied)
+        parts = split(self.inside(), ",")
+        stream.items, stream.place = before
+        del self.applied[count:]
+        return all(len(p) == 1 and vocabulary.meant(p[0].text) in vocabulary.variables for p in parts)
 
     def _distribution_function(self, at: Lexeme, below: list[Lexeme], inverse: bool) -> Code:
         """F with the distribution as its subscript, or F_X(x) for P(X <= x)."""
@@ -374,7 +384,7 @@ class Terms(Formulas):
             return call(at, letter, self.factor())
         if letter in ("1", "I") and any(x.text in RELATIONS for x in ends.get("_", ())):
             return conjunction(at, self.read(ends["_"])[1:-1])
-        if self.in_law and is_plain and self._is_distribution(letter, ends):
+        if is_plain and self._is_distribution(at, letter, ends):
             return self._family(at, letter, ends)
         if is_plain and stream.at(*_BRACKETS) and (code := self._called(at, letter, ends)):
             return code
@@ -384,11 +394,32 @@ class Terms(Formulas):
                 raise at.error(f"put brackets round what {letter} applies to.")
             if self.in_law and at.is_word and stream.at("("):
                 return self._family(at, letter, ends)  # whose error offers a near match
-        return self._name(at, written, ends)
+        code = self._name(at, written, ends)
+        if stream.at(*_BRACKETS):
+            self._note_bracket(code)
+        return code
 
-    def _is_distribution(self, letter: str, ends: dict[str, list[Lexeme]]) -> bool:
+    def _note_bracket(self, code: Code) -> None:
+        """Whether this is a function or a factor is told once the whole claim has been read."""
+        names = (a for a, b in pairwise([*code, code[0]]) if a.kind == "name" and b.text != "(")
+        if (name := next(names if len(code) > 1 else iter(code), None)) is None:
+            return
+        inside = self.stream.level(1)
+        signs = (*RELATIONS, *BARS, "+", "-", "*", "/", "(", r"\frac")
+        scripts = {k + 1 for k, x in enumerate(inside) if x.text in ("_", "^")}
+        letters = [x for k, x in enumerate(inside) if k not in scripts]
+        count = sum(x.text.lstrip("\\").isalnum() and x.text not in _ACCENTS for x in letters)
+        is_lone = count == 1 and not any(x.text in signs or x.text.isdigit() for x in letters)
+        self.applied.append(Applied(name, is_lone and "^" not in (x.text for x in inside)))
+
+    def _is_distribution(self, at: Lexeme, letter: str, ends: dict[str, list[Lexeme]]) -> bool:
         """Is it a family's name? Inside a family's brackets, Gamma is the function again."""
         stream = self.stream
+        if not self.in_law:  # in a formula, only a word or a letter in a font of its own
+            is_set = at.is_word or at.text[1:] in _FONTS or at.text.isalpha() and len(letter) > 1
+            is_free = letter not in self.vocabulary.names or at.text[1:] in _FONTS
+            is_called = stream.at(*_BRACKETS) and not ends
+            return is_set and is_free and is_called and _is_family(re.sub("[- ]", "", letter))
         before = [x.text for x in stream.items[: stream.place]]
         is_inside = before.count("(") > before.count(")")
         if is_inside and (len(letter) == 1 or letter in ("Gamma", "gamma", "beta")):

@@ -20,7 +20,7 @@ from bayes_sym.errors import (
     TooComplex,
     UndefinedMoment,
 )
-from bayes_sym.notation.claims import Claim, read_claim
+from bayes_sym.notation.claim_results import Claim, read_claims
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.numeric.substitution import put
@@ -98,6 +98,23 @@ def _verdict(
         return Verdict("refuted", read_as, counterexample={}, notes=(str(error),))
 
 
+def _result(program: Program, given: Given, claim: Claim, text: str, deadline: Deadline) -> Verdict:
+    judge = partial(_verdict, program, claim=claim, text=text, deadline=deadline)
+    if names := open_matrices(program, given, claim):
+        return by_example(Reader(program, given, claim), given, names, judge)
+    return judge(given)
+
+
+def _together(verdicts: list[Verdict]) -> Verdict:
+    """The verdict on a claim of several results, which says which of them it is that of."""
+    worst = weakest(verdicts)
+    readings = list(dict.fromkeys(verdict.read_as for verdict in verdicts))
+    if len(readings) == 1:
+        return worst
+    which = (f"{worst.status}: {worst.read_as}",) * (worst.status != "proved")
+    return replace(worst, read_as="; ".join(readings), notes=(*which, *worst.notes))
+
+
 def _outward(item: Any, symbols: Mapping[Expr, Expr]) -> Any:
     return put(item, symbols) if symbols and isinstance(item, sp.Basic) else item
 
@@ -113,12 +130,9 @@ def verify(
     """Prove or refute a claim within `seconds`. `outward` has the user's own symbols."""
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise ModelError(f"the time limit must be a positive number of seconds, not {seconds!r}.")
-    syntax = read_claim(claim, program, first_line)
-    judge = partial(_verdict, program, claim=syntax, text=claim, deadline=Deadline(seconds))
-    if names := open_matrices(program, given, syntax):
-        verdict = by_example(Reader(program, given, syntax), given, names, judge)
-    else:
-        verdict = judge(given)
+    deadline = Deadline(seconds)
+    results = read_claims(claim, program, first_line)
+    verdict = _together([_result(program, given, result, claim, deadline) for result in results])
     return replace(
         verdict,
         correct=_outward(verdict.correct, outward),

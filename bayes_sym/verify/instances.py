@@ -10,7 +10,7 @@ from bayes_sym.algebra import data
 from bayes_sym.algebra.examples import example, example_sizes
 from bayes_sym.algebra.verdict import Verdict, weakest
 from bayes_sym.errors import BayesSymError
-from bayes_sym.notation.claims import Claim
+from bayes_sym.notation.claim_results import Claim
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.render.checking import at_values
@@ -20,7 +20,7 @@ from bayes_sym.verify.reading import Reader
 
 def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
     """The matrices and vectors that are declared with a shape, and are given no value."""
-    trees = (part for tree in (*claim.sides, *claim.provisos) for part in tree.walk())
+    trees = (part for tree in claim.trees for part in tree.walk())
     equations = (tree.parts for tree in trees if tree.kind == "compare")
     valued = {left.token.text for left, right in equations if right.kind == "list"}
     return [name for name in program.shapes if name not in valued.union(given.values)]

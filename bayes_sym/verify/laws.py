@@ -13,16 +13,15 @@ from bayes_sym.algebra.data import listed, read
 from bayes_sym.algebra.matrices import is_matrix, shaped
 from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.scalar import Distribution
-from bayes_sym.errors import ModelError
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.compound import Spec, VectorLaw, expressions, transformed
 from bayes_sym.families.record import Law
 from bayes_sym.inference import answers
 from bayes_sym.inference.question import Question
+from bayes_sym.notation.claim_laws import family_of
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import Declaration, Program, assembled
-from bayes_sym.notation.specs import full_name
 from bayes_sym.numeric.substitution import joined, put
 from bayes_sym.render.nodes import Distributed
 from bayes_sym.render.text import text
@@ -45,17 +44,10 @@ def _laws(item: Any) -> Iterator[Law]:
         yield from _laws(part)
 
 
-def _family_name(tree: Tree) -> str | None:
-    try:
-        return full_name(tree.token.text) if tree.kind == "call" else None
-    except ModelError:
-        return None
-
-
 def _as_mixture(tree: Tree) -> Tree:
     """w*Beta(1, 3) + (1 - w)*Beta(3, 1) as the Mixture that books mean by it."""
     terms = tree.parts if tree.kind == "+" else ()
-    if not terms or not all(t.kind == "*" and _family_name(t.parts[-1]) for t in terms):
+    if not terms or not all(t.kind == "*" and family_of(t.parts[-1]) for t in terms):
         return tree
     weights = tuple(term._replace(parts=term.parts[:-1]) for term in terms)
     lists = (Tree("list", tree.token, own) for own in (weights, tuple(t.parts[-1] for t in terms)))
@@ -65,7 +57,7 @@ def _as_mixture(tree: Tree) -> Tree:
 def _in_convention(tree: Tree, program: Program) -> Tree:
     """For LaTeX: N(m, v) takes a variance, and Gamma(a, b) is read as the model writes its own."""
     parts = tuple(_in_convention(part, program) for part in tree.parts)
-    family = FAMILIES.get(_family_name(tree) or "")
+    family = FAMILIES.get(family_of(tree) or "")
     if not family or not family.must_name:
         return tree._replace(parts=parts)
     place = list(family.parameters).index(family.must_name)

@@ -14,7 +14,9 @@ from bayes_sym.algebra.matrices import MatrixNode, shaped
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.families.compound import Spec
 from bayes_sym.inference.question import Question
-from bayes_sym.notation.claims import Claim
+from bayes_sym.notation.claim_laws import is_family
+from bayes_sym.notation.claim_names import ESTIMATES, Queries, definition, names_in
+from bayes_sym.notation.claim_results import Claim
 from bayes_sym.notation.expressions import Scope, condition, expression
 from bayes_sym.notation.given import Given, from_trees, in_question
 from bayes_sym.notation.grammar import Tree
@@ -29,26 +31,12 @@ from bayes_sym.verify import integrals
 from bayes_sym.verify.functions import function
 from bayes_sym.verify.queries import Asked, as_density
 
-_ESTIMATES = {"MAP": "mode", "LMS": "mean", "MLE": "mle", "ML": "mle"}
 
-
-def _definition(tree: Tree) -> tuple[Tree, Tree] | None:
-    """The name and formula of `c = ...`, or of `tau^2 = ...` or `1/tau^2 = ...` solved for tau."""
-    if tree.kind != "compare" or tree.token.text not in ("=", "=="):
-        return None
-    left, right = tree.parts
-    while left.kind != "name":
-        first, *others = left.parts or (left,)
-        if left.kind == "*" and first[:2] == ("number", first.token._replace(text="1")):
-            if len(others) != 1 or others[0].kind != "invert":
-                return None
-            left, right = others[0].parts[0], Tree("invert", left.token, (right,))
-        elif left.kind == "^" and others[0].kind == "number":
-            exponent = Tree("invert", left.token, (others[0],))
-            left, right = first, Tree("^", left.token, (right, exponent))
-        else:
-            return None
-    return left, right
+def _is_value(proviso: Tree, program: Program) -> bool:
+    """Does it give a number to one of the model's names?"""
+    is_equation = proviso.kind == "compare" and proviso.token.text in ("=", "==")
+    found = definition(*proviso.parts) if is_equation else None
+    return found is not None and found[0].token.text in program.names and not names_in(found[1])
 
 
 class Reader:
@@ -56,52 +44,25 @@ class Reader:
 
     def __init__(self, program: Program, given: Given, claim: Claim) -> None:
         self.program, self.claim = program, claim
-        self.definitions: dict[str, Tree] = {}
-        self.conditions: list[Tree] = []
+        self.definitions, self.queries = claim.definitions, Queries(program, claim.definitions)
         self.asked: dict[Tree, Asked] = {}
         self._open: list[str] = []
-        self.givens: list[Tree] = []
-        for proviso in claim.provisos:
-            name, formula = _definition(proviso) or (None, proviso)
-            if name and name.token.text not in program.names:
-                if self.definitions.setdefault(name.token.text, formula) is not formula:
-                    raise name.error(f"{name.token.text} is defined twice. Keep one.")
-            elif name and all(part.kind != "name" for part in formula.walk()):
-                self.givens.append(proviso)
-            elif proviso.kind in ("compare", "or", "not"):
-                self.conditions.append(proviso)
-            else:
-                raise proviso.error("expected a definition such as c = n/2, or a condition.")
+        self.givens = [proviso for proviso in claim.provisos if _is_value(proviso, program)]
+        self.conditions = [proviso for proviso in claim.provisos if proviso not in self.givens]
         self.scope = replace(program.scope, extra=self._valued)
         self.shown_scope = replace(program.scope, extra=self._named)
         self.given = given.plus(from_trees(self.givens, program.scope))
 
     def _query(self, tree: Tree, scope: Scope) -> Query | None:
-        name, names = tree.token.text, self.program.names
+        names = self.program.names
         inner = replace(scope, extra=self._valued)
         if tree.kind == "subject":
             given = tree.parts[-1].parts if tree.parts[-1].kind == "given" else ()
             targets = [expression(part, inner) for part in tree.parts if part.kind != "given"]
             return Query("distribution", one_or_list(targets), from_trees(given, inner))
-        if tree.kind == "name" and name not in names and name not in self.definitions:
-            return self._estimate(tree)
-        is_node = name == "Quantile" and len(tree.parts) == 5  # of a formula, as it is printed
-        if name not in HEADS or is_node or self._is_product(tree):
+        if not self.queries.is_query(tree):
             return None
-        return query_of(tree, inner, names)
-
-    def _is_product(self, tree: Tree) -> bool:
-        """Is p(1 - p) a product, because p is a name and the bracket holds no variable alone?"""
-        if tree.token.text not in self.program.names | self.definitions.keys():
-            return False
-        if tree.kind == "index":
-            return tree.token.text in self.program.lengths and tree.parts[-1].kind != "given"
-        kinds = [part.kind for part in tree.parts]
-        return (
-            tree.kind == "call"
-            and len(kinds) == 1
-            and kinds[0] not in ("name", "named", "compare", "and", "or")
-        )
+        return self._estimate(tree) if tree.kind == "name" else query_of(tree, inner, names)
 
     def _estimate(self, tree: Tree) -> Query | None:
         """thetahat_MAP, given what the model ends in, unless the claim says what is given."""
@@ -109,7 +70,7 @@ class Reader:
         declared = self.program.scope.declared
         name = head.removesuffix("hat").rstrip("_")
         name = name if name in declared else other_case(name)
-        if rule.upper() not in _ESTIMATES or name not in declared:
+        if name not in declared:
             return None
         used = {
             stem(n)
@@ -122,7 +83,7 @@ class Reader:
         if not seen and (len(ends) != 1 or name in ends):
             raise tree.error(f"say what is observed, as in {rule.upper()}[{name} | y].")
         given = Given() if seen else Given(symbolic=tuple(ends))
-        return Query(_ESTIMATES[rule.upper()], sp.Symbol(name), given)
+        return Query(ESTIMATES[rule.upper()], sp.Symbol(name), given)
 
     def ask(self, tree: Tree, scope: Scope) -> Asked | None:
         """The query that a tree is, if it is one."""
@@ -160,6 +121,11 @@ class Reader:
 
     def _call(self, tree: Tree, scope: Scope) -> Expr | None:
         name = tree.token.text
+        if is_family(tree, self.queries):
+            raise tree.error(
+                f"{name} is a distribution, which cannot stand inside a formula. Write x ~"
+                f" {name}(...), or write its density out. The Beta function is B(a, b)."
+            )
         if tree.parts and tree.parts[-1].kind == "given":
             raise tree.error(f"{name} is not a query. Use one of {', '.join(HEADS)}.")
         if tree.kind != "call" or (name in self.program.names and len(tree.parts) == 1):
@@ -198,8 +164,6 @@ class Reader:
     def shown(self, tree: Tree) -> str:
         """A part of the claim as it was understood, with the queries by name."""
         if tree.kind in ("compare", "or", "not"):
-            if (found := _definition(tree)) and found[0].token.text in self.definitions:
-                return " = ".join(map(self.shown, found))
             return text(condition(tree, in_question(tree, self.shown_scope)))
         return text(expression(tree, self.shown_scope))
 

@@ -105,5 +105,7 @@ class Statement:
 
     @property
     def read_as(self) -> str:
-        provisos = ", ".join(map(self.reader.shown, self.claim.provisos))
+        shown = self.reader.shown
+        defined = (f"{name} = {shown(tree)}" for name, tree in self.claim.definitions.items())
+        provisos = ", ".join([*defined, *map(shown, self.claim.provisos)])
         return f"{self.shown()} where {provisos}" if provisos else self.shown()
