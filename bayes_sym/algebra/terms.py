@@ -27,7 +27,7 @@ class Term:
     `points` are variables fixed at a value, which has been put in everywhere else. Each of
     `equations` is a Dirac delta: (gap, 1) for an observation and (gap, 0) for a target.
     `dimension` counts the observations that entered as densities: a mass outranks a density.
-    `changed` says that a target's equation was solved, so that this is a density of the target.
+    `changed` counts the targets whose equations were solved, so that this is a density of them.
     """
 
     powers: Powers = ()
@@ -35,7 +35,7 @@ class Term:
     points: tuple[tuple[Expr, Expr], ...] = ()
     equations: tuple[tuple[Expr, int], ...] = ()
     dimension: int = 0
-    changed: bool = False
+    changed: int = 0
 
     @staticmethod
     def of(value: Expr, region: Region = ()) -> "Term":
@@ -116,7 +116,7 @@ class Term:
             a.points + tuple((x, value) for x, value in b.points if x in theirs),
             a.equations + b.equations,
             a.dimension + b.dimension,
-            a.changed or b.changed,
+            a.changed + b.changed,
         )
 
     def on(self, region: Iterable[Constraint]) -> "Term":

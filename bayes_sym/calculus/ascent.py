@@ -1,33 +1,58 @@
-"""A joint maximum that has no formula: found in floats, then refined by Newton's method."""
+"""The peaks of a smooth term that has no formula: found in floats, refined by Newton's method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.candidates import ManyModes
 from bayes_sym.calculus.cases import switches
+from bayes_sym.calculus.climbing import Ends, Log, climbed, heights_at
 from bayes_sym.calculus.maximum import log_slope
-from bayes_sym.calculus.solving import nested_limits
-from bayes_sym.errors import AmbiguousMode, TooComplex
-from bayes_sym.numeric.cubature import on_whole_lines, summits, whitening
+from bayes_sym.calculus.rules import pieces
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric import landmarks
+from bayes_sym.numeric.cubature import on_whole_lines
 from bayes_sym.numeric.evaluate import evaluate, function_of, rational
-from bayes_sym.numeric.logarithms import log_function
+from bayes_sym.numeric.logarithms import Array, log_function
 from bayes_sym.numeric.nodes import Bound, Opaque
-from bayes_sym.numeric.precision import Real, mp, to_relative
+from bayes_sym.numeric.precision import Real, infinite, mp, to_relative
 from bayes_sym.numeric.substitution import put
 
 MAX_VARIABLES = 20
+_ROUND = 64  # bits; near requests share one refinement
+_SCOUTS = 4000  # points from which the starts are chosen
+_CLIMBS = (6, 2400, 96)  # at least, over the squared dimension, and at most
+_MORE_ROUNDS = 3  # of climbs, once a second peak has shown itself
+_MAX_COMPONENTS = 24  # of mixtures, that are each climbed alone
+_LEVEL = 1e-6  # log heights this close may tie, and exact arithmetic decides
+_BEYOND = 30.0  # in the log of the distance to an edge
+
+
+def _no_peak() -> TooComplex:
+    return TooComplex(
+        "the maximum is not a smooth peak: it may lie on a ridge or at infinity. Use a proper"
+        " prior, or the mean."
+    )
+
+
+def _is_curved(hessian: Any, bits: int) -> bool:
+    """On a ridge the last pivot is no more than the error of the differences."""
+    lower = mp.cholesky(-(hessian + hessian.T) / 2)
+    return all(lower[k, k] ** 2 > mp.ldexp(-hessian[k, k], -bits + 4) for k in range(hessian.rows))
 
 
 @lru_cache(maxsize=32)
 def _newton(
     gradient: tuple[Expr, ...], variables: tuple[Expr, ...], start: tuple[Expr, ...], bits: int
 ) -> Any:
+    """The peak near `start`; None if there is none with a curvature in every direction."""
     slopes = [function_of(slope, *variables) for slope in gradient]
     with mp.workprec(2 * bits + 60):
         x = mp.matrix([evaluate(value, 60) for value in start])
@@ -48,11 +73,8 @@ def _newton(
             if mp.norm(step) <= mp.ldexp(mp.norm(x), -bits) or mp.norm(step) < mp.ldexp(
                 1, -3 * bits
             ):
-                return x
-    raise TooComplex(
-        "the maximum is not a smooth peak inside the range: it may lie on an edge or at infinity."
-        " Use a proper prior, or the mean."
-    )
+                return x if _is_curved(hessian, bits) else None
+    return None
 
 
 class Summit(Opaque):
@@ -65,7 +87,9 @@ class Summit(Opaque):
         *tuples, k = self.args
 
         def compute(bits: int) -> tuple[Real, Real]:
-            x = _newton(*map(tuple, tuples), -(-bits // 64) * 64)
+            x = _newton(*map(tuple, tuples), -(-bits // _ROUND) * _ROUND)
+            if x is None:
+                raise _no_peak()
             return x[int(k)], mp.norm(x)
 
         return to_relative(compute, prec, "the joint mode")
@@ -74,45 +98,186 @@ class Summit(Opaque):
         return f"argmax({self.args[1][self.args[3]]})"
 
 
-def numeric_maximum(term: Term, variables: Sequence[Expr], facts: Facts) -> dict[Expr, Expr]:
+class Box(NamedTuple):
+    """A term on a product of ranges, and the original variables as formulas in its own."""
+
+    term: Term
+    limits: list[tuple[Expr, Expr, Expr]]
+    values: dict[Expr, Expr]
+
+
+def boxes(term: Term, variables: Sequence[Expr], facts: Facts) -> Iterator[Box]:
+    """The term in pieces. A range that moves with other variables is mapped to a fixed one."""
+    if not variables:
+        yield Box(term, [], {})
+        return
+    *outer, x = variables
+    if x in facts.integers or len(variables) > MAX_VARIABLES:
+        raise TooComplex(
+            f"a joint maximum with no formula is sought in at most {MAX_VARIABLES} continuous"
+            " variables, and in discrete ones of short range. Fix or truncate some of them."
+        )
+    for rest, low, high in pieces(term, x, facts):
+        value = x
+        if mentions(low, outer) or mentions(high, outer):
+            if infinite(low) or infinite(high):
+                value, high = high - x if infinite(low) else low + x, sp.oo
+            else:
+                value, high = low + (high - low) * x, S.One
+            low = S.Zero
+        for box in boxes(rest, outer, facts):
+            own = {x: put(value, box.values)}
+            if moved := box.term.put({y: v for y, v in own.items() if y != v}):
+                yield Box(moved, [(x, low, high), *box.limits], box.values | own)
+
+
+class _Landscape:
+    """A box's log density, with each variable stretched onto the whole line."""
+
+    def __init__(self, box: Box) -> None:
+        self.limits = box.limits[::-1]
+        self.variables = [x for x, _, _ in self.limits]
+        self.us, self.values, _ = on_whole_lines(box.limits)
+        self.expr = put(box.term.value, self.values)
+        self.log, self.rng = self._log_of(self.expr), np.random.default_rng(0)
+        self.walled = np.array([not (infinite(a) and infinite(b)) for _, a, b in self.limits])
+        numbers = [float(n) for n in self.expr.atoms(sp.Rational) if 1e-100 < abs(n) < 1e100]
+        self.marks = [self._marks(k, sorted({1.0, *numbers})) for k in range(len(self.us))]
+        least, scale, most = _CLIMBS
+        self.count = int(np.clip(scale / len(self.us) ** 2, least, most))
+
+    def _log_of(self, expr: Expr) -> Log:
+        signed = log_function(expr, self.us)[0]
+        return lambda u: signed(u)[0]
+
+    def _marks(self, k: int, numbers: list[float]) -> list[Array]:
+        """Three pools of values for a coordinate: its centres, the formula's numbers, and noise."""
+        centres = [float(c) for c in landmarks.centres(self.expr, self.us[k])]
+        noise = self.rng.normal(size=(4, 200)) * np.array([[0.05], [1], [2], [8]])
+        if self.walled[k]:
+            logs = np.log(np.abs(numbers))
+            own = [*logs, *-logs, *logs / 2, -_BEYOND, _BEYOND]
+        else:
+            own = [*numbers, *np.negative(numbers)]
+        return [np.array(centres or own), np.array([0.0, *own]), noise.ravel()]
+
+    def starts(self, log: Log, count: int, known: Array | None = None) -> Array:
+        """The highest of many scattered points, and as many more taken at random."""
+        columns = []
+        for k, pools in enumerate(self.marks):
+            # Peaks of a symmetric model share their coordinates, in other orders.
+            pools = pools if known is None else [*pools, known[:, k], known.ravel()]
+            picks = [self.rng.choice(pool, _SCOUTS) for pool in pools]
+            columns.append(np.choose(self.rng.integers(len(pools), size=_SCOUTS), picks))
+        points = np.stack(columns, axis=1)
+        # A round number may be a saddle, from which no climb would start.
+        points[::2] += 0.1 * self.rng.normal(size=points[::2].shape)
+        points = np.unique(points, axis=0)
+        heights = heights_at(log, points)
+        order = np.argsort(-heights)[: np.isfinite(heights).sum()]
+        return points[[*order[: count // 2], *self.rng.permutation(order)[: count // 2]]]
+
+    def _components(self) -> list[Expr]:
+        """Each summand of a mixture with the other factors: its peak may hide under the others."""
+        factors = sp.Mul.make_args(self.expr)
+        sums = [f for f in factors if f.is_Add and len(f.free_symbols) and f.has(sp.exp, sp.Pow)]
+        rest = sp.Mul(*(f for f in factors if f not in sums))
+        return [rest * part for f in sums for part in f.args if part.free_symbols]
+
+    def ends(self) -> Ends:
+        starts = [self.starts(self.log, self.count)]
+        components = self._components()
+        for component in components if len(components) <= _MAX_COMPONENTS else ():
+            log = self._log_of(component)
+            starts.append(climbed(log, self.starts(log, 4), self.walled).places)
+        found = climbed(self.log, np.vstack(starts), self.walled)
+        for _ in range(_MORE_ROUNDS):
+            if len(distinct := self.distinct(found, np.isfinite(found.heights))) < 2:
+                break
+            known = found.places[[group[0] for group in distinct]]
+            more = climbed(self.log, self.starts(self.log, self.count, known), self.walled)
+            found = Ends(*map(np.concatenate, zip(found, more, strict=True)))
+        return found
+
+    def distinct(self, ends: Ends, chosen: Array) -> list[list[int]]:
+        """The chosen climbs, grouped by where they ended, the highest first."""
+        groups, left = [], np.flatnonzero(chosen)[np.argsort(-ends.heights[chosen])]
+        while len(left):
+            apart = (
+                np.linalg.pinv(ends.axes[left[0]]) @ (ends.places[left] - ends.places[left[0]]).T
+            )
+            near = abs(apart).max(0) < 1e-2
+            groups.append(left[near].tolist())
+            left = left[~near]
+        return groups
+
+    def face(self, place: Array, height: float) -> tuple[Expr, Expr] | None:
+        """A variable and an end of its range, towards which the log does not fall from here."""
+        for k, (x, low, high) in enumerate(self.limits):
+            sides = [(-1, low), (1, high)] if not infinite(low) else [(-1, high)]
+            for side, end in sorted(sides, key=lambda pair: -pair[0] * place[k]):
+                steps = side * np.outer([1, 3, _BEYOND / 3], np.eye(len(place))[k])
+                level = heights_at(self.log, place + steps).min() > height - _LEVEL
+                if not infinite(end) and (
+                    level or side * place[k] > _BEYOND and self._rises(place, k)
+                ):
+                    return x, end
+        return None
+
+    def _rises(self, place: Array, k: int) -> bool:
+        """Floats run out beside an upper edge, so the way there has to tell."""
+        way = np.tile(place, (2, 1))
+        way[:, k] = np.sign(place[k]) * np.array([_BEYOND / 3, _BEYOND / 2])
+        far, near = heights_at(self.log, way)
+        return bool(near >= far and not np.isfinite(heights_at(self.log, 2 * place)))
+
+
+class Found(NamedTuple):
+    """The greatest log height seen in floats, and the peaks and the faces that reach it."""
+
+    top: float
+    places: list[dict[Expr, Expr]]
+    faces: list[tuple[Expr, Expr]]
+
+
+def search(box: Box) -> Found:
     """For a smooth term whose constants are numbers."""
-    if (
-        switches(term, variables)
-        or len(variables) > MAX_VARIABLES
-        or facts.integers & set(variables)
-    ):
+    variables = [x for x, _, _ in box.limits[::-1]]
+    rough = box.term.value.atoms(Opaque, sp.floor, sp.ceiling)
+    if switches(box.term, variables) or any(part.free_symbols for part in rough):
         raise TooComplex(
-            f"a joint maximum with no formula must be smooth, and in at most {MAX_VARIABLES}"
-            " continuous variables. Fix some of them."
+            f"the joint maximum in {', '.join(x.name for x in variables)} has no formula, and the"
+            " density has an integral or a curved break in it. Add the other unknowns to the"
+            " target, or ask for each marginal mode."
         )
-    us, values, _ = on_whole_lines(nested_limits(term, variables, facts))
-    varying = Term(term.parted(variables)[1])
-    signed = log_function(put(varying.value, values), us)[0]
-
-    def log(u: Any) -> Any:
-        return signed(u)[0]
-
-    numbers = sorted(
-        {-float(n) for n in varying.value.atoms(sp.Rational) if 1e-100 < abs(n) < 1e100}
-    )
-    (top, peak), *others = summits(log, len(us), [*numbers[:: 1 + len(numbers) // 40], 1.0])
-    axes = whitening(log, peak)
+    land = _Landscape(box)
+    ends = land.ends()
+    if not np.isfinite(top := float(ends.heights.max(initial=-np.inf))):
+        raise _no_peak()
+    tied = ends.heights > top - _LEVEL * (1 + _LEVEL * abs(top))
+    faces = {k: land.face(ends.places[k], ends.heights[k]) for k in np.flatnonzero(tied)}
+    tied[[k for k, face in faces.items() if face]] = False
+    groups = land.distinct(ends, tied)
+    # If some of many peaks were reached only once, then others were not reached at all.
+    if len(groups) > 4 and sum(len(group) == 1 for group in groups) > 1:
+        raise ManyModes(
+            f"the maximum in {', '.join(x.name for x in variables)} is reached along a ridge or at"
+            " many points. Add data, or a prior that tells them apart."
+        )
     bound = {x: Bound(x.name) for x in variables}
-    gradient = sp.Tuple(*(put(log_slope(varying.parted([x])[1], x), bound) for x in variables))
-    at = {u: rational(mp.mpf(value)) for u, value in zip(us, peak.tolist(), strict=True)}
-    start = sp.Tuple(*(rational(evaluate(put(values[x], at), 53)) for x in variables))
-    found = {
-        x: Summit(gradient, sp.Tuple(*bound.values()), start, S(k)) for k, x in enumerate(variables)
-    }
-    settled = {x: rational(evaluate(node, 30)) for x, node in found.items()}
-    if any(c.put(settled).truth() is False for c in term.region):
-        raise TooComplex(
-            "the maximum lies on the edge of the range. Fix the variable that reaches it."
-        )
-    if axes is None or any(
-        h > top - 1e-7 and np.abs(np.linalg.solve(axes, u - peak)).max() > 1 for h, u in others
-    ):
-        raise AmbiguousMode(
-            "the maximum is reached at several points. Order the parameters in the prior."
-        )
-    return found
+    gradient = sp.Tuple(*(put(log_slope(box.term.parted([x])[1], x), bound) for x in variables))
+    places = []
+    for first, *_ in groups:
+        at = {
+            u: rational(mp.mpf(v))
+            for u, v in zip(land.us, ends.places[first].tolist(), strict=True)
+        }
+        start = sp.Tuple(*(rational(evaluate(put(land.values[x], at), 53)) for x in variables))
+        place = {
+            x: Summit(gradient, sp.Tuple(*bound.values()), start, S(k))
+            for k, x in enumerate(variables)
+        }
+        if not all(evaluate(a) < evaluate(place[x], 30) < evaluate(b) for x, a, b in box.limits):
+            raise _no_peak()
+        places.append(place)
+    return Found(top, places, list(dict.fromkeys(filter(None, faces.values()))))

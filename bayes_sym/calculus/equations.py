@@ -120,7 +120,7 @@ def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
         term,
         region=term.region if weight else tuple(opened),
         equations=tuple(e for e in term.equations if e is not equation),
-        changed=term.changed or not weight,
+        changed=term.changed + 1 - weight,
     )
     after = []
     for root, region in solutions:

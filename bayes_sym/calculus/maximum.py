@@ -134,6 +134,8 @@ def climb(kernel: Kernel, low: Expr, high: Expr, outer: Facts) -> Climb | None:
         if len(inner) == 1
         else None
     )
+    if line and len(line) == 3 and line[1] == 0 and facts.positive(x):  # as for an sd
+        inner, line = [x**2], [line[0], line[2]]
     ends = [_limit(inner[0], x, end, side, outer) for end, side in ((low, -1), (high, 1))]
     if line is None or None in ends:
         return None
@@ -269,8 +271,8 @@ def continuous_mode(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
     return _cases(peaks + corners, spans[-1].high, facts)
 
 
-def discrete_mode(span: Span, x: Expr, facts: Facts) -> Expr:
-    """The same on the integers, from the ratio f(x)/f(x - 1)."""
+def discrete_mode(span: Span, x: Expr, facts: Facts, least: bool = False) -> Expr:
+    """The same on the integers, from the ratio f(x)/f(x - 1). With `least`, a tie goes down."""
     term, low, high = span
     inside = facts.given(within(x, low + 1, high))
     ratio = S.One
@@ -287,6 +289,8 @@ def discrete_mode(span: Span, x: Expr, facts: Facts) -> Expr:
     line = deciding is not None and not term.region and coefficients(sp.expand(deciding), x)
     if not line:
         return UNDECIDED
+    if len(line) == 1 and least:
+        return _cases([(high, (above(line[0]),))], low, facts)
     if len(line) == 1:
         return _cases(
             [
@@ -305,7 +309,7 @@ def discrete_mode(span: Span, x: Expr, facts: Facts) -> Expr:
     turn = tidy(-line[0] / line[1], facts)
     branches = [
         (low, (above(low + 1, turn),)),
-        (S.NaN, (equal(turn, sp.floor(turn)), *within(turn, -sp.oo, high))),
+        (turn - 1 if least else S.NaN, (equal(turn, sp.floor(turn)), *within(turn, -sp.oo, high))),
     ]
     if not infinite(high):
         branches.append((high, (above(turn, high),)))

@@ -1,177 +1,287 @@
-"""The joint maximum of a density in several variables, by maximising them out one at a time."""
+"""Every highest point of a density in several variables.
 
-from collections.abc import Sequence
+The problem is split until one variable is left: into independent factors, over the values of a
+discrete variable, into cells where the same terms add up, and by a formula for the best value of
+one variable. What none of those splits is searched in numbers.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import groupby
+from itertools import product as choices
+from math import prod
 
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import above, within
+from bayes_sym.algebra.constraints import equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.candidates import Optimum, best, check_modes, depends_on_constants
+from bayes_sym.calculus.cases import split, switches
 from bayes_sym.calculus.joint import Factor
-from bayes_sym.calculus.kernel import kernel_of
-from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
-from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks
+from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode, log_slope
+from bayes_sym.calculus.peaks import disjoint, numeric_peaks
 from bayes_sym.calculus.quadratic import quadratic_maximum
-from bayes_sym.calculus.rules import finite_values, pieces
-from bayes_sym.calculus.solving import as_bound
-from bayes_sym.errors import AmbiguousMode, TooComplex
-from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.calculus.ridges import Ridge, anywhere, at_value, ridges
+from bayes_sym.calculus.rules import LONG_SUM, SHORT_SUM, pieces
+from bayes_sym.calculus.separation import added, cells, opened, separated
+from bayes_sym.calculus.solving import Span
+from bayes_sym.errors import TooComplex
+from bayes_sym.numeric.evaluate import evaluate, rational
+from bayes_sym.numeric.precision import check_time, infinite, mp
 from bayes_sym.numeric.substitution import put
 
+__all__ = ["Optimum", "best", "maxima", "together"]
 
-class Optimum(NamedTuple):
-    place: dict[Expr, Expr]
-    height: Expr
+_MAX_BRANCHING = 4  # variables; each may lie at either end or between, so the cases triple
+_SHORTFALL = 1e-5  # by which an exact log height may fall below that of the search in floats
 
 
-def _flat(x: Expr) -> AmbiguousMode:
-    return AmbiguousMode(
-        f"the maximum is not unique: it is reached at many values of {x}. Add data, or a prior that"
-        " tells them apart."
+def _is_numeric(terms: Terms, variables: Sequence[Expr]) -> bool:
+    return all(term.symbols <= set(variables) for term in terms)
+
+
+def _no_formula(variables: Sequence[Expr]) -> TooComplex:
+    return TooComplex(
+        f"the maximum in {', '.join(x.name for x in variables)} has no formula. Give the data and"
+        " constants values."
     )
+
+
+def _mode_of(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
+    if x not in facts.integers:
+        return continuous_mode(spans, x, facts)
+    return discrete_mode(spans[0], x, facts) if len(spans) == 1 else UNDECIDED
+
+
+def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
+    """For a term whose constants are numbers."""
+    value, mode = span.term.value, _mode_of([span], x, facts)
+    if not mode.has(UNDECIDED, S.NaN) and mp.isfinite(evaluate(height := put(value, {x: mode}))):
+        yield Optimum({x: mode}, height)
+        return
+    for place, size in numeric_peaks([span], x, x in facts.integers):
+        is_flat = isinstance(place, sp.Interval)
+        height = put(value, {x: (place.start + place.end) / 2 if is_flat else place})
+        # At an end the formula may be 0/0, and then the height is its limit.
+        yield Optimum(
+            {x: x if is_flat else place},
+            height if mp.isfinite(evaluate(height)) else rational(size),
+        )
 
 
 def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
     spans = [span for term in terms for span in pieces(term, x, facts)]
-    discrete = x in facts.integers
-    if len(spans) == 1:  # where its range is empty the data are impossible
-        facts = facts.given(spans[0].term.region)
-        spans = [spans[0]._replace(term=replace(spans[0].term, region=()))]
-    mode = (
-        UNDECIDED
-        if not spans
-        else (
-            continuous_mode(spans, x, facts)
-            if not discrete
-            else discrete_mode(spans[0], x, facts)
-            if len(spans) == 1
-            else UNDECIDED
-        )
-    )
-    numeric = all(term.symbols <= {x} for term in terms)
-    if numeric and spans and mode.has(UNDECIDED, S.NaN):
-        places = [peak.place for peak in numeric_peaks(spans, x, discrete)]
-    elif mode is UNDECIDED and spans:
-        raise TooComplex(f"the maximum in {x} has no formula. Give the data and constants values.")
+    if not spans:
+        return []
+    if _is_numeric(terms, [x]):
+        stretches = disjoint(spans, x in facts.integers)
+        return best(o for stretch in stretches for o in _on_span(Span(*stretch), x, facts))
+    if len({span[1:] + (span.term.region,) for span in spans}) == 1:
+        where = spans[0].term.region  # where its range is empty the data are impossible
+        spans, facts = [Span(added([s.term for s in spans]), *spans[0][1:])], facts.given(where)
+    elif len(terms) == 1:
+        where = ()
     else:
-        places = [put(mode, {UNDECIDED: S.NaN})] if spans else []
-    if any(isinstance(place, sp.Interval) or place is S.NaN for place in places):
-        raise _flat(x)
-    value = sp.Add(*(term.value for term in terms))
-    return [Optimum({x: place}, put(value, {x: place})) for place in places]
-
-
-def _profile(term: Term, x: Expr, others: Sequence[Expr], facts: Facts) -> tuple[Expr, Term] | None:
-    """The best x as one formula in the others, and the term with it put in."""
-    outer = facts.given(
-        (
-            above(c.gap)
-            if c.op == ">=" and any(as_bound(c, y) for y in others if y not in facts.integers)
-            else c
-        )
-        for c in term.region
-        if not mentions(c.gap, (x,))
-    )
-    spans = pieces(term, x, outer)
-    if len(spans) != 1 or x in facts.integers:
-        return None
-    rest, low, high = spans[0]
-    known = outer.given(
-        above(c.gap) if ">" in c.op and mentions(c.gap, others) else c for c in rest.region
-    )
-    mode = continuous_mode([spans[0]._replace(term=replace(rest, region=()))], x, known)
-    if isinstance(mode, sp.Piecewise) and [value for value, _ in mode.args[1:]] == [S.NaN]:
-        mode = mode.args[0][0]  # where the kernel is flat, this formula is 0/0
+        raise _no_formula([x])
+    mode = _mode_of(spans, x, facts)
+    if mode.has(UNDECIDED):
+        raise _no_formula([x])
+    value = spans[0].term.value if len(spans) == 1 else terms[0].value
     if mode is S.NaN:
-        raise _flat(x)
-    if mode.has(UNDECIDED, sp.Piecewise, sp.oo, -sp.oo):
-        return None
-    kernel = kernel_of(rest.powers, x, known.given(within(x, low, high, ">")))
-    top = replace(rest, powers=(*kernel.constant, *kernel.powers)).put({x: mode})
-    return (mode, top) if top else None
+        return [Optimum({x: x}, value, where)]
+    return [Optimum({x: mode}, put(value, {x: mode}), where)]
+
+
+def _with(optimum: Optimum, formulas: Mapping[Expr, Expr], facts: Facts) -> Optimum:
+    """The optimum with the variables that are formulas in those that it has."""
+    values = {x: tidy(put(value, optimum.place), facts) for x, value in formulas.items()}
+    return optimum._replace(place=optimum.place | values)
+
+
+def _along(ridge: Ridge, x: Expr, others: Sequence[Expr], facts: Facts) -> Iterator[Optimum]:
+    """The best of the others on the ridge. There the term may turn out to be flat in x."""
+    term, low, high = ridge.span
+    slope = log_slope(term.parted([x])[1], x)
+    for optimum in _of_sum([ridge.top], others, facts):
+        is_flat = put(slope, optimum.place) == 0
+        found = _with(optimum, {x: anywhere(x, low, high) if is_flat else ridge.value}, facts)
+        if found.place[x] is S.NaN:  # 0/0 where the others are at an edge
+            found = _with(optimum, {x: anywhere(x, low, high)}, facts)
+            if found.place[x].has(x, S.NaN):
+                raise TooComplex(
+                    f"at the maximum in {', '.join(y.name for y in others)}, the density has no"
+                    f" value in {x.name}. Use the mean or the median."
+                )
+        yield found
+
+
+def _by_ridges(
+    term: Term, variables: Sequence[Expr], facts: Facts, branching: bool
+) -> list[Optimum] | None:
+    """Maximise one variable out by a formula, or with `branching`, by one for each case."""
+    for x in sorted(variables, key=lambda x: not Factor([term]).is_gaussian_in(x)):
+        others = [y for y in variables if y != x]
+        if (found := ridges(term, x, others, facts, branching)) is not None:
+            return best(o for ridge in found for o in _along(ridge, x, others, facts))
+    return None
+
+
+def _by_search(term: Term, variables: Sequence[Expr], facts: Facts) -> Iterator[Optimum]:
+    """The peaks that a search in numbers finds, and the best of each face that it runs into."""
+    from bayes_sym.calculus.ascent import boxes, search
+
+    for box in boxes(term, variables, facts):
+        top, places, faces = search(box)
+        found = [Optimum(place, put(box.term.value, place)) for place in places]
+        for x, end in ((x, e) for x, *ends in box.limits for e in ends if not infinite(e)):
+            others = [y for y in variables if y != x]
+            bounds = (c for y, low, high in box.limits if y != x for c in within(y, low, high))
+            face = at_value(box.term.on(bounds), x, end, facts)
+            if face and (face.is_infinite or (x, end) in faces):  # a pole may be too weak to see
+                found += [_with(o, {x: end}, facts) for o in _of_sum([face], others, facts)]
+        found = best(found)
+        if not found or mp.log(abs(evaluate(found[0].height))) < top - _SHORTFALL * (1 + abs(top)):
+            raise TooComplex(
+                f"the density of {', '.join(x.name for x in variables)} has no highest point: it"
+                " keeps rising towards an edge of its range or towards infinity. Use a prior that"
+                " vanishes there, or the mean."
+            )
+        yield from (_with(optimum, box.values, facts) for optimum in found)
 
 
 def _of_term(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
-    fixed = dict(term.points)
-    free = [x for x in variables if x not in fixed]
-    bare = replace(term, points=())
-    if not free:
-        found = [Optimum({}, term.value)]
-    elif len(free) == 1:
-        found = _in_one([bare], free[0], facts)
-    else:
-        found = _of_several(bare, free, facts)
+    term = replace(term, region=opened(term.region, variables, facts))
+    if facts.integers.isdisjoint(variables) and (place := quadratic_maximum(term, variables)):
+        return [Optimum(place, put(term.value, place))]
+    if (found := _by_ridges(term, variables, facts, False)) is not None:
+        return found
+    if not _is_numeric([term], variables):
+        raise _no_formula(variables)
+    if switches(term, variables):
+        parts = split(term, variables, facts)
+        return best(o for part in parts for o in _of_sum([part], variables, facts))
+    is_small = len(variables) <= _MAX_BRANCHING
+    if is_small and (found := _by_ridges(term, variables, facts, True)) is not None:
+        return found
+    whole = replace(term, powers=collected(term.powers, facts.given(term.region)))
+    return best(_by_search(whole, variables, facts))
+
+
+def _values(term: Term, x: Expr, variables: Sequence[Expr], facts: Facts) -> Sequence[Expr] | None:
+    """The values that x takes in a term, if they make a list."""
+    if (value := dict(term.points).get(x)) is not None:
+        return None if mentions(value, variables) else [value]
+    if x not in facts.integers:
+        return None
+    span = facts.given(term.region).range(x)
+    return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
+
+
+def _by_listing(terms: Terms, variables: Sequence[Expr], facts: Facts) -> list[Optimum] | None:
+    """Try each value of the variable that has the fewest."""
+    lists = {}
+    for x in variables:
+        own = [values for t in terms if (values := _values(t, x, variables, facts)) is not None]
+        if len(own) == len(terms):
+            lists[x] = own
+    if not lists:
+        return None
+    x = min(lists, key=lambda x: sum(map(len, lists[x])))
+    is_long = max(map(len, lists[x])) > (SHORT_SUM if _is_numeric(terms, variables) else 1)
+    if is_long and len(variables) == 1:  # the last variable may have a formula
+        return None
+    cases: dict[Expr, list[Term]] = {}
+    for term, values in zip(terms, lists[x], strict=True):
+        bare = replace(term, points=tuple(p for p in term.points if p[0] != x))
+        for value in map(S, values):
+            cases.setdefault(value, []).extend(filter(None, [bare.put({x: value})]))
+    if any(a.free_symbols and a != b and not facts.nonzero(a - b) for a in cases for b in cases):
+        raise depends_on_constants()  # two values may be one
+    others = [y for y in variables if y != x]
+    return best(
+        optimum._replace(place=optimum.place | {x: value})
+        for value, own in cases.items()
+        for optimum in _of_sum(own, others, facts)
+    )
+
+
+def _unpinned(term: Term, facts: Facts) -> Term:
+    """On the integers a point is no different from a range, and may lie within another term's."""
+    whole = [(x, value) for x, value in term.points if x in facts.integers]
+    rest = tuple(pair for pair in term.points if pair not in whole)
+    return replace(term, points=rest).on(equal(x, value) for x, value in whole)
+
+
+def _of_part(terms: Terms, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
+    """For a sum that has no independent factors."""
+    if (found := _by_listing(terms, variables, facts)) is not None:
+        return found
+    if any(x in facts.integers for term in terms for x, _ in term.points):
+        return _of_sum([_unpinned(term, facts) for term in terms], variables, facts)
+    groups: dict[object, list[Term]] = {}
+    for term in terms:
+        groups.setdefault(frozenset(term.points), []).append(term)
+    if len(groups) > 1:  # terms that live on different lines or planes do not add up
+        return best(o for group in groups.values() for o in _of_sum(group, variables, facts))
+    if len(variables) == 1:
+        return _in_one(terms, variables[0], facts)
+    if len({frozenset(term.region) for term in terms}) == 1:
+        return _of_term(added(terms).on(terms[0].region), variables, facts)
+    if not _is_numeric(terms, variables):
+        raise depends_on_constants()
+    return best(
+        o for cell in cells(terms, variables, facts) for o in _of_sum(cell, variables, facts)
+    )
+
+
+def together(parts: Sequence[Sequence[Optimum]]) -> list[Optimum]:
+    """The highest points of a product of independent factors, from those of each."""
+    check_modes(prod(map(len, parts)), "the joint distribution")
     return [
-        Optimum(o.place | {x: tidy(put(v, o.place), facts) for x, v in fixed.items()}, o.height)
-        for o in found
+        Optimum(
+            {x: value for optimum in choice for x, value in optimum.place.items()},
+            sp.Mul(*(optimum.height for optimum in choice)),
+            tuple(c for optimum in choice for c in optimum.where),
+        )
+        for choice in choices(*parts)
     ]
 
 
-def _of_several(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
-    for x in variables:
-        if (values := finite_values(term, x, facts)) is not None:
-            return maxima(
-                [replace(t, points=((x, S(k)),)) for k in values if (t := term.put({x: S(k)}))],
-                variables,
-                facts,
-            )
-    if (place := quadratic_maximum(term, variables)) is not None:
-        return [Optimum(place, put(term.value, place))]
-    for x in sorted(variables, key=lambda x: not Factor([term]).is_gaussian_in(x)):
-        others = [y for y in variables if y != x]
-        if found := _profile(term, x, others, facts):
-            return _of_term(replace(found[1], points=((x, found[0]),)), variables, facts)
-    if not term.symbols <= set(variables):
-        raise TooComplex(
-            f"the joint maximum in {', '.join(map(str, variables))} has no formula. Give the data"
-            " and constants values."
-        )
-    from bayes_sym.calculus.ascent import numeric_maximum
-
-    place = numeric_maximum(
-        replace(term, powers=collected(term.powers, facts.given(term.region))), variables, facts
-    )
-    return [Optimum(place, put(term.value, place))]
+def _of_sum(terms: Terms, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
+    check_time()
+    if not terms:
+        return []
+    if not variables:
+        return best([Optimum({}, added(terms).value, tuple(c for t in terms for c in t.region))])
+    if fixed := {x: v for x, v in terms[0].points if all((x, v) in t.points for t in terms)}:
+        bare = [replace(t, points=tuple(p for p in t.points if p[0] not in fixed)) for t in terms]
+        free = [x for x in variables if x not in fixed]
+        return [_with(optimum, fixed, facts) for optimum in _of_sum(bare, free, facts)]
+    constant, parts = separated(terms, variables)
+    if (where := facts.undecided(constant.region)) is None:
+        return []
+    found = [best([Optimum({}, constant.value, where)])]
+    for part in parts:
+        if found[-1]:
+            found.append(_of_part(*part, facts.given(where)))
+    return together(found)
 
 
 def maxima(terms: Terms, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
     """Every highest point of a sum of terms. A term with more atoms outranks one with fewer."""
-    groups: dict[object, list[Term]] = {}
-    most = max((len(term.points) for term in terms), default=0)
-    for term in merged(
-        [t for t in terms if len(t.points) == most or any(x in facts.integers for x in variables)],
-        facts,
-    ):
-        groups.setdefault(frozenset(term.points), []).append(term)
-    found = []
-    for group in groups.values():
-        free = [x for x in variables if x not in dict(group[0].points)]
-        if len(group) > 1 and len(free) == 1:
-            found += [
-                Optimum(o.place | dict(group[0].points), o.height)
-                for o in _in_one([replace(t, points=()) for t in group], free[0], facts)
-            ]
-        elif len({term.region for term in group}) == 1 < len(group):
-            found += _of_term(
-                replace(group[0], powers=((sp.Add(*(t.value for t in group)), S.One),)),
-                variables,
-                facts,
-            )
-        else:
-            found += [optimum for term in group for optimum in _of_term(term, variables, facts)]
-    if len(found) < 2:
-        return found
-    if not all(optimum.height.is_number for optimum in found):
-        raise TooComplex(
-            "which of several candidates is highest depends on the constants. Give them values."
-        )
-    best = highest([Peak(S(k), evaluate(optimum.height, 150)) for k, optimum in enumerate(found)])
-    return list(
-        {tuple(found[peak.place].place.items()): found[peak.place] for peak in best}.values()
-    )
+
+    def rank(term: Term) -> tuple[int, int]:
+        return term.dimension, -sum(x not in facts.integers for x, _ in term.points)
+
+    levels = [list(own) for _, own in groupby(sorted(merged(terms, facts), key=rank), rank)]
+    for level in levels:
+        if found := _of_sum(level, variables, facts):
+            if found[0].where and level is not levels[-1]:
+                raise depends_on_constants()
+            return found
+    return []

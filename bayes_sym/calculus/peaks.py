@@ -1,6 +1,6 @@
 """All the highest points of a density whose constants are numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.candidates import check_modes
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
 from bayes_sym.errors import TooComplex
@@ -61,7 +62,7 @@ def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:
 
 
 def _end_height(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Real:
-    exact = mp.nan if infinite(end) else evaluate(put(value, {x: end}), _BITS + 20)
+    exact = mp.nan if infinite(end) else abs(evaluate(put(value, {x: end}), _BITS + 20))
     if mp.isfinite(exact) and abs(exact - last) <= 1e-6 * last:
         return exact
     return mp.inf if last > before * (1 + 1e-9) else last
@@ -82,14 +83,31 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
             left, centre, right = (axis.point(u)[0] for u in (a, b, c))
             low, high = (rounded(end, abs(end - centre)) for end in (left, right))
             place = _stationary(term, x, low, high)
-            yield Peak(
-                place, evaluate(put(term.value, {x: rational(evaluate(place, _BITS))}), _BITS + 20)
-            )
+            near = rational(evaluate(place, _BITS))
+            yield Peak(place, abs(evaluate(put(term.value, {x: near}), _BITS + 20)))
 
 
 def _is_sawtooth(total: Expr, x: Expr) -> bool:
     """Has the sum a term in x beside a floor of x, as a remainder has?"""
     return len({part.has(sp.floor) for part in total.args if part.has(x)}) == 2
+
+
+def _around(f: Callable[[int], Real], tops: list[int], low: Expr, high: Expr, x: Expr) -> list[int]:
+    """Local maxima with their neighbours, and onward for as long as the mass stays at the top."""
+    first, last = (int(end) if end.is_Integer else float(end) for end in (low, high))
+    seen, pending = set(tops), list(tops)
+    with mp.workprec(_BITS + 20):
+        top = max((abs(f(k)) for k in tops), default=mp.zero)
+        while pending:
+            k = pending.pop()
+            if k in tops or abs(f(k)) >= top * (1 - mp.ldexp(1, 8 - _BITS)):
+                top = max(top, abs(f(k)))
+                pending += (
+                    new := [j for j in (k - 1, k + 1) if first <= j <= last and j not in seen]
+                )
+                seen.update(new)
+                check_modes(len(seen), x.name)
+    return sorted(seen)
 
 
 def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
@@ -102,15 +120,9 @@ def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
             " so its modes cannot be searched for. Narrow its range."
         )
     else:
-        places = sorted(
-            {
-                k + d
-                for k in integer_peaks(term.value, x, low, high, _BITS)
-                for d in (-1, 0, 1)
-                if low <= k + d <= high
-            }
-        )
-    return (Peak(S(k), f(k)) for k in places)
+        tops = integer_peaks(term.value, x, low, high, _BITS)
+        places = _around(f, tops, low, high, x)
+    return (Peak(S(k), abs(f(k))) for k in places)
 
 
 def highest(peaks: Sequence[Peak]) -> list[Peak]:

@@ -14,9 +14,9 @@ from bayes_sym.algebra.data import listed, read
 from bayes_sym.algebra.matrices import Listed, is_matrix, shaped
 from bayes_sym.algebra.terms import Term, put_all
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.joint import Joint
-from bayes_sym.calculus.optimum import maxima
-from bayes_sym.calculus.outcomes import lowest, ratio
+from bayes_sym.calculus.candidates import ManyModes
+from bayes_sym.calculus.outcomes import ratio
+from bayes_sym.distribution.joint_density import JointDensity
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.distribution.vector_laws import NamedVector, recognised
 from bayes_sym.errors import AmbiguousMode, ImproperPrior, ModelError, TooComplex, UndefinedMoment
@@ -66,31 +66,14 @@ class JointDistribution(Distribution):
         return tuple(self[k] for k in range(len(self)))
 
     @cached_property
-    def _variables(self) -> tuple[Expr, ...]:
-        unknowns = self.source.solution.joint.unknowns
-        entries = list(self.targets)
-        return tuple(
-            x if x in unknowns and entries.count(x) == 1 else sp.Dummy(f"z{k}")
-            for k, x in enumerate(entries, 1)
-        )
-
-    @cached_property
-    def _density(self) -> Joint:
-        """The joint of the components alone."""
-        joint, pairs = (
-            self.source.solution.joint,
-            list(zip(self._variables, self.targets, strict=True)),
-        )
-        if all(x == target for x, target in pairs):
-            return joint.eliminated(self._variables)
-        fresh = [sp.Dummy(x.name) if x == target else x for x, target in pairs]
-        self.__dict__["_variables"] = tuple(fresh)
-        facts = joint.facts.declaring(
-            [x for x, t in zip(fresh, self.targets, strict=True) if joint.facts.is_integer(t)],
-            fresh,
-        )
-        equations = tuple((target - x, 0) for x, target in zip(fresh, self.targets, strict=True))
-        return replace(joint, facts=facts).times([Term(equations=equations)]).eliminated()
+    def _density(self) -> JointDensity:
+        len(self)  # refuses a size that is a symbol
+        if self.source.solution.mode is not None or self.targets.shape[1] > 1:
+            raise TooComplex(
+                f"the joint density of {self.source.solution.name} is not derived. Ask for that of"
+                " one component, or use sample()."
+            )
+        return JointDensity.of(self.source.solution)
 
     @cached_property
     def law(self) -> NamedVector | None:
@@ -101,10 +84,10 @@ class JointDistribution(Distribution):
             return None
         try:
             density = self._density
-            terms = density.terms
+            terms, facts = density.joint.terms, density.joint.facts
         except TooComplex:
             return None
-        return recognised(terms[0], self._variables, density.facts) if len(terms) == 1 else None
+        return recognised(terms[0], density.variables, facts) if len(terms) == 1 else None
 
     def _matrix(self, value: Any, what: str) -> Any:
         if not self.is_proper:
@@ -156,7 +139,7 @@ class JointDistribution(Distribution):
             return bool(self.law)
         return not any(
             t.value.has(Opaque)
-            for t in (*self._density.terms, *self.source.solution.joint.normalised.terms)
+            for t in (*self._density.joint.terms, *self.source.solution.joint.normalised.terms)
         )
 
     @exclusive
@@ -210,17 +193,16 @@ class JointDistribution(Distribution):
             return [self._matrix(solution.mode(), "mode")]
         if self.law and self.law.family.mode:
             return [self._matrix(self.law.family.mode(*self.law.args), "mode")]
-        density = self._density
-        found = maxima(lowest(density.terms), self._variables, density.facts)
-        return [
-            sp.ImmutableMatrix([self._result(optimum.place[x]) for x in self._variables])
-            for optimum in found
-        ]
+        found = self._density.modes(lambda place, p: self[place].quantile(p))
+        return [sp.ImmutableMatrix([self._result(value) for value in place]) for place in found]
 
     @exclusive
     def mode(self) -> Any:
         """The joint mode, which need not be the marginal modes."""
-        first, *others = self.modes()
+        try:
+            first, *others = self.modes()
+        except ManyModes as tie:
+            raise AmbiguousMode(str(tie)) from None
         if others:
             raise AmbiguousMode(
                 f"{self.source.solution.name} has {len(others) + 1} modes. Use modes()."
@@ -240,18 +222,16 @@ class JointDistribution(Distribution):
     def pdf(self, x: Any) -> Expr:
         """The joint density or mass at a list of values."""
         point, solution = self._point(x), self.source.solution
-        if self.law:
-            variables = sp.ImmutableMatrix(*point.shape, lambda *_: sp.Dummy())
-            terms, constant = [self.law.family.term(variables, *self.law.args)], [Term()]
-        else:
-            terms, variables = self._density.terms, self._variables
+        if not self.law:
             constant = solution.joint.normalised.terms if solution.proper else [Term()]
+            return self._result(self._density.at(list(point), constant))
+        variables = sp.ImmutableMatrix(*point.shape, lambda *_: sp.Dummy())
         values = dict(zip(variables, point, strict=True))
         terms = [
             replace(t, points=()).on(equal(values[v], at) for v, at in t.points)
-            for t in put_all(terms, values)
+            for t in put_all([self.law.family.term(variables, *self.law.args)], values)
         ]
-        return self._result(ratio(terms, constant, solution.joint.facts))
+        return self._result(ratio(terms, [Term()], solution.joint.facts))
 
     pmf = pdf
 

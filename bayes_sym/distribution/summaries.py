@@ -1,5 +1,6 @@
 """The mean, the variance and the modes of a marginal."""
 
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -24,16 +25,28 @@ _MAX_COMPARED = 8  # values whose masses are compared in a formula
 _NARROW = 1e-9  # a variance this small beside the squared mean
 
 
-def _stated(m: Marginal, name: str) -> Expr | None:
-    """A family's own formula. Naming a formula in several unknowns is not worth the time."""
-    law = m.law if m.is_variable or "law" in m.__dict__ else None
-    value = law and law.formula(name)
-    return None if value is None else tidy(value, m.facts)
+def _moment(m: Marginal, name: str, derive: Callable[[Marginal], Expr]) -> Expr:
+    """The family's own formula. Naming a formula in several unknowns is the slower way."""
+    derived = None if m.is_variable else derive(m)
+    if derived is not None and not derived.has(sp.Integral, sp.Sum):
+        return derived
+    try:
+        stated = m.law and m.law.formula(name)
+    except TooComplex:
+        if derived is None:
+            raise
+        stated = None
+    return (
+        tidy(stated, m.facts) if stated is not None else derive(m) if derived is None else derived
+    )
 
 
 def mean(m: Marginal) -> Expr:
-    found = _stated(m, "mean")
-    return m.joint.expect(m.target) if found is None else found
+    return _moment(m, "mean", lambda m: m.joint.expect(m.target))
+
+
+def variance(m: Marginal) -> Expr:
+    return _moment(m, "variance", _variance)
 
 
 def _of_sum(m: Marginal) -> Expr | None:
@@ -52,9 +65,7 @@ def _of_sum(m: Marginal) -> Expr | None:
     )
 
 
-def variance(m: Marginal) -> Expr:
-    if (found := _stated(m, "variance")) is not None:
-        return found
+def _variance(m: Marginal) -> Expr:
     first, centre = mean(m), S.Zero
     if first is S.NaN or infinite(first):
         return abs(first)

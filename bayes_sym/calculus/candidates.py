@@ -1,0 +1,113 @@
+"""Candidates for the top of a density, and the choice among them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr
+
+from bayes_sym.algebra.constraints import Region
+from bayes_sym.errors import AmbiguousMode, TooComplex
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import Real, exclusive, mp
+
+MAX_MODES = 100_000
+# Heights are compared at each precision in turn, and those that agree at the last one tie.
+# Peaks of a mixture 30 standard deviations apart differ only past the 600th bit.
+_TIERS = (40, 128, 1024)
+_COSTLY = 128  # bits; the last tier for many candidates, or for heights that hold an integral
+_FEW = 8
+_SLACK = 8  # bits that rounding may cost
+_SAME_PLACE = 100  # bits
+
+
+class ManyModes(AmbiguousMode, TooComplex):
+    """The highest points are too many to list. `mode` reports a tie, and `modes` refuses."""
+
+
+class Optimum(NamedTuple):
+    """A highest point, if the constants lie in `where`.
+
+    Where the top is flat, some entries of `place` still hold a variable.
+    """
+
+    place: dict[Expr, Expr]
+    height: Expr
+    where: Region = ()
+
+
+def check_modes(count: int | Expr, what: object) -> None:
+    if count > MAX_MODES:
+        raise ManyModes(
+            f"{what} has more than {MAX_MODES:,} modes, too many to list. Use the mean or the"
+            " median."
+        )
+
+
+def depends_on_constants() -> TooComplex:
+    return TooComplex(
+        "which of several candidates is highest depends on the constants. Give them values."
+    )
+
+
+def _size(height: Expr, bits: int) -> Real:
+    size = abs(evaluate(height, bits))
+    if mp.isnan(size):
+        raise TooComplex(
+            "the density has no value at a candidate for its maximum. Use the mean or the median."
+        )
+    return size
+
+
+@exclusive
+def tallest(heights: Sequence[Expr]) -> list[int]:
+    """The places in the list of the numbers that tie for the greatest size, unless that is 0."""
+    if all(height.is_Rational for height in heights):
+        top = max(map(abs, heights), default=0)
+        return [k for k, height in enumerate(heights) if top and abs(height) == top]
+    left = list(range(len(heights)))
+    for bits in _TIERS:
+        own = {heights[k] for k in left}
+        if bits > _COSTLY and (len(own) > _FEW or any(h.has(sp.Integral, sp.Sum) for h in own)):
+            break
+        with mp.workprec(bits + 20):
+            sizes = {height: _size(height, bits + 20) for height in own}
+            bar = max(sizes.values()) * (1 - mp.ldexp(1, _SLACK - bits))
+        left = [k for k in left if bar and sizes[heights[k]] >= bar]
+        if len({heights[k] for k in left}) < 2:
+            break
+    return left
+
+
+def _coincide(a: Mapping[Expr, Expr], b: Mapping[Expr, Expr]) -> bool:
+    def same(p: Expr, q: Expr) -> bool:
+        if p == q or not (p.is_number and q.is_number) or (p.is_Number and q.is_Number):
+            return bool(p == q)
+        with mp.workprec(_SAME_PLACE + 20):
+            u, v = (evaluate(value, _SAME_PLACE + 20) for value in (p, q))
+            return bool(mp.isfinite(u) and abs(u - v) <= mp.ldexp(abs(u), -_SAME_PLACE))
+
+    return all(same(a[x], b[x]) for x in a)
+
+
+def _once_each(optima: Sequence[Optimum]) -> list[Optimum]:
+    """Neighbouring cells find the same point on their border, perhaps spelled differently."""
+    plain: list[Optimum] = []
+    others: list[Optimum] = []
+    for optimum in {frozenset(o.place.items()): o for o in optima}.values():
+        (others if any(v.args for v in optimum.place.values()) else plain).append(optimum)
+    for optimum in sorted(others, key=lambda o: len(str(o.place))):
+        if not any(_coincide(optimum.place, kept.place) for kept in plain):
+            plain.append(optimum)
+    return plain
+
+
+@exclusive
+def best(optima: Iterable[Optimum]) -> list[Optimum]:
+    """Those that tie for the top, each once."""
+    found = [optimum for optimum in optima if optimum.height != 0]
+    if len(found) < 2:
+        return found
+    if any(optimum.where or not optimum.height.is_number for optimum in found):
+        raise depends_on_constants()
+    return _once_each([found[k] for k in tallest([optimum.height for optimum in found])])

@@ -1,0 +1,122 @@
+"""The best value of one variable as a formula in the others, and what is left along it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.constraints import Constraint, Region, above, within
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.squares import summands
+from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.cases import alternatives
+from bayes_sym.calculus.kernel import kernel_of
+from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode
+from bayes_sym.calculus.rules import pieces
+from bayes_sym.calculus.separation import opened
+from bayes_sym.calculus.solving import Span
+from bayes_sym.numeric.precision import infinite
+from bayes_sym.numeric.special import Indicator
+from bayes_sym.numeric.substitution import put
+
+
+class Ridge(NamedTuple):
+    """On `span`, and in the region of `top`, the best x is `value` and the term there is `top`."""
+
+    span: Span
+    value: Expr
+    top: Term
+
+
+def anywhere(x: Expr, low: Expr, high: Expr) -> Expr:
+    """A place that still holds x, unless its range shrinks to a point."""
+    return x if infinite(low) or infinite(high) else low + (high - low) * x
+
+
+def at_value(term: Term, x: Expr, value: Expr, facts: Facts) -> Term | None:
+    """The term at x = value, with a plain pole as an infinite factor.
+
+    None if it vanishes there, or if only a limit could tell.
+    """
+    powers = []
+    for base, exponent in term.powers:
+        if put(base, {x: value}) != 0:
+            powers.append((base, exponent))
+        elif facts.positive(-put(exponent, {x: value})):
+            powers.append((sp.oo, S.One))
+        elif facts.nonnegative(put(exponent, {x: value})):
+            powers.append((base, exponent))
+        else:
+            return None
+    top = replace(term, powers=tuple(powers)).put({x: value})
+    parts = (p for pair in (top.powers if top else ()) if pair[0] is not sp.oo for p in pair)
+    return None if any(part.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for part in parts) else top
+
+
+def _is_null(region: Region, others: Sequence[Expr], facts: Facts) -> bool:
+    """Does the region hold only on an edge of the others' range, or of the constants'?"""
+    continuous = [y for y in others if y not in facts.integers]
+    return any(
+        c.op in (">=", "==")
+        and (mentions(c.gap, continuous) or not mentions(c.gap, others))
+        and (c.op == "==" or facts.nonnegative(-c.gap))
+        for c in region
+    )
+
+
+def _is_plain(constraint: Constraint) -> bool:
+    symbols = constraint.gap.free_symbols
+    return len(symbols) < 2 or all(f in (*symbols, 1) for _, f in summands(constraint.gap, symbols))
+
+
+def _on_span(span: Span, x: Expr, others: Sequence[Expr], outer: Facts) -> Iterator[Ridge | None]:
+    """One ridge for each case of the others, and None for a case that has no formula."""
+    rest, low, high = span
+    known = outer.given(
+        above(c.gap) if ">" in c.op and mentions(c.gap, others) else c for c in rest.region
+    )
+    kernel = kernel_of(rest.powers, x, known.given(within(x, low, high, ">")))
+    term = replace(rest, powers=(*kernel.constant, *kernel.powers))
+    span = Span(term, low, high)
+    if not kernel.powers:
+        yield Ridge(span, anywhere(x, low, high), term)
+        return
+    if any(base.has(Indicator, sp.floor, sp.ceiling) for base, _ in kernel.powers):
+        yield None
+        return
+    mode = continuous_mode([Span(replace(rest, region=()), low, high)], x, known)
+    cases = alternatives(mode) if isinstance(mode, sp.Piecewise) else [(mode, ())]
+    # Where the kernel is flat, the formula of the neighbouring case is 0/0.
+    cases = [
+        (value, region)
+        for value, region in cases
+        if known.undecided(region) is not None
+        and not (value is S.NaN and _is_null(region, others, known))
+    ]
+    for value, region in cases:
+        region = region if len(cases) > 1 else ()
+        usable = not value.has(UNDECIDED, sp.nan, sp.oo, -sp.oo) and all(map(_is_plain, region))
+        top = at_value(term, x, value, known.given(region)) if usable else None
+        yield Ridge(span, value, top.on(region)) if top else None
+
+
+def ridges(
+    term: Term, x: Expr, others: Sequence[Expr], facts: Facts, branching: bool
+) -> list[Ridge] | None:
+    """Ridges that hold the term's maximum between them. Without `branching`, at most one."""
+    if x in facts.integers:
+        return None
+    outer = facts.given(
+        opened((c for c in term.region if not mentions(c.gap, (x,))), others, facts)
+    )
+    spans, found = pieces(term, x, outer), list[Ridge]()
+    if len(spans) > 1 and not branching:
+        return None
+    for ridge in (ridge for span in spans for ridge in _on_span(span, x, others, outer)):
+        if ridge is None or (found and not branching):
+            return None
+        found.append(ridge)
+    return found
