@@ -84,11 +84,18 @@ def same_number(a: Expr, b: Expr, bits: int = _BITS) -> bool:
     return False
 
 
+def _same_float(a: Expr, b: Expr, bits: int) -> bool | None:
+    """None if one is 0: the other may be what rounding left of a difference."""
+    x, y = _number(a, bits), _number(b, bits)
+    return None if (x == 0) != (y == 0) else _close(x, y, bits)
+
+
 @dataclass(frozen=True)
 class Equation:
     """left = right, wherever the facts hold and both are defined.
 
-    In the symbols of `dense` it need only hold almost everywhere, as between densities.
+    In the symbols of `dense` it need only hold almost everywhere, as between densities. `formulas`
+    are the true and the claimed formula behind it: where only the first is real, it fails.
     """
 
     left: Expr
@@ -96,6 +103,20 @@ class Equation:
     facts: Facts
     dense: frozenset[Expr] = frozenset()
     slow_bits: int | None = None  # a lower precision, for where each point is slow
+    formulas: tuple[Expr, Expr] | None = None
+
+    @cached_property
+    def may_be_unreal(self) -> bool:
+        """Does the claimed formula take a root or a logarithm of something of unknown sign?"""
+        parts = self.formulas[1].atoms(sp.Pow, sp.log) if self.formulas else ()
+        roots = (p for p in parts if not (p.is_Pow and self.facts.is_integer(p.exp)))
+        return not all(self.facts.nonnegative(p.args[0]) for p in roots)
+
+    @cached_property
+    def float_bits(self) -> int | None:
+        """The bits that can be compared, if a side was computed in floats."""
+        floats = sp.Tuple(self.left, self.right).atoms(sp.Float)
+        return max(min(x._prec for x in floats) - _GUARD, 1) if floats else None
 
     @cached_property
     def is_slow(self) -> bool:
@@ -121,16 +142,30 @@ class Equation:
         facts = joined_facts([self.facts, renamed_facts(self.facts, copies)])
         dense = self.dense | {copies[x] for x in self.dense if x in copies}
         f, g = self.left, self.right
-        return Equation(f * put(g, copies), put(f, copies) * g, facts, dense, self.slow_bits)
+        left, right = f * put(g, copies), put(f, copies) * g
+        return replace(self, left=left, right=right, facts=facts, dense=dense)
 
     def sampler(self, region: Region = ()) -> Sampler:
         return Sampler([self.left, self.right, *(c.gap for c in region)], self.facts.given(region))
 
-    def _same_at(self, sample: Sample) -> bool | None:
+    def is_unreal_at(self, sample: Sample) -> bool:
+        """Is the true formula a real number there, and the claimed one a number that is not?"""
         try:
-            return same_number(sample.at(self.left), sample.at(self.right), self.bits)
+            values = [evaluate(sample.at(formula), _GUARD) for formula in self.formulas or ()]
         except (Undefined, BayesSymError, ArithmeticError):
-            return None
+            return False
+        return [bool(mp.isnan(value)) for value in values] == [False, True]
+
+    def _same_at(self, sample: Sample) -> bool | None:
+        if self.may_be_unreal and self.is_unreal_at(sample):
+            return False
+        try:
+            a, b = sample.at(self.left), sample.at(self.right)
+            if self.float_bits is None:
+                return same_number(a, b, self.bits)
+            return _same_float(a, b, self.float_bits)
+        except (Undefined, BayesSymError, ArithmeticError):
+            return False if self.is_unreal_at(sample) else None
 
     def holds_at(self, sample: Sample) -> bool | None:
         """None if a side has no value there, or none that can be computed."""

@@ -24,7 +24,6 @@ from bayes_sym.algebra.matrices import (
     Transposed,
 )
 from bayes_sym.algebra.properties import MatrixProperty, definite, positive_minors
-from bayes_sym.errors import ModelError
 from bayes_sym.families import compound
 from bayes_sym.families.compound import Spec, VectorLaw, transformed
 from bayes_sym.families.record import NONNEGATIVE, POSITIVE, Domain, Law

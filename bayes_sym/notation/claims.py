@@ -99,7 +99,9 @@ class _ClaimParser(Parser):
         if "else" not in ahead[:stop] and not {"or", "not", "!="}.isdisjoint(ahead[:stop]):
             return Clause((self._joined("or"),))
         clause, ahead = self._chain(), self._level()
-        is_count = ".." in ahead and all(s == "," or s.isdigit() for s in ahead[: ahead.index("..")])
+        is_count = ".." in ahead and all(
+            s == "," or s.isdigit() for s in ahead[: ahead.index("..")]
+        )
         is_value = [r.text for r in clause.relations] == [EQUAL] and clause.sides[0].kind == "name"
         return self._counted(clause) if is_count and is_value else clause
 

@@ -212,7 +212,9 @@ class Terms(Formulas):
         parts = split(self.inside(), ",")
         stream.items, stream.place = before
         del self.applied[count:]
-        return all(len(p) == 1 and vocabulary.meant(p[0].text) in vocabulary.variables for p in parts)
+        return all(
+            len(p) == 1 and vocabulary.meant(p[0].text) in vocabulary.variables for p in parts
+        )
 
     def _distribution_function(self, at: Lexeme, below: list[Lexeme], inverse: bool) -> Code:
         """F with the distribution as its subscript, or F_X(x) for P(X <= x)."""

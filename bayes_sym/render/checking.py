@@ -51,7 +51,10 @@ def _number(value: Expr) -> str:
         return "undefined"
     if not value.is_number or value.is_infinite:
         return text(value)
-    digits = mp.nstr(evaluate(value, 40), _SHOWN_DIGITS)
+    number = evaluate(value, 40)
+    if mp.isnan(number):
+        return "no real value"
+    digits = mp.nstr(number, _SHOWN_DIGITS)
     lengths = [(r.p * r.q).bit_length() for r in value.atoms(sp.Rational)]
     if size(value) > 6 or value.has(Opaque) or max(lengths, default=0) > 40:
         return f"about {digits}"

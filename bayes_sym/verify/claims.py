@@ -9,7 +9,9 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.comparison import Equation
+from bayes_sym.algebra.constraints import regions
 from bayes_sym.algebra.deadline import Deadline, OutOfTime
+from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.samples import Sample
 from bayes_sym.algebra.verdict import Verdict, weakest
 from bayes_sym.errors import (
@@ -20,7 +22,10 @@ from bayes_sym.errors import (
     TooComplex,
     UndefinedMoment,
 )
+from bayes_sym.inference.assumptions import allows_negative
+from bayes_sym.notation.claim_names import names_in
 from bayes_sym.notation.claim_results import Claim, read_claims
+from bayes_sym.notation.expressions import condition
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.numeric.substitution import put
@@ -44,6 +49,8 @@ def _confirmed(statement: Statement, dense: frozenset[Expr], sample: Sample) -> 
     if any(isinstance(v, list) and len(v) > _LONGEST_REDERIVED for v in values.values()):
         return True
     for asked in statement.asked:
+        if asked.plate_support:  # the sample may lie outside it, where the model takes no data
+            continue
         try:
             again = asked.at(values)
         except (ModelError, ImpossibleObservation, *_NO_VALUE):
@@ -66,7 +73,14 @@ def _judged(statement: Statement, link: Link, read_as: str, deadline: Deadline) 
             outcome = Outcome("undecided", str(error))
         if outcome.counterexample:
             other = link.otherwise and _judged(statement, link.otherwise, read_as, deadline)
-            return other or refutation(statement, link, goal, outcome, read_as, deadline)
+            if other is not None and other.status != "refuted":
+                return other
+            verdict = refutation(statement, link, goal, outcome, read_as, deadline)
+            if link.near_miss and (near := _judged(statement, link.near_miss, read_as, deadline)):
+                names = ", ".join(map(str, goal.variables))
+                note = f"it holds {near.notes[0]}, but a likelihood is a function of {names}"
+                verdict = replace(verdict, notes=(*verdict.notes, note))
+            return verdict
         if outcome.status == "proved" and goal.is_computed:
             outcome = outcome._replace(
                 status="agrees", why="it was checked by computing the value."
@@ -98,7 +112,22 @@ def _verdict(
         return Verdict("refuted", read_as, counterexample={}, notes=(str(error),))
 
 
+def _with_signs(program: Program, claim: Claim) -> Program:
+    """`where sigma < 0` takes back an unsaid sign, as an `assume` line does."""
+    constants = program.constants
+    plain = (p for p in claim.provisos if p.kind == "compare" and p.token.text[0] != "=")
+    signs = []
+    for proviso in plain:
+        is_plain = all(part.kind not in ("call", "index") for part in proviso.walk())
+        if is_plain and len(names := names_in(proviso)) == 1 and names <= constants:
+            fact = condition(proviso, program.scope)
+            said = Facts(c for region in regions(fact) for c in region)
+            signs += [fact] * allows_negative(sp.Symbol(min(names)), said)
+    return replace(program, assumptions=(*program.assumptions, *signs)) if signs else program
+
+
 def _result(program: Program, given: Given, claim: Claim, text: str, deadline: Deadline) -> Verdict:
+    program = _with_signs(program, claim)
     judge = partial(_verdict, program, claim=claim, text=text, deadline=deadline)
     if names := open_matrices(program, given, claim):
         return by_example(Reader(program, given, claim), given, names, judge)

@@ -1,6 +1,7 @@
 """Settle one equation: prove it, find a counterexample, or search and find none."""
 
 from collections.abc import Callable
+from math import log10
 from typing import NamedTuple
 
 from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
@@ -14,7 +15,7 @@ _PROOF_SHARE = 0.4  # of the time limit
 _ROUNDS = 12
 _SLOW_ROUNDS = 3
 _ENOUGH = 8  # points that must agree, unless the range has fewer
-_NOWHERE = "no values were found at which both sides are defined."
+NOWHERE = "no values were found at which both sides are defined."
 
 
 class Outcome(NamedTuple):
@@ -47,7 +48,7 @@ def _search(search: Search, found: list[Case]) -> str:
     if unreached:
         return "one of its cases could be neither tested nor shown to be impossible."
     if not search.agreed:
-        return _NOWHERE
+        return NOWHERE
     if search.agreed < min(_ENOUGH, search.tested):
         return f"both sides could be computed at only {search.agreed} points."
     return ""
@@ -63,9 +64,11 @@ def decide(equation: Equation, deadline: Deadline, confirms: Callable[[Sample], 
         for case in found[:4]:
             if not search.agreed:
                 search.explore(case.region, [GENERIC, MILD][: 1 if equation.is_slow else 2], 12)
+        if equation.may_be_unreal and not equation.is_slow:  # a proof is of where both are real
+            search.explore((), (GENERIC, *ROUND) * 2)
         if not search.agreed and not search.counterexample:
             search.explore((), ROUND)
-        why = "" if search.agreed or search.skipped else _NOWHERE
+        why = "" if search.agreed or search.skipped else NOWHERE
     else:
         why = _search(search, found) or ("" if complete else out_of_time(deadline))
     if search.counterexample:
@@ -74,5 +77,6 @@ def decide(equation: Equation, deadline: Deadline, confirms: Callable[[Sample], 
     if why:
         return Outcome("undecided", why)
     points = f" at {search.agreed} points" * (search.agreed > 1)
-    why = f"the sides agree to {DIGITS} digits{points}, but no proof was found."
+    digits = DIGITS if equation.float_bits is None else int(equation.float_bits * log10(2))
+    why = f"the sides agree to {digits} digits{points}, but no proof was found."
     return Outcome("proved") if is_proved else Outcome("agrees", why)

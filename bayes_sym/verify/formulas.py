@@ -1,18 +1,25 @@
 """A claim that formulas are equal, proportional, in order, or equal to a rounded figure."""
 
 from dataclasses import replace
+from itertools import product
 
+import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.comparison import Equation
+from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.inference.binding import needed
 from bayes_sym.notation.claims import EQUAL, PROPORTIONAL, ROUNDED
 from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import stem
+from bayes_sym.numeric import build
+from bayes_sym.numeric.substitution import compare, joined
 from bayes_sym.verify import goals
 from bayes_sym.verify.proof import is_proved
+from bayes_sym.verify.queries import Asked
 from bayes_sym.verify.reading import Reader
 from bayes_sym.verify.statement import Link, Statement
 
@@ -23,42 +30,84 @@ class Formulas(Statement):
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader, [(t, expression(t, reader.scope)) for t in reader.claim.sides])
 
-    def _on_support(self, truth: Expr, claimed: Expr) -> Equation:
-        """A formula for a density is meant on the support, unless it says where it is zero."""
-        densities = []
-        for asked in self.asked:
-            variables = [x for x in asked.points if x in self.points]
-            stated = (all(goals.states_support(s, x) for s in (truth, claimed)) for x in variables)
-            if variables and not any(stated):
-                densities.append(self.resolved(asked.answer))
-        return self.equation(truth, claimed, densities)
+    def _parameters(self, density: Asked) -> frozenset[str]:
+        """The names that a likelihood is a function of: none, if the density is no likelihood."""
+        program = self.program
+        targets = {stem(s.name) for s in density.query.target.free_symbols}
+        given = density.observed - targets
+        above = needed(program, targets).names
+        return given & above if given & program.scope.declared <= above else frozenset()
 
-    def _readings(self, tree: Tree, truth: Expr) -> list[list[Expr]]:
-        """The variables that a ∝ may be in. For a likelihood, its parameters come first."""
+    def _support(self, density: Asked, truth: Expr, claimed: Expr) -> list[Region]:
+        """A formula for a density is meant on the support, unless it says where it is zero."""
+        variables = [x for x in density.points if x in self.points]
+        is_stated = (all(goals.states_support(s, x) for s in (truth, claimed)) for x in variables)
+        if not variables or any(is_stated):
+            return [()]
+        names = self._parameters(density) & self.program.scope.declared
+        parameters = (x for x in truth.free_symbols if stem(x.name) in names)
+        said = [x for x in parameters if goals.states_support(claimed, x)]
+        regions = goals.support(self.resolved(density.answer), self.facts)
+        return [tuple(c for c in region if not mentions(c.gap, said)) for region in regions]
+
+    def _on_support(self, truth: Expr, claimed: Expr) -> Equation:
+        supports = [self._support(asked, truth, claimed) for asked in self.asked]
+        base = self.equation(truth, claimed, supports)
+        truth, claimed = base.left, base.right
+        if not self.asked:  # log(u*v) = log(u) + log(v) itself says that a new u and v are positive
+            bounded = {x for c in base.facts.constraints for x in c.gap.free_symbols}
+            if any(stem(x.name) not in self.program.names for x in claimed.free_symbols - bounded):
+                return base
+        elif any(asked.query.kind == "prob" for asked in self.asked):
+            # So does the log(x) in a formula for P(X <= x), where X is positive.
+            inside = [compare("!=", truth, end) for end in (S.Zero, S.One)]
+            truth = goals.only_where(truth, joined(sp.And, inside))
+        return replace(base, formulas=(truth, claimed))
+
+    def _is_data(self, density: Asked) -> bool:
+        """Does nothing random depend on the density's variable?"""
+        targets = {stem(s.name) for s in density.query.target.free_symbols}
+        others = (n for n, d in self.program.declarations.items() if d.is_random)
+        above = needed(self.program, [n for n in others if stem(n) not in targets])
+        return targets.isdisjoint(above.scope.declared)
+
+    def _readings(self, tree: Tree, base: Equation) -> tuple[list[list[Expr]], list[Expr]]:
+        """The variables that a ∝ may be in, and those that it is not in but may be mistaken to be.
+
+        A likelihood is a function of its parameter. A prior given its own parameters may be either.
+        """
         declared = self.program.scope.declared
+        symbols = sorted(base.left.free_symbols | base.right.free_symbols, key=str)
         inside = [asked for part in tree.walk() if (asked := self.reader.asked.get(part))]
         density = next((a for a in (*inside, *self.asked) if a.query.kind == "pdf"), None)
         if density is None:
             unseen = declared.difference(*(asked.observed for asked in self.asked))
-            found = [sorted((s for s in truth.free_symbols if stem(s.name) in unseen), key=str)]
-        else:
-            targets = {stem(s.name) for s in density.query.target.free_symbols}
-            given = (density.observed & declared) - targets
-            is_likelihood = given <= needed(self.program, targets).scope.declared
-            parameters = [s for s in truth.free_symbols if stem(s.name) in given and is_likelihood]
-            found = [sorted(parameters, key=str), list(density.points)]
-        if not any(found):
-            raise tree.error("∝ needs a density such as f(theta | k), to tell what varies.")
-        return [variables for variables in found if variables]
+            return [[s for s in symbols if stem(s.name) in unseen]], []
+        names, own = self._parameters(density), list(density.points)
+        random = [s for s in symbols if stem(s.name) in names & declared]
+        if random and self._is_data(density):
+            return [random], own
+        constants = [s for s in symbols if stem(s.name) in names and s not in base.facts.integers]
+        return [random, own] if random else [own, constants * self._is_data(density)], []
 
     def _proportional(self, link: Link, base: Equation, tree: Tree) -> Link:
         if is_proved(replace(base, left=S.Zero)):  # only zero is proportional to zero
             return replace(link, goals=[goals.equal(base)])
-        first, *others = (
-            replace(link, goals=[goals.proportional(base, variables)])
-            for variables in self._readings(tree, base.left)
-        )
-        return replace(first, otherwise=next(iter(others), None))
+        readings, mistaken = self._readings(tree, base)
+        if not any(readings):
+            raise tree.error("∝ needs a density such as f(theta | k), to tell what varies.")
+        bases = [base]
+        if tree.kind == "call" and tree.token.text in ("log", "ln"):  # equal but for a constant
+            bases.insert(0, replace(base, left=build.exp(base.left), right=build.exp(base.right)))
+        found = None
+        for own, variables in reversed(list(product(bases, filter(None, readings)))):
+            found = replace(link, goals=[goals.proportional(own, variables)], otherwise=found)
+        assert found
+        if mistaken:
+            found = replace(
+                found, near_miss=replace(link, goals=[goals.proportional(bases[0], mistaken)])
+            )
+        return found
 
     def _is_claimed(self, tree: Tree, relation: str) -> bool:
         """Is this the side that is on trial, not the one that the model answers?"""

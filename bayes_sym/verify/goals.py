@@ -20,7 +20,8 @@ from bayes_sym.notation.grammar import Tree
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import compare, conditional, joined, put
 
-Kind = Literal["equal", "rounded", "proportional", "order", "law"]
+Kind = Literal["equal", "rounded", "proportional", "order", "law", "valid"]
+_FAILS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,18 @@ def only_where(value: Expr, condition: sp.Basic) -> Expr:
     return conditional([(value, condition), (S.NaN, sp.true)])
 
 
+def zero_conditions(side: Expr) -> list[sp.Basic]:
+    """The conditions by which a formula says where it is zero."""
+    found: list[sp.Basic] = list(side.atoms(Indicator))
+    for switch in side.atoms(sp.Piecewise):
+        if any(value == 0 for value, _ in switch.args):
+            found += [when for _, when in switch.args]
+    return found
+
+
 def states_support(side: Expr, x: Expr) -> bool:
     """Does a formula say where in x it is zero?"""
-    for switch in side.atoms(sp.Piecewise, Indicator):
-        if isinstance(switch, Indicator):
-            if mentions(switch, (x,)):
-                return True
-        elif any(v == 0 for v, _ in switch.args) and any(mentions(w, (x,)) for _, w in switch.args):
-            return True
-    return False
+    return any(mentions(when, (x,)) for when in zero_conditions(side))
 
 
 def support(density: Expr, facts: Facts) -> list[Region]:
@@ -99,7 +103,14 @@ def equal(base: Equation) -> Goal:
 
 
 def ordered(base: Equation, op: str) -> Goal:
-    holds = conditional([(S.One, compare(op, base.left, base.right)), (S.Zero, sp.true)])
+    # A left side that is not real meets neither condition, and so is passed over.
+    when = compare(op, base.left, base.right)
+    fails = (
+        S.Zero
+        if when is sp.false
+        else conditional([(S.Zero, compare(_FAILS[op], base.left, base.right))])
+    )
+    holds = conditional([(S.One, when), (fails, sp.true)])
     return Goal("order", replace(base, left=holds, right=S.One), base.left, base.right)
 
 

@@ -2,20 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import sympy as sp
 
 from bayes_sym.algebra import data
 from bayes_sym.algebra.examples import example, example_sizes
+from bayes_sym.algebra.properties import definite
 from bayes_sym.algebra.verdict import Verdict, weakest
-from bayes_sym.errors import BayesSymError
+from bayes_sym.errors import BayesSymError, ImpossibleObservation, ModelError
+from bayes_sym.inference.assumptions import matrix_properties
 from bayes_sym.notation.claim_results import Claim
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program
 from bayes_sym.render.checking import at_values
 from bayes_sym.render.text import text
+from bayes_sym.verify.deciding import NOWHERE
 from bayes_sym.verify.reading import Reader
+
+Example: TypeAlias = dict[str, list[Any]]
 
 
 def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
@@ -26,17 +32,30 @@ def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
     return [name for name in program.shapes if name not in valued.union(given.values)]
 
 
-def _examples(program: Program, given: Given, names: list[str]) -> Iterator[dict[str, Any]]:
-    known = {}
+def _examples(program: Program, given: Given, names: list[str]) -> Iterator[list[Example]]:
+    """For each choice of sizes, a general example. Tamer ones follow, in case the model has no use
+    for it: with positive vectors, as a Dirichlet needs, and then with definite square matrices."""
+    known, properties = {}, matrix_properties(program)
     for name, value in given.values.items():
         if not isinstance(value, data.Column):
             known[sp.Symbol(name)] = value
         elif shape := program.shapes.get(name):
             known |= {size: sp.S(n) for size, n in zip(shape, value.shape, strict=False)}
-    for sizes in example_sizes(program.shapes.values()):
-        shapes = ((name, program.shapes[name]) for name in names)
-        matrices = ((name, example(name, shape, sizes | known), shape) for name, shape in shapes)
-        yield {name: m.tolist() if len(shape) > 1 else list(m) for name, m, shape in matrices}
+    for seed, sizes in enumerate(example_sizes(program.shapes.values())):
+        general: Example = {}
+        positive: Example = {}
+        squares: Example = {}
+        for name in names:
+            shape = program.shapes[name]
+            draw = partial(example, name, shape, sizes | known, seed=seed)
+            matrix = draw(properties.get(name))
+            general[name] = matrix.tolist() if len(shape) > 1 else list(matrix)
+            if len(shape) == 1:
+                positive[name] = list(abs(matrix))
+            elif shape[0] == shape[1]:
+                squares[name] = draw(definite).tolist()
+        options = [general, general | positive, general | positive | squares]
+        yield [option for k, option in enumerate(options) if option not in options[:k]]
 
 
 def _in_general(verdict: Verdict, reader: Reader) -> Verdict:
@@ -53,18 +72,49 @@ def _in_general(verdict: Verdict, reader: Reader) -> Verdict:
     return replace(verdict, correct=correct, notes=notes)
 
 
+def _first_allowed(
+    options: list[Example], given: Given, judge: Callable[[Given], Verdict]
+) -> tuple[Example, Verdict | BayesSymError]:
+    """The first example that the model takes, with its verdict; or the first error."""
+    errors = []
+    for values in options:
+        try:
+            own = Given({name: data.read(value, name) for name, value in values.items()})
+            return values, judge(given.plus(own))
+        except (ModelError, ImpossibleObservation) as error:
+            errors.append(error)
+    return options[0], errors[0]
+
+
 def by_example(
     reader: Reader, given: Given, names: list[str], judge: Callable[[Given], Verdict]
 ) -> Verdict:
-    """The verdict over examples of the matrices with these names. It is never "proved"."""
-    verdicts = []
-    for values in _examples(reader.program, given, names):
-        verdict = judge(given.plus(Given({n: data.read(v, n) for n, v in values.items()})))
-        if verdict.status == "refuted":
+    """The verdict over examples of the matrices with these names. It is never "proved".
+
+    An example at which a side is not defined, as inv(X.T @ X) is not for a wide X, is passed over.
+    """
+    verdicts: list[Verdict] = []
+    passed: list[Verdict | BayesSymError] = []
+    for options in _examples(reader.program, given, names):
+        values, verdict = _first_allowed(options, given, judge)
+        if (
+            not isinstance(verdict, Verdict)
+            or NOWHERE in verdict.notes
+            or verdict.status == "refuted"
+            and verdict.values is None
+        ):
+            passed.append(verdict)
+        elif verdict.status == "refuted":
             point = {**(verdict.counterexample or {}), **values}
             notes = (f"{at_values(values)}it fails", *verdict.notes)
             return _in_general(replace(verdict, counterexample=point, notes=notes), reader)
-        verdicts.append(verdict)
+        else:
+            verdicts.append(verdict)
+    if not verdicts:
+        if isinstance(passed[0], BayesSymError):
+            raise passed[0]
+        return passed[0]
     verdict = weakest(verdicts)
-    note = f"it holds for {len(verdicts)} examples of {', '.join(names)}, which is no proof."
+    count = f"{len(verdicts)} example{'s' * (len(verdicts) > 1)}"
+    note = f"it holds for {count} of {', '.join(names)}, which is no proof."
     return Verdict("agrees", verdict.read_as, notes=(note,)) if verdict else verdict

@@ -120,10 +120,17 @@ def _closed_form(node: Expr, low: Expr, high: Expr, facts: Facts) -> Expr:
     return unclosed if value.has(Opaque) and not value.has(sp.oo, -sp.oo) else value
 
 
-def whole_limits(expr: Expr) -> set[Expr]:
-    """The symbols that are whole numbers, because they stand in the limits of a sum."""
-    ends = (end.as_coeff_Add() for node in expr.atoms(WrittenSum) for end in node.limits[0][1:])
-    return {x for shift, x in ends if shift.is_Integer and type(x) is sp.Symbol}
+def limit_facts(expr: Expr) -> Facts:
+    """A sum's limits are whole numbers, and the upper is no less than the lower minus 1."""
+    free = expr.free_symbols
+    limits = [node.limits[0][1:] for node in expr.atoms(WrittenSum)]
+    ends = [end for pair in limits for end in pair if end.free_symbols <= free]
+    gaps = (high - low + 1 for low, high in limits if not (low.is_infinite or high.is_infinite))
+    open_gaps = sorted(
+        (gap for gap in gaps if gap.free_symbols and gap.free_symbols <= free), key=str
+    )
+    whole = (x for end in ends if end.is_polynomial() for x in end.free_symbols)
+    return Facts(map(at_least, open_gaps), (x for x in whole if type(x) is sp.Symbol))
 
 
 def closed(expr: Expr, facts: Facts) -> Expr:

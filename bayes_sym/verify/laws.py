@@ -81,7 +81,9 @@ class _Claimed:
         hidden = {p: sp.Symbol(f"data {k}") for k, p in enumerate(sorted(parts, key=str))}
         self._back = {symbol: part for part, symbol in hidden.items()}
         declaration = Declaration(name, transformed(spec, lambda e: put(e, hidden)))
-        question = Question(assembled([declaration]), Given(), declaration.symbol)
+        # Only the model's own arguments give their constants a sign.
+        program = replace(assembled([declaration]), constants=frozenset())
+        question = Question(program, Given(), declaration.symbol)
         self.distribution = answers.distribution(question)
 
     def pdf(self, at: Any) -> Expr:
@@ -100,7 +102,8 @@ class Laws(Statement):
         assert asked
         written = reader.law(self._tree)
         super().__init__(reader, [(tree, expr) for expr in expressions(written)])
-        self._subject = asked
+        self._subject, resolved = asked, self.resolved
+        self.resolved = lambda expr: resolved(put(expr, asked.renaming))
         self.truth: Distribution = asked.answer
         self.claimed: Spec = transformed(written, self._argument)
 
@@ -128,7 +131,19 @@ class Laws(Statement):
         """That proves the claim. Unequal ones need not refute it: Binomial(0, p) has no p."""
         pairs = [pair for a, b in self._parameters() for pair in goals.pairs(a, b, self._tree)]
         equations = [self.equation(*pair) for pair in pairs]
-        return bool(pairs) and all(is_proved(e) and holds_somewhere(e) for e in equations)
+        is_equal = bool(pairs) and all(is_proved(e) and holds_somewhere(e) for e in equations)
+        return is_equal and all(is_proved(goal.equation) for goal in self._valid_goals)
+
+    @cached_property
+    def _valid_goals(self) -> list[Goal]:
+        """No argument may leave its range, as an sd of c*sigma does for c < 0. Its edge may be a
+        limit that has no name, such as a variance of 0."""
+        laws = [self.claimed] if isinstance(self.claimed, Law) else []
+        gaps = [c.gap for law in laws for c in law.conditions() if ">" in c.op]
+        if isinstance(self.claimed, Law) and self.true_law:
+            gaps = [gap for gap in gaps if gap not in [c.gap for c in self.true_law.conditions()]]
+        bases = (self.equation(gap, S.Zero) for gap in gaps if not self.facts.nonnegative(gap))
+        return [replace(goals.ordered(base, ">="), kind="valid") for base in bases]
 
     def _goal(self, density: Expr, other: Expr, xs: list[Expr], kind: str) -> Goal:
         """`kind` says whether the variables are dense, whole, or neither."""
@@ -138,6 +153,7 @@ class Laws(Statement):
         # Both integrate to 1, so they are equal if they agree on the support of one.
         if mentions(density, xs) and self.truth.is_proper:
             base = goals.within_regions(base, goals.support(self.resolved(density), facts))
+        base = replace(base, formulas=(base.left, base.right))
         return Goal("law", base, self.resolved(density), other, tuple(xs))
 
     def _scalar_goals(self, claimed: _Claimed, x: Expr) -> list[Goal]:
@@ -166,7 +182,9 @@ class Laws(Statement):
             xs = list(points) if len(points) == len(fresh) else fresh
             kind = "dense" if all(points.values()) else "atoms"
             found = [self._goal(self.truth.pdf(xs), claimed.pdf(xs), xs, kind)]
-        return [Link(found, self.truth, self.claimed, self._tree, self._subject)]
+        return [
+            Link([*found, *self._valid_goals], self.truth, self.claimed, self._tree, self._subject)
+        ]
 
     def shown(self) -> str:
         targets, given = components(self._subject.query.target), self._subject.conditions

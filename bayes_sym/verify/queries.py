@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, component
+from bayes_sym.algebra.atoms import Element, Reading, Smallest, component, mentions, varies
 from bayes_sym.algebra.comparison import renamed_facts
+from bayes_sym.algebra.constraints import Constraint, boolean, within
 from bayes_sym.algebra.data import Column, listed, read
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
+from bayes_sym.algebra.statistics import extremum
 from bayes_sym.errors import BayesSymError, TooComplex
 from bayes_sym.inference.answers import answered
 from bayes_sym.inference.binding import bound, needed
@@ -20,8 +22,10 @@ from bayes_sym.inference.question import Question, network_of
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import Query
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import conditional, put
 from bayes_sym.render.nodes import Quantity
+
+_WITH_LEVEL = ("quantile", "interval", "hpd")
 
 
 class Unsettled(TooComplex):
@@ -66,11 +70,15 @@ def _as_expression(answer: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Asked:
-    """A query, put to the model with what the whole claim is given."""
+    """A query, put to the model with what the whole claim is given.
+
+    With `shows_support`, the density of a plate says where it is zero, as a scalar's always does.
+    """
 
     program: Program
     outer: Given
     query: Query
+    shows_support: bool = False
 
     @cached_property
     def _values(self) -> dict[Expr, Expr]:
@@ -83,10 +91,13 @@ class Asked:
         }
 
     @cached_property
-    def _renaming(self) -> dict[Expr, Expr]:
+    def renaming(self) -> dict[Expr, Expr]:
+        """From the symbols of the engine's answer to those of the claim."""
         parts = (self.query.target, *self.query.given.events, *self._values.values())
         primed = {s for part in parts for s in part.free_symbols if s.name.endswith("'")}
-        return {s: sp.Symbol(s.name.rstrip("'")) for s in primed} | self._values
+        found = {s: sp.Symbol(s.name.rstrip("'")) for s in primed} | self._values
+        formulas = [e for e, value in self.question.given.observed.items() if value is None]
+        return found | {Reading(e): put(e, self.question.instance.constants) for e in formulas}
 
     @cached_property
     def question(self) -> Question:
@@ -112,14 +123,37 @@ class Asked:
                 point = Listed(*(component(query.target.name, k) for k in places))
                 query = query._replace(args=(point,))
         found = _as_expression(answered(question, query))
-        return put(found, self._renaming) if isinstance(found, sp.Basic) else found
+        return put(found, self.renaming) if isinstance(found, sp.Basic) else found
 
     @cached_property
     def answer(self) -> Any:
         try:
-            return self._answer(self.question)
+            found = self._answer(self.question)
         except TooComplex as error:
             raise Unsettled(str(error)) from None
+        if not self.plate_support:
+            return found
+        inside = boolean(self.plate_support.values())
+        return conditional([(found, inside), (S.Zero, sp.true)])
+
+    @cached_property
+    def plate_support(self) -> dict[Constraint, Constraint]:
+        """Each bound on the elements of a plate whose density this is, and that bound on them all."""
+        if not (self.shows_support and self.query.kind == "pdf" and self._is_plate):
+            return {}
+        facts, name = self._plate_facts, str(self.query.target)
+        n = put(self.program.lengths[name], self.question.instance.constants)
+        bounds = (c for c in facts.constraints if ">" in c.op and mentions(c.gap, (Element(name),)))
+        return {
+            c: c._replace(gap=extremum(Smallest, c.gap, n, facts)) if varies(c.gap) else c
+            for c in bounds
+            if name not in self.question.given.values
+        }
+
+    @cached_property
+    def _plate_facts(self) -> Facts:
+        given = self.question.given.plus(Given(symbolic=(str(self.query.target),)))
+        return network_of(bound(self.program, given, ())).joint().facts
 
     @property
     def _is_plate(self) -> bool:
@@ -130,8 +164,7 @@ class Asked:
     def _raw_facts(self) -> Facts:
         self.answer  # noqa: B018 - the query's own errors come first
         if self.query.kind == "pdf" and self._is_plate:
-            given = self.question.given.plus(Given(symbolic=(str(self.query.target),)))
-            return network_of(bound(self.program, given, ())).joint().facts
+            return self._plate_facts.given(self.plate_support.values())
         if self.query.kind in ("mle", "fisher_information"):
             given = self.question.given
             return network_of(bound(self.program, given, [self.query.target])).joint().facts
@@ -150,15 +183,17 @@ class Asked:
         fixed = {x for factor in solution.joint.factors for x in factor.fixed}
         smooth = set(solution.joint.unknowns) - fixed - facts.integers
         return {
-            put(x, self._renaming): not facts.is_integer(t)
-            and not smooth.isdisjoint(t.free_symbols)
+            put(x, self.renaming): not facts.is_integer(t) and not smooth.isdisjoint(t.free_symbols)
             for x, t in zip(at, targets, strict=True)
             if x.is_Symbol
         }
 
     @cached_property
     def facts(self) -> Facts:
-        facts = renamed_facts(self._raw_facts, self._renaming)
+        facts = renamed_facts(self._raw_facts, self.renaming)
+        if self.query.kind in _WITH_LEVEL:
+            levels = (level for level in self.query.args if level.free_symbols)
+            return facts.given(c for level in levels for c in within(level, S.Zero, S.One, ">"))
         if not self.points:
             return facts
         target = self.question.solution.target

@@ -85,6 +85,14 @@ class Reader:
         given = Given() if seen else Given(symbolic=tuple(ends))
         return Query(ESTIMATES[rule.upper()], sp.Symbol(name), given)
 
+    @cached_property
+    def _has_cases(self) -> bool:
+        """Is there a condition in a formula of the claim, which may say where it is zero?"""
+        pending = [*self.claim.sides, *self.definitions.values()]
+        for tree in pending:
+            pending += () if self.queries.is_query(tree) else tree.parts
+        return any(tree.kind == "compare" for tree in pending)
+
     def ask(self, tree: Tree, scope: Scope) -> Asked | None:
         """The query that a tree is, if it is one."""
         if tree.kind not in ("subject", "name", "call", "index"):
@@ -96,7 +104,7 @@ class Reader:
             return None
         if tree not in self.asked or self.asked[tree].query[:2] != query[:2] or scope.local:
             query = as_density(self.program, self.given, query)
-            self.asked[tree] = Asked(self.program, self.given, query)
+            self.asked[tree] = Asked(self.program, self.given, query, self._has_cases)
         return self.asked[tree]
 
     def _defined(self, tree: Tree, scope: Scope) -> Expr:
@@ -179,7 +187,10 @@ class Reader:
     def check_names(self, tree: Tree, value: Expr) -> None:
         """Refuse a name that neither the model nor a query has: it is a slip of the pen."""
         free = {stem(s.name) for s in value.free_symbols if not isinstance(s, Index)}
-        unknown = free - self._known_names() if self.asked else set()
+        # With no query any name may stand in an identity, but not alone and on one side only.
+        others = names_in(*(other for other in self.claim.trees if other is not tree))
+        is_lone = definition(tree, tree) is not None and others.isdisjoint(free)
+        unknown = free - self._known_names() if self.asked or is_lone else set()
         plates = {s.name for s in value.free_symbols if type(s) is sp.Symbol} & Vocabulary.of(
             self.program
         ).with_entries
@@ -220,11 +231,13 @@ class Reader:
 
     def _derived(self, exprs: list[Expr]) -> Iterator[tuple[Expr, Expr]]:
         """The derived quantities to write out: all but those that a query takes as they stand."""
-        elements = {e for expr in exprs for e in expr.atoms(Element)}
+        symbols = {s for expr in exprs for s in expr.free_symbols}
+        parts = {s for s in symbols - self._used if stem(s.name) in self.program.scope.declared}
+        parts |= {s for s in symbols if isinstance(s, Element)}
         for name, d in reversed(list(self.program.declarations.items())):
             if not isinstance(d.rule, Expr) or name in self._everywhere.values:
                 continue
-            if sp.Symbol(name) not in self._used or d.rule.atoms(Element) & elements:
+            if sp.Symbol(name) not in self._used or d.rule.free_symbols & parts:
                 yield d.symbol, d.rule
 
     def resolver(self, exprs: list[Expr]) -> Callable[[Any], Any]:

@@ -31,6 +31,7 @@ from bayes_sym.verify.statement import Link, Statement
 
 _SHARE = 0.1  # of the time limit, for each of the two explanations
 _LONGEST_SHOWN = 300  # operations
+_COMPARED = {"law": "the density", "proportional": "the ratio of the two heights"}
 
 
 def _spreads(program: Program) -> dict[Expr, str]:
@@ -46,7 +47,7 @@ def _figures(tree: Tree) -> dict[Expr, Expr]:
 
 
 def _slip(statement: Statement, link: Link, goal: Goal, tester: slips.Tester) -> str | None:
-    if isinstance(statement, Laws):
+    if isinstance(statement, Laws) and goal.kind != "valid":
         truth, claimed = statement.true_law, statement.claimed
         return slips.in_law(truth, claimed, tester) if truth and isinstance(claimed, Law) else None
     spreads = _spreads(statement.program)
@@ -64,7 +65,7 @@ def _slip(statement: Statement, link: Link, goal: Goal, tester: slips.Tester) ->
 
 def _condition(statement: Statement, goal: Goal, outcome: Outcome, tester: slips.Tester) -> Any:
     program, equation = statement.program, goal.equation
-    if goal.kind in ("rounded", "order"):
+    if goal.kind in ("rounded", "order", "valid"):
         return None
     constants = [
         x
@@ -111,20 +112,22 @@ def refutation(
     sample = outcome.counterexample
     assert sample is not None
     correct, shown = _correct(statement, link, goal)
-    values = _value(sample, goal.truth), _value(sample, goal.claimed)
+    formulas = goal.equation.formulas if goal.equation.is_unreal_at(sample) else None
+    truth, claimed_formula = formulas or (goal.truth, goal.claimed)
+    values = _value(sample, truth), _value(sample, claimed_formula)
     point = sample.by_name()
     slip = condition = None
     if tester := deadline.attempt(lambda: slips.Tester(goal.equation, sample), _SHARE):
         slip = deadline.attempt(lambda: _slip(statement, link, goal, tester), _SHARE)
         condition = deadline.attempt(lambda: _condition(statement, goal, outcome, tester), _SHARE)
-    what = {"law": "the density", "proportional": "the ratio of the two heights"}.get(
-        goal.kind, "it"
-    )
+    what = "it" if formulas else _COMPARED.get(goal.kind, "it")
     what = "the probability" if goal.kind == "law" and not goal.equation.dense else what
     true, claimed = both_values(*values)
     notes = [
         shown and f"correct: {shown}",
-        f"{at_values(point)}{what} is {true}, and the claim has {claimed}",
+        f"{at_values(point)}{what} is {true}, and the claim has {claimed}"
+        if goal.kind != "valid"
+        else f"{at_values(point)}the claimed distribution has an argument out of its range",
         condition is not None and f"it holds when {text(condition)}",
         slip and f"likely slip: {slip}",
     ]

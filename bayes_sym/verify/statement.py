@@ -1,25 +1,28 @@
 """A claim with its queries answered, and the values of its symbols for which it must hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import sympy as sp
 from sympy import Expr
+from sympy.core.relational import Relational
 
-from bayes_sym.algebra.atoms import Element
+from bayes_sym.algebra.atoms import Element, mentions
 from bayes_sym.algebra.comparison import Equation, joined_facts
-from bayes_sym.algebra.constraints import Constraint, regions
+from bayes_sym.algebra.constraints import Constraint, Region, regions
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.rational import coefficients
+from bayes_sym.algebra.witnesses import narrowed
 from bayes_sym.notation.expressions import condition
 from bayes_sym.notation.given import in_question
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import stem
-from bayes_sym.numeric.substitution import joined
+from bayes_sym.numeric.substitution import joined, put
 from bayes_sym.verify import goals
 from bayes_sym.verify.goals import Goal
-from bayes_sym.verify.integrals import closed, whole_limits
+from bayes_sym.verify.integrals import closed, limit_facts
 from bayes_sym.verify.queries import Asked, model_facts
 from bayes_sym.verify.reading import Reader
 
@@ -38,6 +41,18 @@ class Link:
     written: Tree
     asked: Asked | None
     otherwise: "Link | None" = None
+    near_miss: "Link | None" = None  # not what the claim says, but worth a note if it holds
+
+
+def _is_counted(bound: Constraint, facts: Facts) -> bool:
+    return not facts.integers.isdisjoint(bound.gap.atoms(Element))
+
+
+def _with_conditions(facts: Facts, conditions: Region) -> Facts:
+    """k <= floor(k), which is how k = 0, 1, ..., n is read, makes k a whole number."""
+    floors = {c: f.args[0] for c in conditions for f in c.gap.atoms(sp.floor)}
+    whole = {c: x for c, x in floors.items() if x.is_Symbol and c == (sp.floor(x) - x, ">=")}
+    return facts.declaring(whole.values()).given(c for c in conditions if c not in whole)
 
 
 class Statement:
@@ -51,7 +66,9 @@ class Statement:
         conditions = [condition(c, in_question(c, reader.scope)) for c in reader.conditions]
         self.asked = list(reader.asked.values())
         answers = [a.answer for a in self.asked if isinstance(a.answer, sp.Basic)]
-        self.resolved = reader.resolver([*(expr for _, expr in written), *answers])
+        self.resolved: Callable[[Any], Any] = reader.resolver(
+            [*(expr for _, expr in written), *answers]
+        )
         self.sides = [self.resolved(expr) for _, expr in written]
         for (tree, _), side in zip(written, self.sides, strict=True):
             reader.check_names(tree, side)
@@ -74,28 +91,90 @@ class Statement:
         }
 
     @cached_property
+    def _dense(self) -> frozenset[Expr]:
+        return frozenset(x for x, is_continuous in self.points.items() if is_continuous)
+
+    def _model_facts(self) -> Facts:
+        """The ranges of the variables that no query is given, and what the constants satisfy."""
+        elements = {e.name for side in self.sides for e in side.atoms(Element)}
+        given = {stem(name) for asked in self.asked for name in asked.question.given.symbolic}
+        plates = {name for asked in self.asked for name in asked.observed} & {*self.program.lengths}
+        free = [s for side in self.sides for s in side.free_symbols if s not in self.points]
+        loose = self._variables_in(free) - ((given | plates) - elements)
+        facts = model_facts(self.program, self.reader.given, sorted(loose))
+        # Where a density is zero is for the density to say, since a claim may get that wrong.
+        kept = (c for c in facts.constraints if c.op == "==" or not mentions(c.gap, self.points))
+        return Facts(kept, facts.integers)
+
+    def _said_bounds(self) -> dict[Constraint, Constraint]:
+        """The bounds on a plate whose density the claim takes beyond them, as its cases show.
+
+        1{max(x) < theta} answers for the bounds that hold theta, and not for x > 0.
+        """
+        found = {}
+        for asked in self.asked:
+            own = (
+                {str(when) for when in goals.zero_conditions(asked.answer)}
+                if asked.plate_support
+                else set()
+            )
+            cases = [w for s in self.sides for w in goals.zero_conditions(s) if str(w) not in own]
+            parts = [part for when in cases for part in when.atoms(Relational)]
+            said = [{s for s in part.free_symbols if not isinstance(s, Element)} for part in parts]
+            for each, whole in asked.plate_support.items():
+                sizes = self.program.lengths[str(asked.query.target)].free_symbols
+                others = {s for s in each.gap.free_symbols if not isinstance(s, Element)} - sizes
+                if any(names & others or not (others or names - sizes) for names in said):
+                    found[each] = whole
+        return found
+
+    @cached_property
     def facts(self) -> Facts:
         """What the model, the queries and the claim's own conditions require."""
-        elements = {e.name for side in self.sides for e in side.atoms(Element)}
-        covered = {name for asked in self.asked for name in asked.observed} - elements
-        loose = self._variables_in(self.sides) - covered - self._variables_in(list(self.points))
-        own = model_facts(self.program, self.reader.given, sorted(loose))
-        facts = joined_facts([own, *(asked.facts for asked in self.asked)])
-        resolved = (Constraint(self.resolved(c.gap), c.op) for c in facts.constraints)
-        whole = facts.integers.union(*map(whole_limits, self.sides))
-        facts = Facts((c for c in resolved if c.truth() is not True), whole)
-        return facts.given(self._allowed[0]) if len(self._allowed) == 1 else facts
+        parts = [self._model_facts(), *(a.facts for a in self.asked), *map(limit_facts, self.sides)]
+        facts, said = joined_facts(parts), self._said_bounds()
+        kept = [c for c in facts.constraints if c not in said and c not in said.values()]
+        # The edge of a range carries no density.
+        kept += [c._replace(op="!=") for c in said.values() if not _is_counted(c, facts)]
+        resolved = (Constraint(self.resolved(c.gap), c.op) for c in kept)
+        facts = Facts((c for c in resolved if c.truth() is not True), facts.integers)
+        return _with_conditions(facts, self._allowed[0]) if len(self._allowed) == 1 else facts
 
-    def equation(self, truth: Expr, claimed: Expr, densities: Sequence[Expr] = ()) -> Equation:
-        """truth = claimed wherever the claim applies, and these densities are not zero."""
-        dense = frozenset(x for x, is_continuous in self.points.items() if is_continuous)
-        equation = Equation(truth, claimed, self.facts, dense)
+    def _ties(self, densities: Sequence[Expr]) -> dict[Expr, Expr]:
+        """Each variable that the variables of a density fix, as they do a Dirichlet's last one."""
+        gaps = [c.gap for c in self.facts.constraints if c.op == "=="]
+        gaps += sorted((e.lhs - e.rhs for d in densities for e in d.atoms(sp.Eq)), key=str)
+        found: dict[Expr, Expr] = {}
+        for gap in (put(gap, found) for gap in gaps if mentions(gap, self._dense)):
+            others = (x for x in gap.free_symbols - self._dense if x.name != stem(x.name))
+            for x in sorted(others, key=str)[-1:]:
+                line = coefficients(gap, x)
+                if self._variables_in([x]) and line and len(line) == 2 and line[1].is_number:
+                    found[x] = -line[0] / line[1]
+        return found
+
+    def equation(
+        self, truth: Expr, claimed: Expr, supports: Sequence[list[Region]] = ()
+    ) -> Equation:
+        """truth = claimed wherever the claim applies, within each of these unions of regions."""
+        ties = self._ties(
+            [self.resolved(a.answer) for a in self.asked if a.points and a.query.kind == "pdf"]
+        )
+        facts = narrowed(self.facts, ties) or self.facts
+        fixed = {x for gap, op in facts.constraints if op == "==" for x in gap.free_symbols}
+        equation = Equation(put(truth, ties), put(claimed, ties), facts, self._dense - fixed)
         if len(self._allowed) != 1:
             equation = goals.within_regions(equation, self._allowed)
-        for density in densities:
-            equation = goals.within_regions(equation, goals.support(density, equation.facts))
+        for support in supports:
+            tied = [tuple(c.put(ties) for c in region) for region in support]
+            open_regions = [
+                r for region in tied if (r := equation.facts.undecided(region)) is not None
+            ]
+            equation = goals.within_regions(equation, open_regions)
         facts = equation.facts
-        return replace(equation, left=closed(equation.left, facts), right=closed(claimed, facts))
+        return replace(
+            equation, left=closed(equation.left, facts), right=closed(equation.right, facts)
+        )
 
     def links(self) -> list[Link]:
         raise NotImplementedError
