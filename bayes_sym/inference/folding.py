@@ -151,16 +151,18 @@ def _summarised(
     network: "Network", terms: Terms, seen: set[Expr], support: Region, n: Expr, facts: Facts
 ) -> Terms:
     mine = {e: v for e, v in network.model.summaries.items() if mentions(e, seen)}
-    # A summary with no name and no value stands for itself, under a symbol for now.
+    # A value that is itself a statistic, of constants, stands under a symbol for now.
     masks = {v: sp.Dummy("summary") for v in mine.values() if v.has(Statistic)}
-    known = summaries.solved_statistics({e: masks.get(v, v) for e, v in mine.items()}, facts)
+    masked = {e: masks.get(v, v) for e, v in mine.items()}
+    known = summaries.solved_statistics(masked, facts)
     found = None if known is None else summaries.through(terms, known, seen, facts)
     if known is None or found is None:
         raise Insufficient(min(x.name for x in seen))
     network.has_evidence = False
     network.integers |= {v for e, v in mine.items() if v.is_Symbol and facts.is_integer(e)}
     unmask = {mask: v for v, mask in masks.items()}
-    region = [c.put(unmask) for c in summaries.inherited(support, known, n, facts)]
+    needs = summaries.inherited(support, known, n, facts)
+    region = [c.put(unmask) for c in (*needs, *summaries.consistent(masked, known, facts))]
     fractional = any(
         v.is_number and not v.is_Integer and facts.is_integer(e) for e, v in mine.items()
     )

@@ -8,7 +8,7 @@ from itertools import product
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Label, Statistic, mentions, varies
+from bayes_sym.algebra.atoms import Element, Label, Reading, Statistic, mentions, varies
 from bayes_sym.algebra.constraints import (
     Constraint,
     above,
@@ -25,13 +25,15 @@ from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.solving import as_bound, isolate
-from bayes_sym.errors import ImpossibleObservation, ModelError, near_match
+from bayes_sym.errors import ImpossibleObservation, ModelError, TooComplex, near_match
 from bayes_sym.families import compound
 from bayes_sym.inference import plates
+from bayes_sym.inference.assumptions import scalar_assumptions, unsaid
 from bayes_sym.inference.densities import Builder, is_discrete
 from bayes_sym.inference.folding import as_points, fold, impossible
 from bayes_sym.inference.resolution import Node, Resolved
 from bayes_sym.inference.validity import implied, without
+from bayes_sym.notation.program import stem
 from bayes_sym.numeric.substitution import put
 
 
@@ -49,7 +51,7 @@ class Network:
         self.atomic: set[Expr] = set()
         self.improper: list[str] = []
         self.has_evidence = True  # false where constants of the likelihood were dropped
-        self._assume()
+        self._assume(block)
         for node in model.nodes:
             for plate in (p for p in model.replaced if p.declaration.rule is node.declaration.rule):
                 self._density(plate)  # for the facts that its arguments imply
@@ -59,6 +61,25 @@ class Network:
         self._equations()
         self._events()
         fold(self)
+        self._check_understood()
+
+    def _check_understood(self) -> None:
+        """Every variable is an unknown or is observed. Any other would pass for a constant."""
+        instance = self.model.instance
+        symbols = {s for piece in self.pieces for term in piece.terms for s in term.symbols}
+        symbols = symbols.union(*(target.free_symbols for target in self.model.wanted))
+        lost = {
+            stem(s.name)
+            for s in symbols.difference(self.unknowns)
+            if stem(s.name) in instance.program.scope.declared
+            and not (isinstance(s, Reading) or instance.is_observed(s.name))
+        }
+        if lost:
+            name = min(lost)
+            raise TooComplex(
+                f"{name} is random, and enters this question in a way that is not derived. Name its"
+                f" elements by number, as in {name}[1], or give it a value."
+            )
 
     def facts(self, symbols: Iterable[Expr] = ()) -> Facts:
         """The facts about constants, with the supports of these unknowns and of their bounds."""
@@ -96,12 +117,15 @@ class Network:
             others = [other for other in self.constraints if other != c]
             self.constraints = list(dict.fromkeys([*others, *Facts(others).plainer(c)]))
 
-    def _assume(self) -> None:
+    def _assume(self, block: Term | None) -> None:
         for node in (*self.model.nodes, *self.model.replaced):
             if node.length is not None and node.length.free_symbols:
                 self.integers |= {node.length} if node.length.is_Symbol else set()
                 self.learn([at_least(node.length, 1)])
-        for written in self.model.instance.program.assumptions:
+        used = [e for node in self.model.nodes for e in compound.expressions(node.spec)]
+        used += [*self.model.wanted, *self.model.events, *(block.symbols if block else ())]
+        self.learn(unsaid(self.model.instance, used))
+        for written in scalar_assumptions(self.model.instance.program):
             assumption = self.model.resolve(put(written, self.model.instance.constants))
             options = regions(assumption)
             if not options:

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Pick, mentions
+from bayes_sym.algebra.atoms import Element, Pick, Reading, mentions
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
@@ -136,7 +136,7 @@ class Question:
         proper: Region = ()
         for _ in range(4):  # with the conditions for being proper assumed, more may close
             reduced = joint.eliminated(keep, closed_only=True)
-            verdict = conditions_for(reduced, network, observed)
+            verdict = conditions_for(reduced, observed)
             possible, more = verdict or ((), ())
             if not more:
                 break
@@ -194,9 +194,32 @@ class Question:
             )
         return self.solution.joint
 
+    def _through_formulas(self, new: Given) -> Given:
+        """Given sum(y), a value for y fixes that sum, and tells no more than the sum does."""
+        given, declared = self.given, self.program.scope.declared
+        bare = [e for e, value in given.observed.items() if value is None]
+        inner = {stem(s.name) for e in bare for s in e.free_symbols} & declared
+        inner -= {stem(name) for name in (*given.values, *given.symbolic)}
+        inner &= set(map(stem, new.values))
+        if not inner:
+            return new
+        data = Question(self.program, Given({**given.values, **new.values}), S.Zero)
+        own = [e for e in bare if any(stem(s.name) in inner for s in e.free_symbols)]
+        observed = {e: data.value_of(e) for e in own}
+        for formula, value in observed.items():
+            if any(stem(s.name) in declared for s in value.free_symbols):
+                raise ModelError(
+                    f"only {formula} is observed, and these values do not fix it. Give its own"
+                    f' value, as in subs({{"{formula}": 1}}).'
+                )
+        sizes = {s.name: value for s, value in data.instance.constants.items()}
+        rest = {name: value for name, value in new.values.items() if stem(name) not in inner}
+        return replace(new, values=sizes | rest).plus(Given(observed=observed))
+
     def with_values(self, values: Mapping[Any, Any]) -> "Question":
         new = from_mapping(values, self.program.scope)
         given, program = self.given, self.program
+        new = self._through_formulas(new)
         summaries: dict[str, Expr] = {
             name: d.rule for name, d in program.declarations.items() if not d.is_random
         }
@@ -242,7 +265,7 @@ class Question:
         given, model = self.given, self.network.model
         scalars = {sp.Symbol(n): v for n, v in given.values.items() if not isinstance(v, Column)}
         summaries = {e: v for e, v in given.observed.items() if v is not None}
-        expr = put(expr, summaries | {sp.Symbol(str(e)): v for e, v in summaries.items()})
+        expr = put(expr, summaries | {Reading(e): v for e, v in summaries.items()})
         expr = put(expr, {**scalars, **self.instance.constants})
         known = solved_statistics(model.summaries, Facts()) or {}
         for table in model.tables.values():

@@ -15,6 +15,7 @@ from bayes_sym.algebra.statistics import reduced
 from bayes_sym.errors import ModelError, TooComplex
 from bayes_sym.families.compound import Spec, VectorLaw, expressions, transformed
 from bayes_sym.families.vectors import VECTOR_FAMILIES
+from bayes_sym.inference.assumptions import entries
 from bayes_sym.inference.binding import Instance, unrolled
 from bayes_sym.inference.summaries import law_of
 from bayes_sym.inference.table import Table, outermost
@@ -81,12 +82,7 @@ class Resolved:
                 raise Unroll(d.name)
             (self._random if d.is_random else self._derived)(d)
         for expr, value in instance.given.observed.items():
-            self._observe(
-                str(expr),
-                self.resolve(expr),
-                expr if value is None else value,
-                self.length_of(expr),
-            )
+            self._observe(str(expr), self.resolve(expr), value, self.length_of(expr))
         self.events = [self._scalar(self.resolve(event)) for event in instance.given.events]
         self.wanted = [self._scalar(self.resolve(expr)) for expr in instance.wanted]
         self._drop_replaced()
@@ -162,10 +158,7 @@ class Resolved:
         elif name in self.instance.program.shapes and all(
             s.is_Integer for s in self.instance.program.shapes[name]
         ):
-            shape = self.instance.program.shapes[name]
-            self.wholes[symbol] = sp.ImmutableMatrix(
-                *(*shape, 1)[:2], lambda *at: component(name, *(k + 1 for k in at[: len(shape)]))
-            )
+            self.wholes[symbol] = entries(self.instance.whole, name)
         elif name == stem(name) and (parts := [n for n in self.declarations if stem(n) == name]):
             self.wholes[symbol] = sp.ImmutableMatrix(
                 [self.resolve(sp.Symbol(n)) for n in sorted(parts, key=_place)]
@@ -390,11 +383,9 @@ class Resolved:
             for node in self.nodes
             if node.value is None and node.length is None
         )
-        if own and not self.by_law and not random and length is None:
+        if own and not (self.by_law or random or expr in self.summaries) and length is None:
             self.summaries[expr] = value
             return
-        if not value.is_Symbol and value == expr or value.has(Statistic):
-            value = sp.Symbol(name) if own or random else value
         self.equations.append(Equation(name, self._scalar(expr), value, length))
 
     def _derived(self, d: Declaration) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra import atoms
 from bayes_sym.algebra.atoms import Element, Statistic, mentions, varies
-from bayes_sym.algebra.constraints import Constraint, Region
+from bayes_sym.algebra.constraints import Constraint, Region, at_least, equal
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.rational import coefficients
@@ -50,6 +51,17 @@ def solved_statistics(summaries: Mapping[Expr, Expr], facts: Facts) -> dict[Expr
     return found
 
 
+def consistent(summaries: Mapping[Expr, Expr], known: Mapping[Expr, Expr], facts: Facts) -> Region:
+    """What summaries require of each other: those that repeat agree, and min <= mean <= max."""
+    gaps = [tidy(put(_raw(e, facts), known) - value, facts) for e, value in summaries.items()]
+    found = [equal(gap) for gap in gaps if gap != 0 and not gap.has(Statistic)]
+    for body, n in {statistic.args for statistic in known}:
+        kinds = (atoms.Smallest, atoms.Mean, atoms.Largest)
+        values = [put(_raw(kind(body, n), facts), known) for kind in kinds]
+        found += [at_least(b, a) for a, b in pairwise(v for v in values if not v.has(Statistic))]
+    return tuple(found)
+
+
 def summarised(statistic: Expr, known: Mapping[Expr, Expr], facts: Facts) -> Expr:
     """A statistic in terms of those that are known."""
     return tidy(put(_raw(statistic, facts), known), facts)
@@ -85,7 +97,7 @@ def through(
             mentions(c.gap, facts.unknowns) for c in unmet
         ):
             return None
-        dropped.add(frozenset(lost))
+        dropped.add(frozenset((*lost, *unmet)))
         if not any(c.truth() is False for c in region):
             found.append(
                 replace(
