@@ -28,6 +28,7 @@ class Step:
     conditions: Region = ()
     substeps: tuple["Step", ...] = ()
     law: Any = None  # the law whose kernel was recognised
+    in_doubt: bool = False  # it leaves a node that is not known to be finite
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import Statistic, mentions
 from bayes_sym.algebra.constraints import Constraint, Region, above, at_least, equal, regions
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.terms import Term, check_count
+from bayes_sym.algebra.terms import Term, Terms, check_count
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import extreme
@@ -109,6 +109,36 @@ def split(term: Term, variables: Container[Expr] | None, facts: Facts) -> list[T
         pending += [part for part in reversed(parts) if part]
         check_count(10 * (len(done) + len(pending)))
     return done
+
+
+def overlaid(terms: Terms, facts: Facts) -> list[Term]:
+    """The same sum in terms that do not overlap: where several do, they are added into one."""
+    groups: dict[Term, list[Term]] = {}
+    for term in terms:
+        own = term.powers if term.is_infinite else ()
+        groups.setdefault(replace(term, powers=own, region=()), []).append(term)
+    found: list[Term] = []
+    for shape, group in groups.items():
+        cells = list(_cells(group, (), facts)) if len(group) > 1 and not shape.powers else []
+        if all(len(own) == 1 for _, own in cells):
+            found += group
+            continue
+        for region, own in cells:
+            total = sp.Add(*(term.value for term in own))
+            found += [replace(shape, powers=((total, S.One),), region=region)] * (total != 0)
+    return list(terms) if set(found) == set(terms) else found
+
+
+def _cells(terms: Terms, path: Region, facts: Facts) -> Iterator[tuple[Region, list[Term]]]:
+    known = facts.given(path)
+    left = [(t, known.undecided(c for c in t.region if c not in path)) for t in terms]
+    live = [(t, r) for t, r in left if r is not None and not any(c.negated() in path for c in r)]
+    deciding = next((region[0] for _, region in live if region), None)
+    if deciding is None:
+        yield from [(path, [term for term, _ in live])] * bool(live)
+        return
+    for side in (deciding, deciding.negated()):
+        yield from _cells([term for term, _ in live], (*path, side), facts)
 
 
 def indicator(constraint: Constraint) -> Expr:

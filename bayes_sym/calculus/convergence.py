@@ -10,8 +10,10 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import product
 from bayes_sym.algebra.rational import coefficients, is_zero
 from bayes_sym.calculus.integrand import Integrand
+from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import divergence
-from bayes_sym.numeric.precision import infinite
+from bayes_sym.numeric.nodes import flattened
+from bayes_sym.numeric.precision import check_time, infinite
 from bayes_sym.numeric.special import Between, Cumulative, Indicator
 from bayes_sym.numeric.substitution import put
 
@@ -132,8 +134,24 @@ def _is_plain_number(p: Integrand) -> bool:
     return p.is_numeric and not any(f.shape[0].has(sp.Integral) for f in p.kernel.of("other"))
 
 
+def _of_nest(p: Integrand) -> list[End] | None:
+    """An integral of integrals is judged whole, since it may diverge along a ridge."""
+    integrand, limits = flattened(product(p.kernel.powers), ((p.x, p.low, p.high),))
+    if p.discrete or integrand.has(sp.Integral):
+        return None
+    from bayes_sym.numeric.cubature import infinities
+
+    try:
+        return [End(_NEVER, S(sign)) for sign in infinities(integrand, limits)]
+    except TooComplex:
+        check_time()
+        return None
+
+
 def ends(p: Integrand) -> list[End] | None:
     """What the integral needs at each end; None if that cannot be told without numbers."""
+    if p.is_numeric and not _is_plain_number(p):
+        return _of_nest(p)
     found, facts = [], p.outer
     divisors = [
         f

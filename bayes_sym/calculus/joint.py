@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
+from math import inf, prod
 
 import sympy as sp
 from sympy import Expr, S
@@ -19,16 +19,18 @@ from bayes_sym.algebra.constraints import (
     without_extremes,
 )
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.powers import powers_of
+from bayes_sym.algebra.powers import collected, log_of, powers_of, product
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms, merged, multiplied, put_all
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.cases import overlaid
 from bayes_sym.calculus.equations import pivots, settled, solved
 from bayes_sym.calculus.outcomes import ratio, shared_region
 from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import as_bound, straightened
+from bayes_sym.numeric.substitution import put
 
 _MAX_PRODUCT = 256  # terms; past this, sums are left unexpanded for quadrature
 
@@ -100,6 +102,16 @@ class Factor:
                 elif not (exponent.is_Integer and exponent > 0 and coefficients(base, x, 4)):
                     return False
         return True
+
+
+def _clash(terms: Terms, facts: Facts) -> bool:
+    """May there be infinities of both signs, whatever the constants are?"""
+    signs = [
+        facts.given(term.region).signs(product(p for p in term.powers if p[0] is not sp.oo))
+        for term in terms
+        if term.is_infinite and all(mentions(c.gap, facts.unknowns) for c in term.region)
+    ]
+    return len(signs) > 1 and {-1, 1} <= frozenset().union(*signs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,18 +268,27 @@ class Joint:
             free = free[3:]
         yield from sorted(free, key=cost)
 
-    def _less(self, x: Expr, closed_only: bool) -> "Joint | None":
-        terms, others, facts = self._bucket(x)
-        after: list[Term] = []
-        steps = list(self.steps)
+    def _each(
+        self, terms: Terms, x: Expr, facts: Facts, closed_only: bool
+    ) -> tuple[list[Term], list[Step]] | None:
+        after, steps = [], []
         for term in terms:
-            result = eliminate(
-                replace(term, region=self._opened(term.region)), x, facts, closed_only
-            )
-            if result is None:
+            opened = replace(term, region=self._opened(term.region))
+            if (result := eliminate(opened, x, facts, closed_only)) is None:
                 return None
             after += [part for new in result[0] for part in straightened(new, facts)]
             steps += result[1]
+        return after, steps
+
+    def _less(self, x: Expr, closed_only: bool) -> "Joint | None":
+        terms, others, facts = self._bucket(x)
+        found = self._each(terms, x, facts, closed_only)
+        # The poles of a sum's terms may cancel, and then only the sum has an integral.
+        if found and _clash(found[0], facts) and (whole := overlaid(terms, facts)) != terms:
+            found = self._each(terms := whole, x, facts, closed_only)
+        if found is None:
+            return None
+        after, steps = found[0], [*self.steps, *found[1]]
         if len(terms) > 1 and len(steps) == len(self.steps):
             steps.append(Step("total", "sum over {0}", terms, after, (x,), facts=facts))
         left = tuple(v for v in self.unknowns if v != x)
@@ -311,7 +332,10 @@ class Joint:
             return None
         rest = replace(self, factors=tuple(f for f in self.factors if f is not sums[0]), steps=())
         cases = [rest.times([term]).eliminated(keep) for term in sums[0].terms]
-        terms = merged([term for case in cases for term in case.terms], self.facts)
+        terms = [term for case in cases for term in case.terms]
+        if _clash(terms, self.facts):
+            return None
+        terms = merged(terms, self.facts)
         steps = (*self.steps, *(step for case in cases for step in case.steps))
         return Joint(
             (Factor(terms),), tuple(x for x in self.unknowns if x in keep), self.facts, steps
@@ -363,13 +387,11 @@ class Joint:
         joint.__dict__["normalised"] = self.normalised
         return joint
 
-    def _average(self, terms: Terms) -> Expr:
-        return ratio(self.times(terms).eliminated().terms, self.normalised.terms, self.facts)
-
     def expect(self, expr: Expr) -> Expr:
         """The mean of a function of the unknowns."""
         if not mentions(expr, self.facts.unknowns):
             return expr
+        expr = self._with_logs_apart(expr) if expr.has(sp.log) else expr
         parts = list(summands(expr, self.facts.unknowns))
         if len(parts) > 1:
             value = sp.Add(*(c * self.expect(f) for c, f in parts))
@@ -377,9 +399,59 @@ class Joint:
                 return tidy(value, self.facts)
         return self.average(expr)
 
+    def _with_logs_apart(self, expr: Expr) -> Expr:
+        """The log of a product of positive factors as a sum, whose terms have means that close."""
+        known, sums = self.known(), {}
+        for log in expr.atoms(sp.log):
+            factors = collected([(log.args[0], S.One)], known)
+            if mentions(log, self.unknowns) and all(known.positive(b) for b, _ in factors):
+                sums[log] = log_of(log.args[0], known)
+        return put(expr, sums)
+
     def average(self, expr: Expr) -> Expr:
         """The same in one integral."""
-        return self._average([Term(tuple(powers_of(expr)))])
+        signed = self.times([Term.of(expr)]).eliminated()
+        if self._may_cancel(expr, signed):
+            # The mean of x/y is 0 for each y, yet has no value. Terms of one sign cannot cancel.
+            sides = [self.times([Term.of(expr, (above(s * expr),))]).eliminated() for s in (1, -1)]
+            tops = [term for side in sides for term in side.terms]
+            if not any(map(self.is_in_doubt, sides)):
+                tops = [*signed.terms, *(term for term in tops if term.is_infinite)]
+            return ratio(tops, self.normalised.terms, self.facts)
+        return ratio(signed.terms, self.normalised.terms, self.facts)
+
+    def is_in_doubt(self, later: "Joint") -> bool:
+        """Did the way to this later joint leave a node that is not known to be finite?"""
+        return any(step.in_doubt for step in later.steps[len(self.steps) :])
+
+    def _may_cancel(self, expr: Expr, signed: "Joint") -> bool:
+        """Could integrating one unknown at a time hide that the mean of |expr| is infinite?"""
+        rules = [step.rule for step in signed.steps[len(self.steps) :]]
+        if len(self.unknowns) < 2 or rules == ["open"] * len(self.unknowns):
+            return False
+        known = self.known()
+        span = known.range(expr)
+        if -inf < span.low and span.high < inf or not {-1, 1} <= known.signs(expr):
+            return False
+        if expr.is_polynomial(*self.unknowns) and self._is_gaussian:
+            return False
+        square = self.times([Term(tuple(powers_of(expr, S(2))))]).eliminated()
+        return self.is_in_doubt(square) or any(term.is_infinite for term in square.terms)
+
+    @cached_property
+    def _is_gaussian(self) -> bool:
+        """Is it a normal density of all the unknowns together?"""
+        unknowns = frozenset(self.unknowns)
+        terms = [term for factor in self.factors for term in factor.terms]
+        return not any(mentions(c.gap, unknowns) for t in terms for c in t.region) and all(
+            base is S.Exp1
+            and not mentions(exponent, self.facts.integers & unknowns)
+            and exponent.is_polynomial(*(own := exponent.free_symbols & unknowns))
+            and sp.Poly(exponent, *own).total_degree() <= 2
+            for term in terms
+            for base, exponent in term.parted(unknowns)[1]
+        )
 
     def prob(self, event: sp.Basic) -> Expr:
-        return self._average([Term(region=region) for region in regions(without_extremes(event))])
+        terms = [Term(region=region) for region in regions(without_extremes(event))]
+        return ratio(self.times(terms).eliminated().terms, self.normalised.terms, self.facts)

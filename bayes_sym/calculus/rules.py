@@ -10,6 +10,7 @@ from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.constraints import Region, above, at_least, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
+from bayes_sym.algebra.ranges import Range
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, merged
@@ -32,6 +33,10 @@ LONG_SUM = 2500  # and one this long, after they have all declined
 _MAX_DEPTH = 5
 
 
+def _values(span: Range, limit: int) -> range | None:
+    return range(int(span.low), int(span.high) + 1) if span.high - span.low < limit else None
+
+
 def _term_by_term(p: Integrand, limit: int) -> Step | None:
     length = p.high - p.low
     if not (length.is_Integer and length < limit):
@@ -41,8 +46,21 @@ def _term_by_term(p: Integrand, limit: int) -> Step | None:
     return p.step("enumerate", "add the terms", merged(terms, p.outer))
 
 
+def short_range(p: Integrand, close: Close) -> Step | None:
+    """The ends are formulas, but lie in a short range. Each term is there if it is reached."""
+    values = None if p.depth else _values(p.facts.range(p.x), SHORT_SUM)
+    if values is None:
+        return None
+    term = Term(p.powers, within(p.x, p.low, p.high))
+    terms = (term.put({p.x: S(k)}) for k in values)
+    reached = [t for t in terms if t and p.outer.undecided(t.region) is not None]
+    return p.step("enumerate", "add the terms", reached)
+
+
 def short_sum(p: Integrand, close: Close) -> Step | None:
-    return _term_by_term(p, SHORT_SUM)
+    """Ends in the constants wait for the other rules, which may give one formula for all."""
+    in_unknowns = (p.low.free_symbols | p.high.free_symbols) <= p.outer.unknowns
+    return _term_by_term(p, SHORT_SUM) or (short_range(p, close) if in_unknowns else None)
 
 
 def long_sum(p: Integrand, close: Close) -> Step | None:
@@ -82,6 +100,7 @@ SUM_RULES: tuple[Rule, ...] = (
     table_rules.elementary,
     kernel_rules.moments,
     kernel_rules.truncated_kernel,
+    short_range,
     table_rules.power_sum,
     table_rules.bessel_sum,
     expansion_rules.generating_function,
@@ -130,9 +149,14 @@ def close(p: Integrand) -> Step | None:
 
 def _open(p: Integrand) -> Step:
     needs = ends(p)
-    region = p.outer.doubtful(end.condition for end in needs or ()) or ()
+    region = p.outer.doubtful(end.condition for end in needs or ())
+    if region is None:
+        return p.step("diverge", "the integral diverges", _divergent(p, needs or []))
     step = p.equals("open", "no closed form", p.node())
-    return replace(step, after=[t.on(region) for t in step.after] + _divergent(p, needs or []))
+    after = [t.on(region) for t in step.after] + _divergent(p, needs or [])
+    # An integral that holds another unknown is judged with the one over that unknown.
+    in_doubt = needs is None and not mentions(p.node(), p.outer.unknowns - {p.x})
+    return replace(step, after=after, in_doubt=in_doubt)
 
 
 def _around_poles(term: Term, x: Expr, facts: Facts) -> list[Term]:
@@ -164,8 +188,8 @@ def finite_values(term: Term, x: Expr, facts: Facts) -> range | None:
     """The values of x, if the term's region gives it a short list of them."""
     if x not in facts.integers:
         return None
-    span = Facts([c for c in term.region if c.gap.free_symbols == {x}], facts.integers).range(x)
-    return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
+    own = Facts([c for c in term.region if c.gap.free_symbols == {x}], facts.integers)
+    return _values(own.range(x), LONG_SUM)
 
 
 def _by_count(span: Span, facts: Facts) -> list[Span] | None:
@@ -227,6 +251,8 @@ def eliminate(
     if any(variable == x for variable, _ in term.points):
         return [replace(term, points=tuple(p for p in term.points if p[0] != x))], []
     values = finite_values(term, x, facts)
+    if values is None and x in facts.integers and _needs_listing(term, x, LONG_SUM, facts):
+        values = _values(facts.given(term.region).range(x), SHORT_SUM)  # its ends are formulas
     if values is not None and _needs_listing(term, x, len(values), facts):
         terms = [new for k in values if (new := term.put({x: S(k)}))]
         over = (x, S(values.start), S(values.stop - 1))

@@ -193,6 +193,11 @@ class Marginal:
         match = recognise(self.kernel(span), span.low, span.high, self.facts, prefer=prefer)
         return match.law if match and not match.conditions else None
 
+    def _is_one_range(self, term: Term) -> bool:
+        """x != 2 leaves two ranges, and one of them may be a lone value that takes no step."""
+        own = (c for c in term.region if mentions(c.gap, (self.x,)))
+        return all(c.op != "!=" and as_bound(c, self.x) for c in own)
+
     @cached_property
     def law(self) -> Law | None:
         if isinstance(self.solution.stated, Law):
@@ -211,6 +216,7 @@ class Marginal:
                     len(steps[0].after) == 1
                     and self.solution.prefer in (None, law.family)
                     and not switches(self.terms[0], (self.x,))
+                    and self._is_one_range(self.terms[0])
                 ):
                     return law
         if (

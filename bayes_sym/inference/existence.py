@@ -11,14 +11,9 @@ from bayes_sym.errors import (
     ImproperPrior,
 )
 from bayes_sym.inference.network import Network
-from bayes_sym.numeric.evaluate import evaluate
-from bayes_sym.numeric.nodes import Quadrature
-from bayes_sym.numeric.precision import mp
 
 
-def conditions_for(
-    joint: Joint, network: Network, observed: list[str]
-) -> tuple[Region, Region] | None:
+def conditions_for(joint: Joint, observed: list[str]) -> tuple[Region, Region] | None:
     """When the data are possible and the posterior is proper. None if it is improper."""
     facts = joint.facts
     terms = [
@@ -35,19 +30,6 @@ def conditions_for(
     terms = [t for t in terms if not sure or t.dimension <= lowest(sure)[0].dimension]
     finite, infinite = ([t for t in terms if t.is_infinite == kind] for kind in (False, True))
     if not finite or any(not term.region for term in infinite):
-        return None
-    # An integral in several variables shows whether it is finite only when it is tried.
-    nested = (
-        [
-            q
-            for t in finite
-            for q in t.value.atoms(Quadrature)
-            if q.is_number and q.function.has(Quadrature)
-        ]
-        if network.improper
-        else []
-    )
-    if any(mp.isinf(evaluate(q, 1)) for q in nested if len(q.atoms(Quadrature)) <= 3):
         return None
     possible = shared_region(terms)
     proper = [c for c in shared_region(finite) if c not in possible]
@@ -76,4 +58,4 @@ def check_answerable(joint: Joint, network: Network, observed: list[str]) -> Non
     if network.improper and not observed:
         raise ImproperPrior(f"the prior of {network.improper[0]} is improper. Condition on data.")
     if len(joint.unknowns) <= 3 and network.improper or not joint.unknowns:
-        refuse_improper(conditions_for(joint, network, observed), network, observed)
+        refuse_improper(conditions_for(joint, observed), network, observed)

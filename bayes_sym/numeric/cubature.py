@@ -1,31 +1,36 @@
 """Integrals in two or three variables, by the trapezoid rule about the peak.
 
 The variables are stretched onto the whole line, whitened by the curvature at the peak, and spread
-by a sinh. There the rule converges geometrically, so halving the step shows the error.
+by a sinh. There the rule converges geometrically, so halving the step shows the error. A density
+for which it does not is integrated one variable at a time.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from scipy.ndimage import binary_erosion
 from scipy.optimize import minimize
 from sympy import Expr
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, function_of
-from bayes_sym.numeric.gauss import gauss_rule
+from bayes_sym.numeric.iterated import Iterated, Unsettled
 from bayes_sym.numeric.logarithms import Array, log_function
 from bayes_sym.numeric.precision import Real, check_time, infinite, mp
+from bayes_sym.numeric.ridges import Box
 from bayes_sym.numeric.substitution import put
 
 MAX_DIMENSIONS = 3
-MAX_POINTS = 30_000_000
+MAX_POINTS = {2: 500_000, 3: 30_000_000}
 MAX_EXACT_POINTS = 150_000  # beyond the digits of a long double, each point takes mpmath
-_EVEN_POINTS = 500_000  # if an even grid in two variables needs more, it is refined locally
 GUARD_BITS = 10
 _CHUNK = 1 << 15
+_SIZE_TOLERANCE = 1e-2  # of the integral of the absolute value, which need only be finite
 
 Limits = Sequence[tuple[Expr, Expr, Expr]]  # innermost first
 
@@ -98,48 +103,106 @@ def whitening(log: Callable[[Array], Array], peak: Array) -> Array | None:
     return axes
 
 
-class _Grid:
+class _Estimate(NamedTuple):
+    """An integral, that of the absolute value, and a bound on the error of the first."""
+
+    value: Real
+    size: Real
+    error: Real
+
+    def holds(self, bits: int) -> bool:
+        return bool(self.error < mp.ldexp(abs(self.value), -bits))
+
+    def cancels(self, bits: int) -> bool:
+        return bool(abs(self.value) + self.error < mp.ldexp(self.size, 4 - bits))
+
+
+def _exactly(value: Any) -> Real:
+    """A long double as an mpf."""
+    return mp.mpf(float(value)) + float(value - float(value))
+
+
+class _Integral:
+    """`axes` are those of the grid, or None if the integrand has not just one clear peak."""
+
     def __init__(self, expr: Expr, limits: Limits) -> None:
         self.us, values, jacobian = on_whole_lines(limits)
-        self.d, factors = len(limits), sp.Mul.make_args(expr)
-        self.whole = sp.Mul(*jacobian, put(expr, values))
-        self.log, self.extended = log_function(self.whole, self.us)
+        self.d, self.whole = len(limits), sp.Mul(*jacobian, put(expr, values))
+        lines = [infinite(low) and infinite(high) for _, low, high in reversed(limits)]
+        self.box = Box(self.whole, self.us, lines)
+        self.log = self.box.signed
         # The x of a mean has zeros, and would split one peak in two.
         steady = [
             f
-            for f in factors
+            for f in sp.Mul.make_args(expr)
             if not (
                 f.is_polynomial(*values)
                 and f.as_base_exp()[1] <= 2
                 and any(values[x].is_Symbol for x in f.free_symbols)
             )
         ]
-        bulk = log_function(sp.Mul(*jacobian, put(sp.Mul(*steady), values)), self.us)[0]
-        self.bulk: Callable[[Any], Any] = lambda u: bulk(u)[0]
-        numbers = sorted(
+        self.bulk = sp.Mul(*jacobian, put(sp.Mul(*steady), values))
+        self.numbers = sorted(
             {float(evaluate(-n)) for n in expr.atoms(sp.Rational) if 1e-100 < abs(n) < 1e100}
         )
-        peaks = summits(self.bulk, self.d, [*numbers[:: 1 + len(numbers) // 40], 1.0])
-        self.peak = peaks[0][1] if peaks else np.zeros(self.d)
-        self.axes: Any = (
-            whitening(self.bulk, self.peak) if peaks and np.abs(self.peak).max() < 1e15 else None
-        )
-        self.top = peaks[0][0] if peaks else 0.0
-        for height, place in () if self.axes is None else peaks:
-            valley = self.bulk(np.linspace(place, self.peak, 50).T).min() < height - 5
+        self.best: _Estimate | None = None
+
+    @cached_property
+    def grid(self) -> "_Grid | None":
+        signed = log_function(self.bulk, self.us)[0]
+
+        def bulk(u: Array) -> Array:
+            return signed(u)[0]
+
+        peaks = summits(bulk, self.d, [*self.numbers[:: 1 + len(self.numbers) // 40], 1.0])
+        if not peaks or np.abs(peaks[0][1]).max() > 1e15:
+            return None
+        top, peak = peaks[0]
+        with np.errstate(all="ignore"):
+            axes = whitening(bulk, peak)
+        if axes is None or not np.isfinite(axes).all() or not np.linalg.det(axes):
+            return None
+        for height, place in peaks:
+            valley = bulk(np.linspace(place, peak, 50).T).min() < height - 5
             if (
                 valley
-                and height > self.top - 40
-                and np.abs(np.linalg.solve(np.asarray(self.axes), place - self.peak)).max() > 30
+                and height > top - 40
+                and np.abs(np.linalg.solve(axes, place - peak)).max() > 30
             ):
-                raise TooComplex(
-                    "the density has several peaks far apart, which quadrature would miss. Order"
-                    " the parameters in the prior, or use model.sample()."
-                )
+                return None
+        return _Grid(self, top, peak, axes)
+
+    def iterated(self, bits: int) -> _Estimate | None:
+        """Its tolerance is relative to the size, so it goes again if the value is much less."""
+        tolerance, reach = 2.0 ** -(bits + 2), self.box.reach(2.0 ** -(bits + 10))
+        while True:
+            kind = np.longdouble if tolerance < 1e-13 and self.box.extended else np.float64
+            if tolerance < np.finfo(kind).eps:
+                return None
+            try:
+                log, value, size = Iterated(self.log, self.box.axes, kind, tolerance).whole(reach)
+            except Unsettled:
+                return None
+            parts = (_exactly(value), _exactly(size), mp.mpf(tolerance))
+            found = _Estimate(*(part * mp.exp(float(log)) for part in parts))
+            if found.holds(bits) or found.cancels(bits):
+                return found
+            tolerance = min(tolerance / 4, 2.0 ** -(bits + 1) * float(abs(value)))
+
+
+@dataclass(frozen=True)
+class _Grid:
+    integral: _Integral
+    top: float
+    peak: Array
+    axes: Array
+
+    @property
+    def d(self) -> int:
+        return len(self.peak)
 
     def points(self, t: Array) -> tuple[Array, Array]:
         """The points for these grid coordinates, and the logs of their weights."""
-        assert self.axes is not None
         return self.peak[:, None] + self.axes.astype(t.dtype) @ (2 * np.sinh(t / 2)), np.log(
             np.cosh(t / 2)
         ).sum(axis=0)
@@ -152,10 +215,10 @@ class _Grid:
                 np.meshgrid(*[np.arange(-reach, reach + 0.1, 0.5 if self.d == 2 else 1)] * self.d)
             ).reshape(self.d, -1)
             u, weights = self.points(t)
-            live = (
-                self.log(u)[0] + weights
-                > max(self.log(self.points(t[:, np.abs(t).max(axis=0) < 3])[0])[0]) - depth
-            )
+            logs = np.nan_to_num(self.integral.log(u)[0] + weights, nan=-np.inf)
+            live = logs > logs[np.abs(t).max(axis=0) < 3].max() - depth
+            if not live.any():
+                return None
             if np.abs(t[:, live]).max() < reach - 1:
                 near = np.stack(np.meshgrid(*[np.arange(-2, 2)] * self.d)).reshape(self.d, 1, -1)
                 return np.unique(
@@ -164,37 +227,26 @@ class _Grid:
             reach *= 2
         return None
 
-    def added(
-        self, cells: Array, level: int, values: Callable[[Array], tuple[Any, Any]]
-    ) -> tuple[Any, Any]:
-        """The sum, and the sum of sizes, over the points that the step 2^-level adds."""
+    def added(self, cells: Array, level: int, values: Callable[[Array], Array]) -> Array:
+        """By cell, the sum and the sum of sizes over the points that the step 2^-level adds."""
         steps = np.stack(np.meshgrid(*[np.arange(2**level)] * self.d)).reshape(self.d, -1)
         steps = steps[:, (steps % 2).any(axis=0) | (level == 0)] / 2**level
-        total, size, count = 0, 0, max(1, _CHUNK // steps.shape[1])
-        for start in range(0, cells.shape[1], count):
+        found, many = [], max(1, _CHUNK // steps.shape[1])
+        for start in range(0, cells.shape[1], many):
             check_time()
-            part, magnitude = values(
-                (cells[:, start : start + count, None] + steps[:, None, :]).reshape(self.d, -1)
-            )
-            total, size = total + part, size + magnitude
-        return total, size
+            t = (cells[:, start : start + many, None] + steps[:, None, :]).reshape(self.d, -1)
+            heights = values(t).reshape(-1, steps.shape[1])
+            found.append([heights.sum(axis=1), abs(heights).sum(axis=1)])
+        return np.concatenate(found, axis=1)
 
-    def heights(self, t: Array) -> Array:
+    def in_floats(self, t: Array) -> Array:
         """The integrand in grid coordinates, over exp(top)."""
         u, weights = self.points(t)
-        logs, signs = self.log(u)
-        return np.nan_to_num(np.exp(logs - self.top + weights)) * signs
+        logs, signs = self.integral.log(u)
+        return np.where(logs == -np.inf, 0, np.exp(logs - self.top + weights) * signs)
 
-    def unscaled(self, value: Any) -> Real:
-        return (mp.mpf(float(value)) + float(value - float(value))) * mp.exp(self.top)
-
-    def in_floats(self, t: Array) -> tuple[Real, Real]:
-        values = self.heights(t.astype(np.longdouble) if self.extended else t)
-        return self.unscaled(values.sum()), self.unscaled(abs(values).sum())
-
-    def in_mpmath(self, t: Array) -> tuple[Real, Real]:
-        assert self.axes is not None
-        f, values = function_of(self.whole, *self.us), []
+    def in_mpmath(self, t: Array) -> Array:
+        f, values = function_of(self.integral.whole, *self.integral.us), []
         for column in t.T.tolist():
             spread = [2 * mp.sinh(c / 2) for c in column]
             u = [
@@ -202,102 +254,85 @@ class _Grid:
                 for centre, row in zip(self.peak.tolist(), self.axes.tolist(), strict=True)
             ]
             values.append(f(*u, mp.prec) * mp.fprod(mp.cosh(c / 2) for c in column))
-        return mp.fsum(values), mp.fsum(values, absolute=True)
+        return np.array(values, dtype=object) * mp.exp(-self.top)
 
+    def _rule(self, bits: int) -> tuple[Callable[[Array], Array], Callable[[Any], Real], int]:
+        """The cheapest arithmetic that has these bits, its numbers as mpfs, and its budget."""
+        lost = max(2, np.log2(1 + abs(self.top)) - 3)
+        if bits <= np.finfo(float).nmant - lost - 6:
+            return self.in_floats, _exactly, MAX_POINTS[self.d]
+        kind = np.longdouble if self.integral.box.extended else np.float64
+        if bits <= np.finfo(kind).nmant - lost:
+            return lambda t: self.in_floats(t.astype(kind)), _exactly, MAX_POINTS[self.d]
+        return self.in_mpmath, mp.mpf, MAX_EXACT_POINTS
 
-def _subdivided(grid: _Grid, cells: Array, tolerance: Real) -> Real | None:
-    """Gauss rules on squares, each quartered until that changes nothing.
-
-    A narrow ridge, such as each Cauchy observation makes at small scales, stalls an even grid.
-    """
-    nodes, weights = (
-        np.array([mp.nstr(x, 25) for x in part], dtype=np.longdouble)
-        for part in gauss_rule(10, 90)[:2]
-    )
-    unit = np.stack(np.meshgrid(*[(1 + nodes) / 2] * 2)).reshape(2, 1, -1)
-    shares, corners = np.outer(weights, weights).ravel() / 4, np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
-
-    def integrals(origins: Array, side: float, long: bool) -> Array:
-        found, kind = [], np.longdouble if long and grid.extended else np.float64
-        for chunk in np.array_split(origins, 1 + origins.shape[1] * shares.size // _CHUNK, axis=1):
-            check_time()
-            t = (chunk[:, :, None] + (side * unit).astype(kind)).reshape(2, -1)
-            found.append(grid.heights(t).reshape(-1, shares.size) @ shares.astype(kind))
-        return np.concatenate(found) * side**2
-
-    bar, side, budget = float(tolerance / mp.exp(grid.top)), 1.0, 4 * MAX_POINTS
-    whole, total = integrals(cells, side, True), np.longdouble(0)
-    while len(whole):
-        side, budget = side / 2, budget - 4 * len(whole) * shares.size
-        if budget < 0:
+    def estimate(self, bits: int) -> _Estimate | None:
+        cells = self.cells(0.7 * bits + 8)
+        if cells is None:
             return None
-        cells = cells[:, :, None] + side * corners[:, None, :]
-        # Long doubles are ten times slower, and the small squares do not need their digits.
-        long = abs(whole).max() * 1e-14 * (1 + abs(grid.top)) > bar
-        parts = integrals(cells.reshape(2, -1), side, long).reshape(-1, 4)
-        rough = abs(parts.sum(axis=1) - whole) > bar
-        total += parts[~rough].sum()
-        cells, whole = cells[:, rough].reshape(2, -1), parts[rough].ravel()
-    return grid.unscaled(total)
+        values, number, limit = self._rule(bits)
+        volume = abs(mp.det(mp.matrix(self.axes.tolist()))) * mp.exp(self.top)
+        rim, sums, found = _rim(cells), 0, []
+        for level in count():
+            if cells.shape[1] * 2 ** (level * self.d) > limit:
+                break
+            sums = sums + self.added(cells, level, values)
+            parts = (sums[0].sum(), sums[1].sum(), sums[1][rim].sum())
+            value, size, edge = (number(p) * volume / 2 ** (level * self.d) for p in parts)
+            # Mass on the rim is a ridge that the coarse grid stepped over. A nan fails here too.
+            if not edge < mp.ldexp(size, -bits):
+                break
+            found.append((value, size))
+            if level < 2:
+                continue
+            before, last = (abs(found[k][0] - found[k - 1][0]) for k in (-2, -1))
+            # Each halving shrinks the error by at least as much as the one before did.
+            estimate = _Estimate(value, size, last * min(1, last / before if before else 1))
+            is_finite = abs(size - found[-2][1]) < size * _SIZE_TOLERANCE
+            if is_finite and (estimate.holds(bits) or estimate.cancels(bits)):
+                return estimate
+        return None
 
 
-_grid = lru_cache(maxsize=16)(_Grid)
-_best: dict[_Grid, tuple[int, Real]] = {}
+def _rim(cells: Array) -> Array:
+    """Which cells have a side with no neighbour."""
+    own = cells.astype(int)
+    own -= own.min(axis=1, keepdims=True) - 1
+    taken = np.zeros(own.max(axis=1) + 2, bool)
+    taken[tuple(own)] = True
+    return ~binary_erosion(taken)[tuple(own)]
 
 
-def _remembered(grid: _Grid, bits: int, value: Real) -> Real:
-    if len(_best) > 64:
-        _best.clear()
-    _best[grid] = (bits, value)
-    return value
-
-
-def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
-    """The integral to `prec` bits, less the guard bits that SymPy adds; infinity if it diverges."""
+@lru_cache(maxsize=128)
+def _integral(expr: Expr, limits: Limits) -> _Integral:
     if len(limits) > MAX_DIMENSIONS:
         raise TooComplex(
             f"{len(limits)} unknowns have no closed form here, and quadrature takes"
             f" {MAX_DIMENSIONS}. Use model.sample()."
         )
-    grid, bits = _grid(expr, tuple(limits)), max(prec - GUARD_BITS, 12)
-    if _best.get(grid, (0,))[0] >= bits:
-        return _best[grid][1]
-    cells = None if grid.axes is None else grid.cells(0.7 * bits + 8)
-    if cells is None or grid.axes is None:
-        return mp.inf
-    available = np.finfo(np.longdouble if grid.extended else float).nmant - max(
-        2, np.log2(1 + abs(grid.top)) - 3
-    )
-    values, limit = (
-        (grid.in_floats, MAX_POINTS) if bits <= available else (grid.in_mpmath, MAX_EXACT_POINTS)
-    )
-    with mp.workprec(bits + 30):
-        volume = abs(mp.det(mp.matrix(grid.axes.tolist())))
-        estimates: list[Real] = []
-        total = size = mp.zero
-        for level in range(12):
-            points = cells.shape[1] * 2 ** (level * grid.d)
-            if grid.d == 2 and bits <= available and level > 3 and points > _EVEN_POINTS:
-                tolerance = mp.ldexp(abs(estimates[-1]) / volume, -bits)
-                if (found := _subdivided(grid, cells, tolerance)) is None:
-                    break
-                return _remembered(grid, bits, found * volume)
-            if points > limit:
-                break
-            part, magnitude = grid.added(cells, level, values)
-            total, size = total + part, size + magnitude
-            estimates.append(total * volume / 2 ** (level * grid.d))
-            if level < 2:
-                continue
-            scale = size * volume / 2 ** (level * grid.d)
-            before, last = (abs(estimates[k] - estimates[k - 1]) / scale for k in (-2, -1))
-            # Each halving shrinks the error by at least as much as the one before did.
-            error = last * min(1, last / before if before else 1)
-            if abs(total) < size * mp.ldexp(1, 4 - bits) and error < mp.ldexp(1, -bits):
-                return mp.zero
-            if error * size < abs(total) * mp.ldexp(1, -bits):
-                return _remembered(grid, bits, estimates[-1])
-    raise TooComplex(
-        f"this integral in {grid.d} variables cannot be had to {int(bits * 0.3)} digits. Ask"
-        " evalf() for fewer, or use model.sample()."
-    )
+    return _Integral(expr, limits)
+
+
+def infinities(expr: Expr, limits: Limits) -> frozenset[int]:
+    """The signs of the parts of the integral that are infinite."""
+    return _integral(expr, tuple(limits)).box.infinities
+
+
+def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
+    """The integral to `prec` bits, less the guard bits that SymPy adds; infinity if it diverges."""
+    if signs := infinities(expr, limits):
+        return mp.nan if len(signs) > 1 else mp.inf * min(signs)
+    integral, bits = _integral(expr, tuple(limits)), max(prec - GUARD_BITS, 12)
+    with mp.workprec(bits + 30), np.errstate(all="ignore"):
+        found = integral.best
+        if not (found and found.holds(bits)):
+            found = (integral.grid and integral.grid.estimate(bits)) or integral.iterated(bits)
+        if found is None:
+            raise TooComplex(
+                f"this integral in {integral.d} variables cannot be had to {int(bits * 0.3)}"
+                " digits. Ask evalf() for fewer, or use model.sample()."
+            )
+        if not found.holds(bits):
+            return mp.zero
+        integral.best = found._replace(error=mp.ldexp(abs(found.value), -bits) * 0.99)
+        return found.value

@@ -3,7 +3,9 @@
 Each function gives the signs of the infinities that it finds, so none means a finite integral.
 """
 
+from collections.abc import Callable
 from functools import cache, lru_cache
+from math import lcm
 
 import sympy as sp
 from sympy import Expr
@@ -14,6 +16,8 @@ from bayes_sym.numeric.precision import Real, exclusive, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.scan import zeros_within
 
+_SLOW = 2**16  # a rise over twice the distance that a power of the log could explain
+_FARTHEST = 2**13  # beside an end other than 0, each unit of distance costs a bit
 _NEIGHBOURS = (*range(6), *(0.37 * k for k in range(1, 7)))
 
 
@@ -22,6 +26,23 @@ def _flickers(expr: Expr, x: Expr) -> bool:
     steps = [f for f in expr.atoms(sp.floor, sp.ceiling) if f.has(x)]
     signs = [p for p in expr.atoms(sp.Pow) if p.exp.has(x) and p.base.is_Number and p.base < 0]
     return bool(steps or signs or landmarks.waves(expr, x))
+
+
+def _turns_late(expr: Expr, size: Callable[[int], Real], far: int) -> bool:
+    """x^0.001 log(x) grows until log(1/x) is 1,000, and only then falls.
+
+    Its log is c + k log(u) - s u, whose bend over u, 2u and 4u doubles with u unless s is 0.
+    """
+    orders = (p.exp.as_coeff_Add()[0] for p in expr.atoms(sp.Pow) if p.base.free_symbols)
+    fineness = lcm(*(order.q for order in orders if order.is_Rational))
+    if 16 * fineness < abs(far):
+        return False
+    far *= max(1, min(fineness, _FARTHEST // abs(far)))
+    sizes = [size(far << k) for k in range(4)]
+    if not all(0 < s < mp.inf for s in sizes):
+        return not sizes[-1]
+    near, farther = (mp.log(sizes[k] * sizes[k + 2] / sizes[k + 1] ** 2) for k in (0, 1))
+    return bool(farther < 1.5 * near < -(2.0**-40))
 
 
 @lru_cache(maxsize=256)
@@ -51,6 +72,8 @@ def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset
         ratio = last / near if last and (near := size(far)) else mp.inf if last else mp.zero
         # A slow power of x squares its ratio over twice the distance; a power of log x repeats it.
         if ratio < 0.49 or (ratio < 1 - mp.ldexp(1, -50) and size(4 * far) / last <= ratio**1.5):
+            return frozenset()
+        if ratio < _SLOW and _turns_late(expr, size, far):
             return frozenset()
         return frozenset(int(mp.sign(v)) for v in values(2 * far) if abs(v) >= last / 2**64)
 

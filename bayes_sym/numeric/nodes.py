@@ -84,7 +84,7 @@ class Quadrature(_WithLimits, sp.Integral):
         expr = Quadrature(self.function, *inner) if inner else self.function
         if not evaluate(high - low) > 0:
             return mp.zero
-        integrand, limits = _flattened(expr, [(x, low, high)])
+        integrand, limits = flattened(expr, ((x, low, high),))
         if len(limits) > 1:
             from bayes_sym.numeric.cubature import cubature
 
@@ -99,7 +99,8 @@ class Quadrature(_WithLimits, sp.Integral):
         return to_relative(compute, prec, f"the integral over {x.name}")
 
 
-def _flattened(expr: Expr, limits: list[Any]) -> tuple[Expr, list[Any]]:
+@lru_cache(maxsize=256)
+def flattened(expr: Expr, limits: tuple[Any, ...]) -> tuple[Expr, tuple[Any, ...]]:
     """Integrals that are factors of an integrand, as one integral with more variables."""
     factors = list(sp.Mul.make_args(expr))
     for k, factor in enumerate(factors):
@@ -107,7 +108,7 @@ def _flattened(expr: Expr, limits: list[Any]) -> tuple[Expr, list[Any]]:
             fresh = {x: sp.Dummy(x.name) for x in factor.variables}
             factors[k] = put(factor.function, fresh)
             own = [tuple(put(part, fresh) for part in limit) for limit in factor.limits]
-            return _flattened(sp.Mul(*factors), own + limits)
+            return flattened(sp.Mul(*factors), (*own, *limits))
     return expr, limits
 
 

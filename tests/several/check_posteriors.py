@@ -59,10 +59,7 @@ def formula_in_the_data(case, rng):
     value = in_fractions(seen, rng.choice(case.rows)[0])
     want, asked = case.expect(target, [(seen, value)]), f"E[{target} | {seen} = {value}]"
     same(found.subs({seen: sp.Rational(value)}).mean(), want, f"by subs, {asked}")
-    mean = found.mean()
-    own = {s: value for s in mean.free_symbols if str(s) == seen}
-    own |= {s: value for s in sp.preorder_traversal(mean) if str(s) == seen}
-    same(sp.nsimplify(mean.subs(own)), want, f"by its formula, {asked}")
+    same(found.mean().subs(seen, sp.Rational(value)), want, f"by its formula, {asked}")
 
 
 def means_and_chances_on_a_grid(case, rng):
