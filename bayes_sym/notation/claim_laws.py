@@ -1,4 +1,4 @@
-"""A family's name in a formula: `p(theta | k) = Beta(a, b)` names a distribution, and no function."""
+"""A family's name in a formula: `p(theta | k) = Beta(a, b)` names a distribution."""
 
 from contextlib import suppress
 
@@ -79,9 +79,9 @@ def with_laws(clause: Clause, queries: Queries) -> list[Clause]:
     """The chain without the sides that name distributions, and a result for each of those."""
     if clause.relations[0].text == DISTRIBUTED:
         return [clause]
-    if len(clause.sides) == 2 and _subject(clause.sides[1], queries):
-        if is_family(clause.sides[0], queries):
-            clause = clause._replace(sides=clause.sides[::-1])
+    first, second, *others = clause.sides
+    if not others and is_family(first, queries) and _subject(second, queries):
+        clause = clause._replace(sides=(second, first))
     subject = _subject(clause.sides[0], queries)
     densities = (_subject(query, queries) for query in queries.within(*clause.sides))
     density = next(filter(None, densities), None)
@@ -90,8 +90,7 @@ def with_laws(clause: Clause, queries: Queries) -> list[Clause]:
     for sign, side in zip(clause.relations, clause.sides[1:], strict=True):
         if subject and (law := _law(side, subject, sign.text, queries)):
             laws.append(Clause((subject, law), (sign._replace(text=DISTRIBUTED),)))
-            skipped = sign if any(s.text == PROPORTIONAL for s in (*relations, sign)) else skipped
-            skipped = skipped and skipped._replace(text=PROPORTIONAL)
+            skipped = next((s for s in (*relations, sign) if s.text == PROPORTIONAL), skipped)
         else:
             sides.append(_with_beta_function(side, density))
             relations.append(skipped or sign)

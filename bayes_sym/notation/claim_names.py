@@ -1,4 +1,4 @@
-"""What the names in a claim stand for: a query, something that it defines, or a model's variable."""
+"""What the names in a claim stand for: a query, a name of its own, or one of the model's."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -113,15 +113,31 @@ def _is_defined(name: str, meant: str, formula: Tree, sides: list[Tree], queries
     return is_used and (bool(used) or meant not in observed)
 
 
+def _with_means(tree: Tree, means: Mapping[str, str]) -> Tree:
+    if tree.kind == "name" and tree.token.text in means:
+        plate = Tree("name", tree.token._replace(text=means[tree.token.text]))
+        return Tree("call", tree.token._replace(text="mean"), (plate,))
+    return tree._replace(parts=tuple(_with_means(part, means) for part in tree.parts))
+
+
 def with_model_names(clauses: list[Clause], program: Program) -> list[Clause]:
-    """The clauses, with the model's own name for each variable that is in the other letter case."""
+    """The clauses with the model's own name for each variable that is in the other letter case,
+    and with mean(y) for ybar."""
     vocabulary, queries = Vocabulary.of(program), Queries(program)
     sides = [side for clause in clauses for side in clause.sides]
-    aliases = {n: meant for n in names_in(*sides) if (meant := vocabulary.meant(n)) != n}
+    names = names_in(*sides) - program.names
+    aliases = {name: meant for name in names if (meant := vocabulary.meant(name)) != name}
+    barred = {n: vocabulary.meant(n[:-3].rstrip("_")) for n in names if n.endswith("bar")}
+    means = {name: plate for name, plate in barred.items() if plate in program.lengths}
     for clause in clauses[1:]:
         is_equation = bool(clause.relations) and clause.relations[0].text == EQUAL
         if is_equation and (found := definition(*clause.sides[:2])):
-            name = found[0].token.text
-            if name in aliases and _is_defined(name, aliases[name], found[1], sides, queries):
+            name, formula = found[0].token.text, found[1]
+            if name in aliases and _is_defined(name, aliases[name], formula, sides, queries):
                 del aliases[name]
-    return [c._replace(sides=tuple(_unified(side, aliases) for side in c.sides)) for c in clauses]
+            if means.get(name) in map(vocabulary.meant, names_in(formula)):  # as a weighted mean
+                del means[name]
+    return [
+        clause._replace(sides=tuple(_with_means(_unified(s, aliases), means) for s in clause.sides))
+        for clause in clauses
+    ]

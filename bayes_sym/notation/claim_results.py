@@ -30,7 +30,7 @@ _SUMMARIES = ("sum", "mean", "prod", "max", "min", "var", "sd", "abs")
 class Claim(NamedTuple):
     """One result: `sides[0] relations[0] sides[1] ...`. For `subject ~ law` the one relation is ~.
 
-    `definitions` has the formula of each name that it defines. `provisos` are values and conditions.
+    `definitions` has the formula of each name of its own. `provisos` are values and conditions.
     """
 
     sides: tuple[Tree, ...]
@@ -101,7 +101,7 @@ class _Sorter:
         for k, ((left, right), sign) in enumerate(links):
             found = self.defined_by(left, right) if sign.text == EQUAL else None
             if not found and sign.text == EQUAL and clause.is_introduced and right.kind == "name":
-                found = self.defined_by(right, left) if self.queries.is_query(left) else None
+                found = self.defined_by(right, left)  # where E[x] = m
             if found and (k == 0 or not is_first):
                 self._define(*found)
                 self.doubtful += [found[0]] * (len(links) == 1 and not clause.is_introduced)

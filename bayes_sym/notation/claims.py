@@ -1,6 +1,7 @@
 """The syntax of a claim: formulas joined by relations or a distribution, and what follows it."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from bayes_sym.errors import ModelError, TooComplex
@@ -83,8 +84,9 @@ class _ClaimParser(Parser):
         steps = [int(v.token.text) - k for k, v in enumerate(values) if v.token.text.isdigit()]
         if len(values) > 1 and steps != steps[:1] * len(values):
             raise name.error("only a count in steps of 1 is read, as in k = 0, 1, ..., n.")
-        ahead = self._level()
-        is_bounded = ahead[0] == "," and (len(ahead) < 3 or ahead[2] not in _RELATIONS)
+        after = takewhile(lambda text: text not in _SEPARATORS, self._level()[1:])
+        is_bounded = self.at(",") and {*_RELATIONS, DISTRIBUTED}.isdisjoint(own := [*after])
+        is_bounded = is_bounded and any(own)
         ends = [self.sum()] if is_bounded and self.take() else []
         whole = Tree("call", name.token._replace(text="floor"), (name,))
         pairs = [(values[0], name), *((name, end) for end in ends), (name, whole)]

@@ -261,7 +261,7 @@ class Formulas:
                 continue
             if self.stream.at(r"\frac"):
                 raise at.error("put braces round this exponent.")
-            code = self.raised(code, at, self.stream.script() if at.text == "^" else [at])
+            code = self.raised(code, at, self.stream.index() if at.text == "^" else [at])
             if self.stream.at("^"):
                 raise self.stream.peek().error("this is a double superscript. Add braces.")
         self.stream.deeper(-1 - count)
@@ -308,7 +308,7 @@ class Formulas:
         found: dict[str, list[Lexeme]] = {}
         while self.stream.at(*({"_", "^"} - found.keys())):
             sign = self.stream.take().text
-            found[sign] = self.stream.script()
+            found[sign] = self.stream.index()
         return found
 
     def _integral(self) -> Code:

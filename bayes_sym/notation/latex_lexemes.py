@@ -184,6 +184,13 @@ class Stream:
         self.take()
         return found
 
+    def index(self) -> list[Lexeme]:
+        """The same for a subscript or an exponent, where a^10 is a slip for a^{10}."""
+        digit, after = self.peek(), self.peek(1)
+        if digit.text.isdigit() and after.text.isdigit() and not after.spaced:
+            raise digit.error("only the first digit is raised or lowered here. Add braces.")
+        return self.script()
+
     def push(self, lexemes: list[Lexeme]) -> None:
         """Put a script back, in braces, to be read next."""
         where = lexemes[0] if lexemes else self.peek()

@@ -140,6 +140,8 @@ class Terms(Formulas):
         stream, ends = self.stream, self.scripts()
         if stream.at(*_BRACKETS, "{"):
             argument = self.inside()
+            if name in ("log", "ln") and stream.at("^"):
+                raise stream.peek().error("this may raise the log or its argument. Add brackets.")
         else:
             argument = self.factor()
             follower = stream.peek().text.lstrip("\\")

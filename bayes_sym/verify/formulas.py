@@ -8,8 +8,9 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.comparison import Equation
-from bayes_sym.algebra.constraints import Region
+from bayes_sym.algebra.constraints import Constraint, Region
 from bayes_sym.algebra.matrices import is_matrix
+from bayes_sym.algebra.rational import coefficients
 from bayes_sym.inference.binding import needed
 from bayes_sym.notation.claims import EQUAL, PROPORTIONAL, ROUNDED
 from bayes_sym.notation.expressions import expression
@@ -24,6 +25,12 @@ from bayes_sym.verify.reading import Reader
 from bayes_sym.verify.statement import Link, Statement
 
 _SIGNS = {ROUNDED: "≈", PROPORTIONAL: "∝"}
+
+
+def _end(constraint: Constraint, x: Expr) -> int:
+    """1 if it bounds x from below, -1 if from above, and 0 if it is no plain bound on x."""
+    line = coefficients(constraint.gap, x) if ">" in constraint.op else None
+    return int(sp.sign(line[1])) if line and len(line) == 2 and line[1].is_Rational else 0
 
 
 class Formulas(Statement):
@@ -48,7 +55,13 @@ class Formulas(Statement):
         parameters = (x for x in truth.free_symbols if stem(x.name) in names)
         said = [x for x in parameters if goals.states_support(claimed, x)]
         regions = goals.support(self.resolved(density.answer), self.facts)
-        return [tuple(c for c in region if not mentions(c.gap, said)) for region in regions]
+        # A range after the formula, as in "theta > m", answers for the ends that it names.
+        x, *others = variables
+        ends = {_end(c, x) for c in self.conditions if not others} - {0}
+        return [
+            tuple(c for c in region if not mentions(c.gap, said) and _end(c, x) not in ends)
+            for region in regions
+        ]
 
     def _on_support(self, truth: Expr, claimed: Expr) -> Equation:
         supports = [self._support(asked, truth, claimed) for asked in self.asked]
@@ -101,7 +114,8 @@ class Formulas(Statement):
             bases.insert(0, replace(base, left=build.exp(base.left), right=build.exp(base.right)))
         found = None
         for own, variables in reversed(list(product(bases, filter(None, readings)))):
-            found = replace(link, goals=[goals.proportional(own, variables)], otherwise=found)
+            needs = [goals.proportional(own, variables), *goals.not_vanishing(own, variables)]
+            found = replace(link, goals=needs, otherwise=found)
         assert found
         if mistaken:
             found = replace(

@@ -103,14 +103,9 @@ def equal(base: Equation) -> Goal:
 
 
 def ordered(base: Equation, op: str) -> Goal:
-    # A left side that is not real meets neither condition, and so is passed over.
-    when = compare(op, base.left, base.right)
-    fails = (
-        S.Zero
-        if when is sp.false
-        else conditional([(S.Zero, compare(_FAILS[op], base.left, base.right))])
-    )
-    holds = conditional([(S.One, when), (fails, sp.true)])
+    # A left side that is undefined or not real meets neither condition, and so is passed over.
+    fails = compare(_FAILS[op], base.left, base.right)
+    holds = conditional([(S.One, compare(op, base.left, base.right)), (S.Zero, fails)])
     return Goal("order", replace(base, left=holds, right=S.One), base.left, base.right)
 
 
@@ -142,6 +137,16 @@ def rounded(base: Equation, figure: Tree) -> Goal:
     ends = [compare(">=", truth, claimed - unit / 2), compare("<=", truth, claimed + unit / 2)]
     shown = conditional([(claimed, joined(sp.And, ends)), (truth, sp.true)])
     return Goal("rounded", replace(base, left=shown), truth, claimed)
+
+
+def not_vanishing(base: Equation, variables: Sequence[Expr]) -> list[Goal]:
+    """Where a case that the variables have no part in makes a kernel 0, the density must be 0."""
+    factors = (f for f in sp.Mul.make_args(base.right) if isinstance(f, sp.Piecewise))
+    switches = (f for f in factors if not any(mentions(w, variables) for _, w in f.args))
+    regions = [region for f in switches for value, region in alternatives(f) if value == 0]
+    zero = replace(base, right=S.Zero, formulas=None)
+    inside = (r for region in regions if (r := base.facts.undecided(region)) is not None)
+    return [equal(replace(zero, facts=base.facts.given(region))) for region in inside]
 
 
 def proportional(base: Equation, variables: Sequence[Expr]) -> Goal:

@@ -8,9 +8,10 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index, Mean
+from bayes_sym.algebra.atoms import Element, Index
 from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.matrices import MatrixNode, shaped
+from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.families.compound import Spec
 from bayes_sym.inference.question import Question
@@ -39,6 +40,18 @@ def _is_value(proviso: Tree, program: Program) -> bool:
     return found is not None and found[0].token.text in program.names and not names_in(found[1])
 
 
+def _check_point(tree: Tree, target: Expr, program: Program) -> None:
+    """To one reader p(k + 1) is the mass of k at k + 1, and to another that of k + 1."""
+    variables = [x for x in target.free_symbols if stem(x.name) in program.scope.declared]
+    if len(variables) == 1 and (target.is_Add or target.is_Mul):
+        x, head, line = variables[0], tree.token.text, coefficients(target, variables[0])
+        if line and len(line) == 2:
+            raise tree.error(
+                f"this may be the density of {x} at {text(target)}, or that of {text(target)}."
+                f" Write {head}({x} = {text(target)}) or {head}({text(target)} = t)."
+            )
+
+
 class Reader:
     """Reads the parts of one claim. `asked` gathers its queries as they are met."""
 
@@ -62,7 +75,10 @@ class Reader:
             return Query("distribution", one_or_list(targets), from_trees(given, inner))
         if not self.queries.is_query(tree):
             return None
-        return self._estimate(tree) if tree.kind == "name" else query_of(tree, inner, names)
+        query = self._estimate(tree) if tree.kind == "name" else query_of(tree, inner, names)
+        if query and query.kind == "pdf" and query.args == (query.target,):
+            _check_point(tree, query.target, self.program)
+        return query
 
     def _estimate(self, tree: Tree) -> Query | None:
         """thetahat_MAP, given what the model ends in, unless the claim says what is given."""
@@ -118,13 +134,9 @@ class Reader:
             self._open.pop()
 
     def _name(self, tree: Tree, scope: Scope) -> Expr | None:
-        name, lengths = tree.token.text, self.program.lengths
+        name = tree.token.text
         if name in self.program.names or name in scope.local or name in self.definitions:
             return None
-        plate = name.removesuffix("bar").rstrip("_")
-        plate = plate if plate in lengths else other_case(plate)
-        if name.endswith("bar") and plate in lengths:
-            return Mean(Element(plate), lengths[plate])
         return {"e": S.Exp1, "nan": S.NaN, "EulerGamma": S.EulerGamma}.get(name)
 
     def _call(self, tree: Tree, scope: Scope) -> Expr | None:
@@ -181,16 +193,19 @@ class Reader:
     def _known_names(self) -> set[str]:
         known = {*self.program.names, *self.definitions, "pi", "oo", "inf"}
         for tree in self.asked:
-            known |= {part.token.text.rstrip("'") for part in tree.walk()}
+            known |= {name.rstrip("'") for part in tree.parts for name in names_in(part)} - {
+                tree.token.text if tree.kind == "index" else ""
+            }
         return known
 
     def check_names(self, tree: Tree, value: Expr) -> None:
         """Refuse a name that neither the model nor a query has: it is a slip of the pen."""
         free = {stem(s.name) for s in value.free_symbols if not isinstance(s, Index)}
-        # With no query any name may stand in an identity, but not alone and on one side only.
+        # In an identity any name may stand, but not alone and on one side only.
         others = names_in(*(other for other in self.claim.trees if other is not tree))
         is_lone = definition(tree, tree) is not None and others.isdisjoint(free)
-        unknown = free - self._known_names() if self.asked or is_lone else set()
+        is_about_model = self.asked or not free.isdisjoint(self.program.scope.declared)
+        unknown = free - self._known_names() if is_about_model or is_lone else set()
         plates = {s.name for s in value.free_symbols if type(s) is sp.Symbol} & Vocabulary.of(
             self.program
         ).with_entries

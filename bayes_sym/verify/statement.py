@@ -74,6 +74,7 @@ class Statement:
             reader.check_names(tree, side)
         conditions += [e for e in reader.given.events if not self._variables_in([e])]
         self._allowed = regions(joined(sp.And, [self.resolved(c) for c in conditions]))
+        self.conditions = self._allowed[0] if len(self._allowed) == 1 else ()
 
     def _variables_in(self, exprs: Sequence[sp.Basic]) -> frozenset[str]:
         return self.program.scope.declared & {stem(s.name) for e in exprs for s in e.free_symbols}
@@ -138,7 +139,7 @@ class Statement:
         kept += [c._replace(op="!=") for c in said.values() if not _is_counted(c, facts)]
         resolved = (Constraint(self.resolved(c.gap), c.op) for c in kept)
         facts = Facts((c for c in resolved if c.truth() is not True), facts.integers)
-        return _with_conditions(facts, self._allowed[0]) if len(self._allowed) == 1 else facts
+        return _with_conditions(facts, self.conditions)
 
     def _ties(self, densities: Sequence[Expr]) -> dict[Expr, Expr]:
         """Each variable that the variables of a density fix, as they do a Dirichlet's last one."""
