@@ -22,7 +22,7 @@ from bayes_sym.algebra.rational import coefficients
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate, rational
 from bayes_sym.numeric.held import LargeGamma, LargePower
-from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.precision import Indistinct, mp
 
 if TYPE_CHECKING:
     from bayes_sym.algebra.facts import Facts
@@ -72,7 +72,10 @@ def _quadratic(expr: Expr) -> dict[tuple[Hashable, Hashable], Bound] | None:
 def _enclosure(number: Expr) -> Range:
     if number.has(sp.Integral, sp.Sum):
         return Range()
-    value = evaluate(number, 50)
+    try:
+        value = evaluate(number, 50)
+    except Indistinct:
+        return Range()
     if not value or mp.isnan(value):
         return Range() if value else point(0)
     if mp.isinf(value) or abs(mp.mag(value)) > 1000:

@@ -1,37 +1,17 @@
-"""A time limit that needs neither signals nor fork, and so works in any thread.
+"""A time limit for one job inside a call, such as a claim, after which the call goes on."""
 
-A timer raises an exception in the working thread, just as Ctrl-C does in the main one.
-"""
-
-import ctypes
-import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from bayes_sym.numeric.interrupts import AGAIN, interrupt, withdraw
+
 R = TypeVar("R")
-_AGAIN = 0.05  # seconds; Python ignores an exception that lands in a finaliser, so it is repeated
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that no library's catch-all handler swallows it."""
-
-
-def _raise_in(thread: int, error: type[BaseException] | None) -> None:
-    """Have a thread raise an error at its next instruction. None withdraws one that is pending."""
-    pending = None if error is None else ctypes.py_object(error)
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), pending)
-
-
-def _is_importing(thread: int) -> bool:
-    """A module such as NumPy cannot be imported again once its import has been cut short."""
-    frame = sys._current_frames().get(thread)
-    while frame and frame.f_code is not Deadline.run.__code__:
-        if frame.f_code.co_filename.startswith("<frozen importlib"):
-            return True
-        frame = frame.f_back
-    return False
 
 
 class Deadline:
@@ -58,9 +38,8 @@ class Deadline:
                 with lock:
                     if not working:
                         return
-                    if not _is_importing(thread):
-                        _raise_in(thread, OutOfTime)
-                wait = _AGAIN
+                    interrupt(thread, OutOfTime, Deadline.run.__code__)
+                wait = AGAIN
 
         try:
             threading.Thread(target=watch, daemon=True).start()
@@ -68,7 +47,7 @@ class Deadline:
         finally:
             working = False
             with lock:
-                _raise_in(thread, None)
+                withdraw(thread)
             finished.set()
 
     def attempt(self, work: Callable[[], R], share: float) -> R | None:

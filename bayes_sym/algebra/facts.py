@@ -23,7 +23,7 @@ from bayes_sym.algebra.ranges import (
 )
 from bayes_sym.algebra.rational import factor_list
 from bayes_sym.numeric import special
-from bayes_sym.numeric.evaluate import HOLDS, sign_of
+from bayes_sym.numeric.evaluate import HOLDS, sign_of, signs_of
 from bayes_sym.numeric.precision import check_time
 
 _ANY = frozenset((-1, 0, 1))
@@ -159,8 +159,7 @@ class Facts:
 
     def _find_signs(self, expr: Expr) -> frozenset[int]:
         if expr.is_number:
-            sign = sign_of(expr)
-            return _ANY if sign is None else frozenset((sign,))
+            return signs_of(expr) or _ANY
         if expr.has(atoms.Label) and not expr.free_symbols:
             return _ANY - {0}
         signs = self.range(expr, True).signs()

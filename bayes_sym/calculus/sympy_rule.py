@@ -1,6 +1,7 @@
 """The rule that asks SymPy's integrator, and believes it only after a numerical check."""
 
 from collections.abc import Hashable
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -13,7 +14,7 @@ from bayes_sym.calculus.integrand import Close, Integrand
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Quadrature
-from bayes_sym.numeric.precision import infinite
+from bayes_sym.numeric.precision import check_time, infinite, time_left
 from bayes_sym.numeric.substitution import put
 
 _MAX_SIZE = 14
@@ -76,12 +77,19 @@ def _checked(p: Integrand, expr: Expr, answer: Expr) -> bool:
     return bool(pairs) and all(abs(a - b) <= abs(a) * 1e-15 for a, b in pairs)
 
 
+@lru_cache(maxsize=1024)
+def _integrated(expr: Expr, limits: tuple[Expr, Expr, Expr]) -> Expr | None:
+    from bayes_sym.calculus.worker import integrate_in_time
+
+    answer = integrate_in_time(expr, limits, time_left())
+    check_time()  # a wait that the call's own limit cut short is no defeat to remember
+    return answer
+
+
 def ask_sympy(p: Integrand, close: Close) -> Step | None:
     expr = Term(p.kernel.powers).value
     if p.depth or _kind(p) in _defeats or not _worth_asking(p, expr):
         return None
-    from bayes_sym.calculus.worker import integrate_in_time
-
     ends = (p.low, p.high)
     symbols = expr.free_symbols.union(*(end.free_symbols for end in ends))
     named = sorted(symbols, key=sp.default_sort_key)
@@ -94,9 +102,7 @@ def ask_sympy(p: Integrand, close: Close) -> Step | None:
         or p.x not in told
     ):
         return None
-    answer = integrate_in_time(
-        expr.xreplace(told), (told[p.x], *(end.xreplace(told) for end in ends))
-    )
+    answer = _integrated(expr.xreplace(told), (told[p.x], *(end.xreplace(told) for end in ends)))
     if answer is None:
         _defeats.add(_kind(p))
     if answer is None or answer.has(sp.Integral, sp.I, sp.nan, sp.zoo, sp.oo, sp.RootSum):

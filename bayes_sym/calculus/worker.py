@@ -5,12 +5,13 @@ tables. Run as a script, this file is the worker.
 """
 
 import atexit
+import os
 import pickle
 import subprocess
 import sys
 import threading
 from contextlib import suppress
-from functools import lru_cache
+from time import monotonic
 
 import sympy as sp
 
@@ -35,9 +36,14 @@ def _reply(process: subprocess.Popen[bytes], seconds: float) -> object:
         timer.cancel()
 
 
-@lru_cache(maxsize=1024)
-def integrate_in_time(expr: sp.Expr, limits: tuple[sp.Expr, sp.Expr, sp.Expr]) -> sp.Expr | None:
-    """sympy.integrate(expr, limits), or None if it fails or runs out of time."""
+def integrate_in_time(
+    expr: sp.Expr, limits: tuple[sp.Expr, sp.Expr, sp.Expr], seconds: float = _START_LIMIT
+) -> sp.Expr | None:
+    """sympy.integrate(expr, limits), or None if it fails or runs out of time.
+
+    Neither the worker's start nor the integral may go on past `seconds` from now.
+    """
+    end = monotonic() + seconds
     fresh = not _idle
     pipe = subprocess.PIPE
     command = [sys.executable, "-P", __file__]
@@ -49,10 +55,10 @@ def integrate_in_time(expr: sp.Expr, limits: tuple[sp.Expr, sp.Expr, sp.Expr]) -
     try:
         assert process.stdin
         if fresh:
-            _reply(process, _START_LIMIT)
+            _reply(process, min(_START_LIMIT, seconds))
         pickle.dump((expr, limits), process.stdin)
         process.stdin.flush()
-        answer = _reply(process, TIME_LIMIT)
+        answer = _reply(process, min(TIME_LIMIT, end - monotonic()))
         _idle.append(process)
         return answer
     except (EOFError, OSError, pickle.UnpicklingError):
@@ -66,6 +72,19 @@ def integrate_in_time(expr: sp.Expr, limits: tuple[sp.Expr, sp.Expr, sp.Expr]) -
 def _stop_all() -> None:
     while _idle:
         _stop(_idle.pop())
+
+
+def _disown() -> None:
+    """A forked child cannot kill its parent's workers, and must not read their answers."""
+    while _idle:
+        process = _idle.pop()
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            pipe.close()
+        process.poll()  # finds that it is no child of this process, and so never waits for it
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_disown)
 
 
 def _serve() -> None:

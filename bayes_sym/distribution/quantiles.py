@@ -9,6 +9,7 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.algebra.zeros import vanishes
 from bayes_sym.calculus.peaks import disjoint
 from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import roots
@@ -16,7 +17,8 @@ from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.masses import BITS, quantile_of_masses
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import divergence
-from bayes_sym.numeric.evaluate import ascending, evaluate, rounded, sign_of
+from bayes_sym.numeric.balls import to_real
+from bayes_sym.numeric.evaluate import ascending, ball, evaluate, rounded, sign_of, signs_of
 from bayes_sym.numeric.nodes import Preimage, Quantile, bind
 from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.special import Between, PhiInverse
@@ -64,7 +66,8 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
     if m.symbols or not p.is_number:
         return ()
     try:
-        first, second = (evaluate(m.joint.expect(sp.expand(m.target**k)), 40) for k in (1, 2))
+        moments = (m.joint.expect(sp.expand(m.target**k)) for k in (1, 2))
+        first, second = (to_real(ball(moment, 40)) for moment in moments)
     except TooComplex:
         return ()
     if not (mp.isfinite(second) and second > first**2):
@@ -97,10 +100,20 @@ def _is_in_a_valley(m: Marginal, p: Expr) -> bool:
     return any(abs(mp.fsum(own) - goal) < 1e-12 * goal for own in sums)
 
 
+def _is_even(m: Marginal, density: Expr) -> bool:
+    """Is the density symmetric about 0, with mass there? No search could show a median to be 0."""
+    if m.symbols or m.atoms or m.ends[0] != -m.ends[1] or not density.has(sp.Integral):
+        return False
+    mirrored, centre = (put(density, {m.x: x}) for x in (-m.x, S.Zero))
+    return vanishes(density - mirrored, {}) and signs_of(centre) == {1}
+
+
 def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     """`share` is the part of the density's own mass that lies below the quantile."""
     low, high = m.ends
     density = m.whole_density()
+    if p == S.Half and _is_even(m, density):
+        return S.Zero
     if density.has(sp.Integral, Preimage) or _has_false_pole(m) or _is_in_a_valley(m, p):
         t = sp.Dummy(m.x.name)
         upper = bool(p.is_number and p > S.Half)

@@ -5,10 +5,11 @@ from itertools import islice
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.balls import size
+from bayes_sym.numeric.evaluate import ball, evaluate, signs_of
 from bayes_sym.numeric.held import Held, Special
 from bayes_sym.numeric.nodes import Opaque
-from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.precision import Indistinct, mp
 from bayes_sym.numeric.special import Inverse
 from bayes_sym.numeric.substitution import rebuilt
 
@@ -17,10 +18,11 @@ _MAX_NODES = 1500
 
 
 def _cancels(total: Expr) -> bool:
-    parts = [evaluate(part, 10) for part in total.args]
+    parts = [ball(part, 10) for part in total.args]
     if all(part >= 0 for part in parts) or all(part <= 0 for part in parts):
         return False
-    return bool(abs(evaluate(total, 10)) < mp.ldexp(max(map(abs, parts)), -_SAFE_LOSS))
+    whole = ball(total, 10)
+    return whole.is_finite() and (0 in whole or max(map(size, parts)) - size(whole) > _SAFE_LOSS)
 
 
 def _is_long(expr: Expr) -> bool:
@@ -30,7 +32,10 @@ def _is_long(expr: Expr) -> bool:
 
 def _is_ill_conditioned(function: Expr) -> bool:
     """SymPy gives a function's argument only five spare bits."""
-    ours, theirs = evaluate(function, 70), function.evalf(18)
+    try:
+        ours, theirs = evaluate(function, 70), function.evalf(18)
+    except Indistinct:
+        return True
     return bool(
         mp.isfinite(ours)
         and not (theirs.is_Float and abs(mp.make_mpf(theirs._mpf_) - ours) <= abs(ours) * 2e-16)
@@ -45,7 +50,7 @@ def dependable(expr: Expr) -> Expr:
         if _is_long(expr):
             return Held(expr)
         if expr.is_Add and _cancels(expr):
-            return Held(expr) if evaluate(expr, 10) else sp.S.Zero
+            return sp.S.Zero if signs_of(expr) == {0} else Held(expr)
         if expr.is_Function and not isinstance(expr, sp.exp) and _is_ill_conditioned(expr):
             return Held(expr)
     return (

@@ -1,19 +1,23 @@
 """Nodes that evaluate through our own evaluator, and those that keep a giant number unwritten."""
 
-from functools import lru_cache
-
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.numeric.evaluate import Evaluated
-from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric import balls
+from bayes_sym.numeric.evaluate import Evaluated, holds, signs_of
 
 
 class Special(Evaluated, sp.Function):
-    """A function that evaluates through `compute`, on `operands` if it has them."""
+    """A function that evaluates through `compute`, on the balls of `operands` if it has them."""
 
     def _eval_is_extended_real(self) -> bool | None:
         return True if self.is_number else None
+
+    def _eval_is_extended_positive(self) -> bool | None:
+        return holds(signs_of(self), (1,)) if self.is_number else None
+
+    def _eval_is_extended_negative(self) -> bool | None:
+        return holds(signs_of(self), (-1,)) if self.is_number else None
 
 
 class Held(Special):
@@ -22,20 +26,11 @@ class Held(Special):
     def spelled_out(self) -> Expr:
         return self.args[0]
 
-    def _eval_evalf(self, prec: int) -> Expr | None:
-        # SymPy asks for a few digits of a number whenever it builds a product with it.
-        return _digits(self, max(prec, 128)) if self.is_number else None
-
-
-@lru_cache(maxsize=256)
-def _digits(number: Expr, prec: int) -> Expr:
-    return Special._eval_evalf(number, prec)
-
 
 class LargeGamma(Special):
     """Gamma of a number whose factorial is too long to write out."""
 
-    compute = staticmethod(mp.gamma)
+    compute = staticmethod(balls.gamma)
 
 
 class LargePower(Special):

@@ -6,8 +6,13 @@ import sympy as sp
 from sympy import Expr
 from sympy.core.relational import Relational
 
-from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.balls import to_real
+from bayes_sym.numeric.evaluate import ball, evaluate
 from bayes_sym.numeric.precision import Real, mp
+
+
+def _is_positive(value: Expr) -> bool:
+    return bool(value.is_number and ball(value, 10) > 0)
 
 
 def zeros(expr: Expr, x: Expr, value: Expr = sp.S.Zero) -> list[Expr]:
@@ -24,9 +29,9 @@ def zeros(expr: Expr, x: Expr, value: Expr = sp.S.Zero) -> list[Expr]:
         return zeros(part, x, value / sp.Mul(*rest))
     if isinstance(expr, sp.log):
         return zeros(part, x, sp.exp(value))
-    if isinstance(expr, sp.exp) and evaluate(value) > 0:
+    if isinstance(expr, sp.exp) and _is_positive(value):
         return zeros(part, x, sp.log(value))
-    if expr.is_Pow and part == expr.base and evaluate(value) > 0:
+    if expr.is_Pow and part == expr.base and _is_positive(value):
         root = sp.exp(sp.log(value) / expr.exp, evaluate=False)
         return zeros(part, x, root) + (zeros(part, x, -root) if expr.exp.is_even else [])
     return []
@@ -66,7 +71,7 @@ def switches(expr: Expr, x: Expr, poles_only: bool = False) -> set[Expr]:
 def centres(expr: Expr, x: Expr) -> list[Real]:
     """Zeros of the sums inside `expr`. A narrow peak sits at one, as at y - x in a likelihood."""
     sums = {part for part in _within(expr, x) if part.is_Add}
-    points = {evaluate(zero, mp.prec) for part in sums for zero in zeros(part, x)}
+    points = {to_real(ball(zero, mp.prec)) for part in sums for zero in zeros(part, x)}
     return sorted(point for point in points if mp.isfinite(point))
 
 

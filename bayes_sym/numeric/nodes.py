@@ -3,15 +3,16 @@
 Each stays an exact expression under `subs`, and gives right digits under `evalf` or raises.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 from sympy import Expr
-from sympy.core.evalf import evalf_table
 
 from bayes_sym.numeric import divergence
-from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of
+from bayes_sym.numeric.enclosure import longest_number
+from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of, sign_of, signs_of
 from bayes_sym.numeric.level_sets import Stretch, highest_region
 from bayes_sym.numeric.precision import Real, mp, tier, to_relative
 from bayes_sym.numeric.profile import Profile, profile
@@ -54,6 +55,15 @@ class Opaque(Evaluated, Expr):
     def digits(self, prec: int) -> Real:
         raise NotImplementedError
 
+    def _to_relative(
+        self, compute: Callable[[int], tuple[Real, Real]], prec: int, what: str
+    ) -> Real:
+        return to_relative(compute, prec, what, longest_number(self))
+
+    def zero_if(self) -> Expr | None:
+        """A formula that, if it is identically zero, shows that this is zero."""
+        return None
+
     def _eval_is_zero(self) -> None:
         return None
 
@@ -82,7 +92,7 @@ class Quadrature(_WithLimits, sp.Integral):
     def digits(self, prec: int) -> Real:
         *inner, (x, low, high) = self.limits
         expr = Quadrature(self.function, *inner) if inner else self.function
-        if not evaluate(high - low) > 0:
+        if sign_of(high - low) != 1:
             return mp.zero
         integrand, limits = flattened(expr, ((x, low, high),))
         if len(limits) > 1:
@@ -96,7 +106,7 @@ class Quadrature(_WithLimits, sp.Integral):
             shape = profile(expr, x, low, high, bits)
             return shape.total, shape.size
 
-        return to_relative(compute, prec, f"the integral over {x.name}")
+        return self._to_relative(compute, prec, f"the integral over {x.name}")
 
 
 @lru_cache(maxsize=256)
@@ -121,21 +131,9 @@ class Series(_WithLimits, sp.Sum):
         ends = [upper for upper, end in ((False, low), (True, high)) if not end.is_Integer]
         if (infinite := _infinity(expr, x, low, high, ends)) is not None:
             return infinite
-        return to_relative(
+        return self._to_relative(
             lambda bits: series(expr, x, low, high, tier(bits)), prec, f"the sum over {x}"
         )
-
-
-def _within_evalf(node: Expr, prec: int, options: dict[str, Any]) -> tuple[Any, ...]:
-    """SymPy's quick product drops its sign beside an infinity, so that goes the slow way."""
-    node = node.subs(options.get("subs", {}))
-    value = mp.nan if node.free_symbols else evaluate(node, prec)
-    if not mp.isfinite(value):
-        raise NotImplementedError
-    return (value._mpf_, None, prec, None) if value else (None,) * 4
-
-
-evalf_table.update(dict.fromkeys((Quadrature, Series), _within_evalf))
 
 
 class _Solved(Opaque):
@@ -165,6 +163,13 @@ class _Solved(Opaque):
         fresh = {x: sp.Dummy(x.name)}
         return self.func(*(part.xreplace(fresh)._subs(old, new) for part in self.args))
 
+    def _asymmetry(self) -> Expr:
+        expr, x = self.args[:2]
+        return expr - put(expr, {x: -x})
+
+    def _spans_zero(self) -> bool:
+        return bool(evaluate(self.args[2]) <= 0 <= evaluate(self.args[3]))
+
     def _profile(self, bits: int) -> Profile:
         expr, x, low, high = self.args[:4]
         return profile(expr, x, low, high, bits)
@@ -172,6 +177,9 @@ class _Solved(Opaque):
 
 class Root(_Solved):
     """Root(f, x, low, high): the one sign change of f between two finite points."""
+
+    def zero_if(self) -> Expr | None:
+        return put(self.args[0], {self.args[1]: sp.S.Zero}) if self._spans_zero() else None
 
     def digits(self, prec: int) -> Real:
         expr, x, low, high = self.args
@@ -183,11 +191,14 @@ class Root(_Solved):
                 scale = max(abs(a), abs(b))
                 return bracketed(lambda u: f(u, bits), a, b, mp.ldexp(scale, -bits - 2)), scale
 
-        return to_relative(compute, prec, f"the root in {x.name}")
+        return self._to_relative(compute, prec, f"the root in {x.name}")
 
 
 class Apex(_Solved):
     """Apex(f, x, low, high): the one maximum of an f that has no derivative in closed form."""
+
+    def zero_if(self) -> Expr | None:
+        return self._asymmetry() if self._spans_zero() else None
 
     def digits(self, prec: int) -> Real:
         expr, x, low, high = self.args
@@ -203,7 +214,7 @@ class Apex(_Solved):
 
                 return bracketed(slope, a, b, mp.ldexp(scale, -bits - 2)), scale
 
-        return to_relative(compute, prec, f"the mode of {x.name}")
+        return self._to_relative(compute, prec, f"the mode of {x.name}")
 
 
 class Preimage(_Solved):
@@ -211,6 +222,10 @@ class Preimage(_Solved):
 
     Two more arguments may say roughly where that is, and how roughly.
     """
+
+    def zero_if(self) -> Expr | None:
+        expr, x, _, _, value, *_ = self.args
+        return put(expr, {x: sp.S.Zero}) - value if self._spans_zero() else None
 
     def digits(self, prec: int) -> Real:
         expr, x, low, high, value, *hint = self.args
@@ -231,13 +246,13 @@ class Preimage(_Solved):
                     start = root(28, start, step / 2, mp.ldexp(step, -24))
                     step = mp.ldexp(step, -22)
                     place, jacobian = axis.point(start)
-                    if abs(place) < step * jacobian and not evaluate(
-                        put(expr, {x: sp.S.Zero}) - value, bits
+                    if abs(place) < step * jacobian and (
+                        (gap := self.zero_if()) is not None and signs_of(gap) == {0}
                     ):
                         return mp.zero, mp.zero
                 return axis.point(root(bits + 6, start, step, mp.ldexp(1, -bits - 2)))
 
-        return to_relative(compute, prec, f"the root in {x.name}")
+        return self._to_relative(compute, prec, f"the root in {x.name}")
 
     def _eval_derivative(self, s: Expr) -> Expr:
         expr, x, _, _, value, *_ = self.args
@@ -246,6 +261,10 @@ class Preimage(_Solved):
 
 class Quantile(_Solved):
     """Quantile(kernel, x, low, high, p): the point with the share p of the integral below it."""
+
+    def zero_if(self) -> Expr | None:
+        low, high, p = self.args[2:]
+        return self._asymmetry() if low == -high and p == sp.S.Half else None
 
     def digits(self, prec: int) -> Real:
         x, low, high, p = self.args[1:]
@@ -258,7 +277,7 @@ class Quantile(_Solved):
             with shape.working():
                 return shape.quantile(evaluate(1 - p if upper else p, mp.prec), upper)
 
-        return to_relative(compute, prec, f"this quantile of {x.name}")
+        return self._to_relative(compute, prec, f"this quantile of {x.name}")
 
 
 @lru_cache(maxsize=32)
@@ -292,4 +311,4 @@ class RegionEnd(_Solved):
                 end: tuple[Real, Real] = stretch.axis.point(stretch.b if k % 2 else stretch.a)
             return end
 
-        return to_relative(compute, prec, f"the highest-density region of {x.name}")
+        return self._to_relative(compute, prec, f"the highest-density region of {x.name}")

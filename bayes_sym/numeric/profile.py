@@ -49,6 +49,11 @@ class Profile(Survey):
             self.panels = self._settled([p for axis in self.axes for p in self._layout(axis)])
             self.total = mp.fsum(p.value for p in self.panels)
             self.size = mp.fsum(abs(p.value) for p in self.panels)
+            if self.doubt > self._eps * self.size:
+                raise TooComplex(
+                    f"the integrand in {x.name} cancels beyond every precision where it matters. "
+                    "Write it without the subtraction."
+                )
 
     def _layout(self, axis: Axis) -> list[Panel]:
         (first, before), (last, after) = self.peaks[axis][0], self.peaks[axis][-1]

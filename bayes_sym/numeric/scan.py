@@ -9,7 +9,7 @@ from sympy import Expr
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import build, landmarks
-from bayes_sym.numeric.evaluate import evaluate, function_of, rational
+from bayes_sym.numeric.evaluate import function_of, rational, signs_of
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.roots import Axis, bracketed
 from bayes_sym.numeric.substitution import absolute, put
@@ -129,4 +129,4 @@ def zeros_within(
         return short if abs(short - zero) < 1e-20 and put(expr, {x: short}) == 0 else zero
 
     found = landmarks.zeros(expr, x) or map(snapped, sign_changes(expr, x, Axis(low, high), points))
-    return [zero for zero in found if evaluate(zero - low) > 0 and evaluate(high - zero) > 0]
+    return [zero for zero in found if signs_of(zero - low) == signs_of(high - zero) == {1}]

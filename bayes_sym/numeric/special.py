@@ -1,22 +1,23 @@
 """Special functions as SymPy nodes: distribution functions, their inverses, and the indicator."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import sympy as sp
 from sympy import Expr, S
 from sympy.core.function import ArgumentIndexError
 
-from bayes_sym.numeric import tails
+from bayes_sym.numeric import balls, cumulative
 from bayes_sym.numeric.build import beta, gamma, power
-from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.evaluate import HOLDS, evaluate, holds, signs_of
 from bayes_sym.numeric.held import Special
-from bayes_sym.numeric.precision import Real, mp
 
 
 class Cumulative(Special):
     """A distribution function or its complement. The first argument is the point."""
 
     rising: ClassVar[bool] = True
+    is_iterated = True
 
     def complement(self) -> Expr:
         """1 minus this, without the subtraction."""
@@ -39,7 +40,8 @@ class Cumulative(Special):
 class Phi(Cumulative):
     """The standard normal distribution function."""
 
-    compute = staticmethod(tails.normal_cdf)
+    compute = staticmethod(cumulative.normal_cdf)
+    is_iterated = False
 
     @classmethod
     def eval(cls, x: Expr) -> Expr | None:
@@ -65,7 +67,7 @@ class Phi(Cumulative):
 class StudentCDF(Cumulative):
     """StudentCDF(x, df): the distribution function of Student's t."""
 
-    compute = staticmethod(tails.student_cdf)
+    compute = staticmethod(cumulative.student_cdf)
 
     @classmethod
     def eval(cls, x: Expr, df: Expr) -> Expr | None:
@@ -87,7 +89,7 @@ class StudentCDF(Cumulative):
 class BetaCDF(Cumulative):
     """BetaCDF(x, a, b): the regularised incomplete beta function I_x(a, b)."""
 
-    compute = staticmethod(tails.beta_cdf)
+    compute = staticmethod(cumulative.beta_cdf)
 
     @property
     def operands(self) -> tuple[Expr, ...]:
@@ -130,9 +132,7 @@ class BetaCDF(Cumulative):
 class GammaCDF(Cumulative):
     """GammaCDF(x, a): the regularised lower incomplete gamma function P(a, x)."""
 
-    @staticmethod
-    def compute(x: Real, a: Real) -> Real:
-        return tails.gamma_tail(x, a, False)
+    compute = staticmethod(partial(cumulative.gamma_tail, upper=False))
 
     @classmethod
     def eval(cls, x: Expr, a: Expr) -> Expr | None:
@@ -156,10 +156,7 @@ class GammaSF(Cumulative):
     """GammaSF(x, a): the regularised upper incomplete gamma function Q(a, x)."""
 
     rising = False
-
-    @staticmethod
-    def compute(x: Real, a: Real) -> Real:
-        return tails.gamma_tail(x, a, True)
+    compute = staticmethod(partial(cumulative.gamma_tail, upper=True))
 
     @classmethod
     def eval(cls, x: Expr, a: Expr) -> Expr | None:
@@ -210,6 +207,8 @@ class Between(Special):
 class Inverse(Special):
     """A quantile function. The first argument is the probability."""
 
+    is_iterated = True
+
     @property
     def operands(self) -> tuple[Expr, ...]:
         return (self.args[0], 1 - self.args[0], *self.args[1:])
@@ -218,7 +217,7 @@ class Inverse(Special):
 class BetaQuantile(Inverse):
     """BetaQuantile(p, a, b): the x with I_x(a, b) = p."""
 
-    compute = staticmethod(tails.beta_quantile)
+    compute = staticmethod(cumulative.beta_quantile)
 
     @classmethod
     def eval(cls, p: Expr, a: Expr, b: Expr) -> Expr | None:
@@ -232,7 +231,7 @@ class BetaQuantile(Inverse):
 class GammaQuantile(Inverse):
     """GammaQuantile(p, a): the x with P(a, x) = p."""
 
-    compute = staticmethod(tails.gamma_quantile)
+    compute = staticmethod(cumulative.gamma_quantile)
 
     @classmethod
     def eval(cls, p: Expr, a: Expr) -> Expr | None:
@@ -257,9 +256,8 @@ class _SymmetricInverse(Inverse):
 class PhiInverse(_SymmetricInverse):
     """The standard normal quantile."""
 
-    @staticmethod
-    def compute(p: Real, q: Real, offset: Real) -> Real:
-        return tails.symmetric_quantile(tails.normal_cdf, p, q, offset)
+    compute = staticmethod(cumulative.normal_quantile)
+    is_iterated = False
 
     def _eval_rewrite_as_erf(self, p: Expr, **hints: Any) -> Expr:
         return sp.sqrt(2) * sp.erfinv(2 * p - 1)
@@ -268,15 +266,13 @@ class PhiInverse(_SymmetricInverse):
 class StudentQuantile(_SymmetricInverse):
     """StudentQuantile(p, df): the quantile of Student's t."""
 
-    @staticmethod
-    def compute(p: Real, q: Real, offset: Real, df: Real) -> Real:
-        return tails.symmetric_quantile(lambda x: tails.student_cdf(x, df), p, q, offset)
+    compute = staticmethod(cumulative.student_quantile)
 
 
 class Tricomi(Special):
     """Tricomi(a, b, z): the confluent hypergeometric function U."""
 
-    compute = staticmethod(mp.hyperu)
+    compute = staticmethod(balls.tricomi)
 
 
 class hyper(sp.hyper):  # noqa: N801 - printers find it by SymPy's name
@@ -292,12 +288,9 @@ class Indicator(Special):
 
     jumps_at_zero = True
 
-    @staticmethod
-    def compute(gap: Real, strict: Real) -> Real:
-        return mp.mpf(gap > 0 or (gap == 0 and not strict))
-
     @classmethod
     def eval(cls, gap: Expr, strict: Expr) -> Expr | None:
         if gap.is_Rational:
             return S.One if gap.p > 0 or (gap.p == 0 and not strict) else S.Zero
-        return sp.Integer(int(cls.compute(evaluate(gap, 10), strict))) if gap.is_number else None
+        truth = holds(signs_of(gap), HOLDS[">" if strict else ">="]) if gap.is_number else None
+        return None if truth is None else S(int(truth))

@@ -8,7 +8,7 @@ from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from bayes_sym.numeric import build, special
-from bayes_sym.numeric.evaluate import HOLDS, sign_of
+from bayes_sym.numeric.evaluate import HOLDS, holds, signs_of
 from bayes_sym.numeric.held import LargeGamma, LargePower
 
 
@@ -17,8 +17,10 @@ def extreme(kind: type[Expr], *parts: Expr) -> Expr:
     flat = {arg for part in parts for arg in (part.args if isinstance(part, kind) else [part])}
     best, wanted = None, 1 if kind is sp.Max else -1
     for number in [part for part in flat if part.is_number]:
-        flat.remove(number)
-        if best is None or sign_of(number - best) == wanted:
+        is_better = best is None or holds(signs_of(number - best), (wanted,))
+        if is_better is not None:  # a number too near the best to tell stays beside it
+            flat.remove(number)
+        if is_better:
             best = number
     if best is not None and best == wanted * sp.oo:
         return best
@@ -29,19 +31,20 @@ def extreme(kind: type[Expr], *parts: Expr) -> Expr:
 
 def absolute(x: Expr) -> Expr:
     """|x|, without SymPy's detour through complex numbers."""
-    if x.is_number:
-        return -x if sign_of(x) == -1 else x
+    if x.is_number and (is_negative := holds(signs_of(x), (-1,))) is not None:
+        return -x if is_negative else x
     coefficient, rest = x.as_coeff_Mul()
     return abs(coefficient) * (rest if isinstance(rest, sp.Abs) else sp.Abs(rest, evaluate=False))
 
 
 def compare(op: str, lhs: Expr, rhs: Expr) -> sp.Basic:
-    """A relation, decided at once if both sides are numbers."""
+    """A relation, decided at once if both sides are numbers that can be told apart."""
     gap = sp.S.Zero if lhs == rhs else lhs - rhs
     if not gap.free_symbols:
         if gap.is_number:
-            return sp.true if sign_of(gap) in HOLDS[op] else sp.false
-        if op in ("==", "!="):  # different labels
+            if (truth := holds(signs_of(gap), HOLDS[op])) is not None:
+                return sp.true if truth else sp.false
+        elif op in ("==", "!="):  # different labels
             return sp.true if op == "!=" else sp.false
     return Relational.ValidRelationOperator[op](lhs, rhs, evaluate=False)
 

@@ -112,6 +112,7 @@ class Survey:
         self.samples: dict[Axis, dict[Real, Real]] = {}
         self._dead: dict[tuple[Axis, bool], Real] = {}  # past these, the function counts as 0
         self.floor = mp.zero  # a smaller share of the mass than this may have been left out
+        self.doubt = mp.zero  # the largest error of a sample that could not be given its digits
         with self.working():
             self.axes = axes or [
                 Axis(*ends) for ends in pairwise([low, *self._cuts(low, high), high])
@@ -132,7 +133,10 @@ class Survey:
         if abs(u) > self._dead.get((axis, u > 0), mp.inf):
             return mp.zero
         place, jacobian = axis.point(u)
-        return self._f(place, self.bits + 10) * (jacobian if weighted else 1)
+        value, weight = self._f(place, self.bits + 10), jacobian if weighted else 1
+        if self._f.doubt and weighted == self.weighted:
+            self.doubt = max(self.doubt, self._f.doubt * weight)
+        return value * weight
 
     def sample(self, axis: Axis, u: Real) -> Real:
         """The same, times dx/du if weighted, and remembered."""

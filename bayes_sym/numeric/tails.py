@@ -1,7 +1,8 @@
 """The incomplete beta and gamma ratios and their inverses, at any shape and any precision.
 
-mpmath's own raise from shapes of a few thousand. A continued fraction or series serves where it
-converges quickly. That leaves the bulk of a large shape, which is smooth and is integrated.
+mpmath's own raise from shapes of a few thousand, and Arb's take seconds or give no digits there. A
+continued fraction or series serves where it converges quickly. That leaves the bulk of a large
+shape, which is smooth and is integrated. Every argument is positive and finite.
 """
 
 from collections.abc import Callable, Iterator
@@ -88,10 +89,6 @@ def _beta_below(x: Real, y: Real, a: Real, b: Real) -> Real:
 
 def beta_cdf(x: Real, y: Real, a: Real, b: Real) -> Real:
     """I_x(a, b), where y = 1 - x is given to full precision too."""
-    if x <= 0 or y <= 0:
-        return mp.mpf(x > 0)
-    if not (a > 0 and b > 0):  # a shape of 0 arises at the edge of a discrete family's support
-        return mp.one if b > a == 0 else mp.zero if a > b == 0 else mp.nan
     if x * (b + 1) < y * (a + 1):
         return _beta_below(x, y, a, b)
     return _complement(lambda: _beta_below(y, x, b, a))
@@ -117,35 +114,12 @@ def _gamma_near_tail(x: Real, a: Real, upper: bool) -> Real:
 
 def gamma_tail(x: Real, a: Real, upper: bool) -> Real:
     """P(a, x), or with `upper`, Q(a, x)."""
-    if x <= 0 or mp.isinf(x):
-        return mp.mpf((x > 0) != upper)
-    if not a > 0:
-        return mp.nan if a else mp.mpf(not upper)
-    if mp.mag(x) > 250 + 2 * max(0, mp.mag(a)):
-        return mp.mpf(not upper)
     if mp.mag(a) + (abs(mp.mag(x)) + 1).bit_length() < -mp.prec:  # the first term in a is exact
         return a * mp.e1(x) if upper else mp.one
-    if mp.mag(a) > 1000:  # the spread is lost beside the mean
-        return mp.mpf((x > a) != upper) if x != a else mp.mpf(0.5)
     # The lower fraction's first denominator vanishes at a + 1, so it stops short of that.
     if (x >= a + 0.5) == upper:
         return _gamma_near_tail(x, a, upper)
     return _complement(lambda: _gamma_near_tail(x, a, not upper))
-
-
-def student_cdf(x: Real, df: Real) -> Real:
-    """The distribution function of Student's t."""
-    if mp.isinf(x):
-        return mp.mpf(x > 0)
-    tail = beta_cdf(df / (df + x * x), x * x / (df + x * x), df / 2, mp.mpf(0.5)) / 2
-    return tail if x < 0 else 1 - tail
-
-
-def normal_cdf(x: Real) -> Real:
-    """Phi. mpmath's erfc overflows far out, where the asymptotic series is exact anyway."""
-    if mp.isfinite(x) and mp.mag(x) > 30:
-        return gamma_tail(x * x / 2, mp.mpf(0.5), True) / 2 if x < 0 else mp.one
-    return mp.ncdf(x)
 
 
 def _inverse(tail: Callable[[Real, bool], Real], p: Real, q: Real, start: Real, step: Real) -> Real:
@@ -177,11 +151,13 @@ def gamma_quantile(p: Real, q: Real, a: Real) -> Real:
     return mp.exp(_inverse(tail, p, q, mp.log(a), min(2 / mp.sqrt(a), 2)))
 
 
-def symmetric_quantile(cdf: Callable[[Real], Real], p: Real, q: Real, offset: Real) -> Real:
-    """The quantile of a distribution symmetric about 0, where offset = p - 1/2."""
-    if not offset:
-        return mp.zero
+def student_quantile(p: Real, q: Real, offset: Real, df: Real) -> Real:
+    """The quantile of Student's t with mass p below and q above, where offset = p - 1/2."""
+
+    def tail(u: Real, upper: bool) -> Real:
+        square = mp.exp(-2 * u)
+        return beta_cdf(df / (df + square), square / (df + square), df / 2, mp.mpf(0.5)) / 2
+
     with mp.extraprec(max(0, -mp.mag(offset))):
         small = 0.5 - abs(offset) if abs(offset) < 0.25 else min(p, q)
-        u = _inverse(lambda u, _: cdf(-mp.exp(-u)), small, 1 - small, mp.zero, mp.one)
-        return mp.sign(offset) * mp.exp(-u)
+        return mp.sign(offset) * mp.exp(-_inverse(tail, small, 1 - small, mp.zero, mp.one))

@@ -11,7 +11,7 @@ import sympy as sp
 from scipy import stats
 
 import bayes_sym as bs
-from bayes_sym.calculus import worker
+from bayes_sym.calculus import sympy_rule, worker
 from bayes_sym.notation.expressions import Scope, expression
 from bayes_sym.notation.given import parsed
 
@@ -168,11 +168,11 @@ def test_the_integrator_is_stopped_in_a_thread_and_not_asked_twice(monkeypatch):
     monkeypatch.setattr(worker, "TIME_LIMIT", 0.05)
     question = (t ** (a - 1) * (1 - t) ** (b - 1) * sp.sin(t), (t, 0, 1))
     with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(worker.integrate_in_time, *question).result() is None
+        assert pool.submit(sympy_rule._integrated, *question).result() is None
     assert not worker._idle
-    hits = worker.integrate_in_time.cache_info().hits
-    assert worker.integrate_in_time(*question) is None
-    assert worker.integrate_in_time.cache_info().hits == hits + 1
+    hits = sympy_rule._integrated.cache_info().hits
+    assert sympy_rule._integrated(*question) is None
+    assert sympy_rule._integrated.cache_info().hits == hits + 1
 
 
 def test_the_integrator_works_in_a_script_with_no_main_guard(tmp_path):
