@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from operator import mul
 from typing import Any
 
 import sympy as sp
@@ -103,6 +104,12 @@ def determinant(matrix: Any) -> Expr:
     return rows.domain.to_sympy(rows.det())
 
 
+def _operand(value: Any, written: Expr) -> Any:
+    """A product with one entry comes out as a number. Beside @ it is a matrix again."""
+    is_entry = not is_matrix(value) and written.has(Dot)
+    return sp.ImmutableMatrix([value]) if is_entry else value
+
+
 def _dot(a: Any, b: Any) -> Any:
     if not (is_matrix(a) and is_matrix(b)):
         raise ModelError(
@@ -116,11 +123,7 @@ def _dot(a: Any, b: Any) -> Any:
             f"@ cannot multiply shapes {a.shape} and {b.shape}. Check the data's shapes."
         )
     result = a * b
-    return (
-        result[0, 0]
-        if result.shape == (1, 1) and isinstance(result, sp.MatrixBase) and a.shape[1] > 1
-        else result
-    )
+    return result[0, 0] if result.shape == (1, 1) and isinstance(result, sp.MatrixBase) else result
 
 
 def _elementwise(expr: Expr, args: list[Any]) -> Any:
@@ -131,8 +134,8 @@ def _elementwise(expr: Expr, args: list[Any]) -> Any:
             f"{expr} joins the shapes {' and '.join(str(m.shape) for m in matrices)}. Make them"
             " equal."
         )
-    if expr.is_Mul and len(matrices) == 1:
-        return matrices[0] * sp.Mul(*(arg for arg in args if not is_matrix(arg)))
+    if expr.is_Mul and (len(matrices) == 1 or shape == (1, 1)):
+        return reduce(mul, matrices) * sp.Mul(*(arg for arg in args if not is_matrix(arg)))
     if not isinstance(expr, Expr):
         raise ModelError(f"{expr} compares a whole vector. Compare one component, such as x[1].")
     if not expr.is_Add and 1 not in shape:
@@ -157,6 +160,8 @@ def _elementwise(expr: Expr, args: list[Any]) -> Any:
 
 def _picked(whole: Any, place: list[Expr]) -> Any:
     if not all(k.is_Integer for k in place):
+        if not sp.S(whole.shape[0]).is_Integer:
+            raise ModelError(f"to take row {place[0]} of {whole}, give the data.")
         entries = [_picked(whole, [sp.Integer(k + 1), *place[1:]]) for k in range(whole.shape[0])]
         return sp.Piecewise(
             *((v, sp.Eq(place[0], k, evaluate=False)) for k, v in enumerate(entries, 1)),
@@ -169,6 +174,8 @@ def _picked(whole: Any, place: list[Expr]) -> Any:
         raise ModelError(
             f"the index {list(place)} is outside the shape {whole.shape}. Indices start at 1."
         )
+    if len(place) > 2:
+        raise ModelError(f"the index {list(place)} has more places than the shape {whole.shape}.")
     if len(place) == 1 and whole.shape[1] != 1:
         return whole[place[0] - 1, :].T
     return whole[place[0] - 1, place[-1] - 1 if len(place) > 1 else 0]
@@ -185,7 +192,7 @@ def shaped(expr: Expr, wholes: Mapping[Expr, Any], symbolic: bool = False) -> An
             raise ModelError(f"the rows of {expr} differ in length. Make them equal.")
         return sp.ImmutableMatrix(rows)
     if isinstance(expr, Dot):
-        return _dot(*args)
+        return _dot(*map(_operand, args, expr.args))
     if isinstance(expr, Transposed):
         return args[0].T if is_matrix(args[0]) else args[0]
     if isinstance(expr, Inverted):
@@ -199,6 +206,6 @@ def shaped(expr: Expr, wholes: Mapping[Expr, Any], symbolic: bool = False) -> An
     if isinstance(expr, Diagonal):
         explicit = isinstance(args[0], sp.MatrixBase)
         return sp.ImmutableMatrix.diag(*args[0]) if explicit else sp.DiagMatrix(args[0])
-    if isinstance(expr, Pick) and is_matrix(args[0]):
-        return _picked(args[0], args[1:])
+    if isinstance(expr, Pick) and (is_matrix(args[0]) or expr.args[0].has(Dot)):
+        return _picked(args[0] if is_matrix(args[0]) else sp.ImmutableMatrix(args[:1]), args[1:])
     return _elementwise(expr, args) if any(map(is_matrix, args)) else rebuilt(expr, args)

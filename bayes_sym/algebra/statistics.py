@@ -18,6 +18,7 @@ from bayes_sym.algebra.atoms import (
 )
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power, Powers, collected, product
+from bayes_sym.numeric.inexact import Inexact
 from bayes_sym.numeric.substitution import rebuilt
 
 Value = Callable[[Expr], Expr]
@@ -78,13 +79,17 @@ def _orthogonal_squares(columns: list[tuple[Expr, Expr]], n: Expr, value: Value)
     return [norm * whole**2, *_orthogonal_squares(rest, n, value)]
 
 
+def _is_plain(number: Expr) -> bool:
+    return bool(number.is_Rational or (number.is_number and number.has(Inexact)))
+
+
 def _sum_of_squares(line: Expr, n: Expr, facts: Facts, value: Value, scaled: bool) -> Expr:
     """sum((y - mu)^2) = sum((y - mean(y))^2) + n (mean(y) - mu)^2, for any number of columns."""
     features = _features(line, facts)
     offset = features.pop(S.One, S.Zero)
     order = sorted(features, key=lambda f: (features[f].is_number, sp.default_sort_key(f)))
     columns = [(f if offset == 0 else _centred(f, n), features[f]) for f in order]
-    numbers = len(columns) > 1 and all(value(Total(f**2, n)).is_Rational for f, _ in columns)
+    numbers = len(columns) > 1 and all(_is_plain(value(Total(f**2, n))) for f, _ in columns)
     # Symbolic sums nest as they are projected, which is worth it only to show a sign.
     if numbers or (
         scaled and len(columns) <= 4 and all(value(Total(f**2, n)).has(Total) for f, _ in columns)

@@ -1,7 +1,6 @@
 """The arithmetic of a Gaussian block in float64: factorisations, and no n by n matrix."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -11,12 +10,30 @@ from scipy import linalg
 from sympy import Expr
 
 from bayes_sym.algebra import matrices
-from bayes_sym.algebra.atoms import Pick
 from bayes_sym.algebra.data import exact
-from bayes_sym.calculus.gaussian import Block
+from bayes_sym.calculus.gaussian import Block, NeedsValue
 from bayes_sym.errors import ModelError, TooComplex
 
 _WORST_CONDITION = 1e13  # of the normal equations, once each column is scaled to length 1
+_SMALL_PIVOT = 1e-2  # below it, the normal equations have lost four digits
+_REFINEMENTS = 4
+_ASYMMETRY = 1e-8  # of a correlation, as rounding leaves it in a computed inverse
+
+
+def _dot(a: Any, b: Any) -> Any:
+    a = a.T if a.shape[1] == 1 and len(a) == len(b) else a  # a vector on the left is a row
+    if a.shape[1] != len(b):
+        raise ModelError(
+            f"@ cannot multiply shapes {a.shape} and {b.shape}. Check the data's shapes."
+        )
+    return a @ b
+
+
+def _inverse(matrix: Any) -> Any:
+    try:
+        return np.linalg.inv(matrix) if np.ndim(matrix) else 1 / matrix
+    except np.linalg.LinAlgError:
+        raise ModelError("a matrix that must be inverted is singular. Give it full rank.") from None
 
 
 class Floats:
@@ -35,20 +52,28 @@ class Floats:
         if expr.is_number:
             return np.float64(expr)
         if expr.is_Symbol:
-            raise ModelError(
+            raise NeedsValue(
                 f"data this large are solved in floats, so {expr} needs a value. Give it one."
             )
         args = [self.value(arg) for arg in expr.args]
+        shapes = {np.shape(arg) for arg in args} - {()}
+        if len(shapes) > 1 and not isinstance(expr, matrices.Dot):  # NumPy would broadcast them
+            raise ModelError(f"{expr} joins the shapes {sorted(shapes)}. Make them equal.")
+        is_matrix = any(1 not in shape for shape in shapes)
+        is_scaled = expr.is_Mul and sum(map(np.ndim, args)) == 2
+        if is_matrix and not (expr.is_Add or is_scaled or isinstance(expr, matrices.MatrixNode)):
+            raise ModelError(
+                f"in {expr}, a product or function of matrices is ambiguous. Write @ or inv()."
+            )
         if isinstance(expr, matrices.Listed):
             return np.array([np.ravel(arg) for arg in args])
         if isinstance(expr, matrices.Dot):
-            return (args[0].T if args[0].shape[1] != args[1].shape[0] else args[0]) @ args[1]
+            return _dot(*map(np.atleast_2d, args))
         operations: dict[type, Any] = {
             matrices.Transposed: np.transpose,
-            matrices.Inverted: linalg.inv,
+            matrices.Inverted: _inverse,
             matrices.Eye: self.identity,
             matrices.Diagonal: np.diagflat,
-            Pick: lambda whole, *place: whole[tuple(int(k) - 1 for k in place)],
             sp.Add: lambda *parts: reduce(np.add, parts),
             sp.Mul: lambda *parts: reduce(np.multiply, parts),
         }
@@ -100,23 +125,39 @@ class Floats:
         found = self._factor(matrix)
         return found and linalg.cho_solve((found[0], True), right / found[1]) / found[1]
 
+    def each(self, function: Callable[..., Any], *args: Any) -> Any:
+        """A function of arrays, applied to this algebra's matrices."""
+        return function(*args)
+
+    def loses_digits(self, precision: Any) -> bool:
+        factor = self._factor(precision)
+        return bool(factor and np.diag(factor[0]).min() < _SMALL_PIVOT)
+
     def refined(self, mean: Any, block: Block) -> Any:
         """Steps on the true residual win back the digits that the normal equations lose."""
-        factor = self._factor(block.precision)
-        for _ in range(4 if factor and np.diag(factor[0]).min() < 1e-2 else 0):
+        for _ in range(_REFINEMENTS if self.loses_digits(block.precision) else 0):
             mean = mean + self.solve(block.precision, block.pull(mean))
         return mean
 
     def determinant(self, matrix: Any) -> Expr:
-        return sp.exp(exact(np.linalg.slogdet(matrix)[1], "a determinant"))
+        return sp.exp(self.scalar(self.each(lambda a: np.linalg.slogdet(a)[1], matrix)))
 
     def product(self, vector: Any) -> Expr:
-        return sp.exp(exact(math.fsum(np.log(vector).ravel()), "a variance"))
+        return sp.exp(self.scalar(self.each(lambda a: np.log(a).sum(), vector)))
+
+    def is_definite(self, matrix: Any) -> bool:
+        """Is a square matrix symmetric and positive definite, or a vector positive?"""
+        if matrix.shape[1] == 1:
+            return bool((matrix > 0).all())
+        sizes = np.sqrt(np.abs(np.diag(matrix)))
+        is_symmetric = (np.abs(matrix - matrix.T) <= _ASYMMETRY * np.outer(sizes, sizes)).all()
+        return bool(is_symmetric) and self._factor(matrix) is not None
 
     def scalar(self, matrix: Any, sign: str = "") -> Expr:
         return exact(matrix.item(), "a value of the data")
 
+    def entries(self, matrix: Any) -> list[Expr]:
+        return [exact(x, "a value of the data") for x in np.asarray(matrix).ravel().tolist()]
+
     def exact(self, matrix: Any) -> Any:
-        return sp.ImmutableMatrix(
-            *matrix.shape, [exact(x, "a value of the data") for x in matrix.ravel().tolist()]
-        )
+        return sp.ImmutableMatrix(*matrix.shape, self.entries(matrix))

@@ -15,6 +15,11 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.matrices import Inverted, Scalar, determinant, shaped, solve
 from bayes_sym.errors import ModelError
+from bayes_sym.numeric.evaluate import sign_of
+
+
+class NeedsValue(ModelError):
+    """A block in floats holds a constant that is still a symbol."""
 
 
 class Form(NamedTuple):
@@ -84,9 +89,33 @@ class Exact:
     def product(self, vector: Any) -> Expr:
         return self.determinant(sp.DiagMatrix(vector)) if self.symbolic else sp.Mul(*vector)
 
+    def is_definite(self, matrix: Any) -> bool:
+        """Is a square matrix symmetric and positive definite, or a vector positive?
+
+        What holds symbols is taken to be.
+        """
+        if self.symbolic or matrix.free_symbols:
+            return True
+        if matrix.cols == 1:
+            return all(sign_of(entry) == 1 for entry in matrix)
+        if matrix != matrix.T:
+            return False
+        if matrix.is_diagonal():
+            return self.is_definite(matrix.diagonal().T)
+        # The eigenvalues are real, so all are positive if these signs alternate.
+        coefficients = matrix.to_DM()
+        return all(
+            sign_of(coefficients.domain.to_sympy(c)) == (-1) ** k
+            for k, c in enumerate(coefficients.charpoly())
+        )
+
     def scalar(self, matrix: Any, sign: str = "") -> Expr:
         """The entry of a 1 by 1 matrix. `sign` is what is known of it."""
         return Scalar.of(matrix, sign) if self.symbolic else matrix[0, 0]
+
+    def entries(self, matrix: Any) -> list[Expr]:
+        """The entries of a matrix that is plain data."""
+        return list(matrix)
 
     def exact(self, matrix: Any) -> Any:
         return matrix
@@ -127,7 +156,27 @@ class Block:
 
     def rest(self, form: Form) -> Any:
         value = self.algebra.value(form.rest)
-        return value if getattr(value, "shape", ()) else self.algebra.filled(value, form.size)
+        if not getattr(value, "shape", ()):
+            return self.algebra.filled(value, form.size)
+        if tuple(value.shape) != (form.size, 1):
+            raise ModelError(
+                f"{form.name} has {form.size} values, but {form.rest} has the shape {value.shape}."
+                " Check the data's shapes."
+            )
+        return value
+
+    def check_spread(self, form: Form) -> None:
+        if form.matrix is None:
+            return
+        own = self.algebra.value(form.matrix)
+        if tuple(own.shape) != (form.size, 1 if form.kind == "diagonal" else form.size):
+            raise ModelError(
+                f"{form.name} has {form.size} values, but {form.matrix} has the shape {own.shape}."
+                " Check the data's shapes."
+            )
+        if not self.algebra.is_definite(own):
+            needs = "positive" if form.kind == "diagonal" else "symmetric and positive definite"
+            raise ModelError(f"for {form.name}, {form.matrix} must be {needs}. Correct it.")
 
     def weighed(self, form: Form, matrix: Any) -> Any:
         """C^-1 times a matrix."""
@@ -173,6 +222,8 @@ class Block:
     def parts(self) -> list[tuple[Form, Any, Any, Any]]:
         """Each form with its weight, its design and its rest."""
         number = self.algebra.number
+        for form in self.forms:
+            self.check_spread(form)
         return [
             (f, number(ratio), self.design(f), self.rest(f))
             for f, ratio in zip(self.forms, self.ratios, strict=True)

@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+from bayes_sym.algebra.frames import arguments_of
 from bayes_sym.arrays.formula import Conditions
 from bayes_sym.arrays.function import Arguments
+from bayes_sym.arrays.rows import as_numbers
+from bayes_sym.calculus.gaussian import NeedsValue
 from bayes_sym.distribution.batch import Batch, Setting
 from bayes_sym.distribution.plan import Plan
+from bayes_sym.distribution.row_by_row import RowByRow
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.precision import exclusive
+
+_FEW_ROWS = 100  # sets of data that are solved sooner than a formula in their entries is derived
 
 
 class _Reading(NamedTuple):
@@ -67,7 +73,8 @@ class Evaluator:
         others = [
             key for key, name in names.items() if key not in own and name not in source.plates
         ]
-        whole = [key for key in keys if source.rank(key) > (key not in others)]
+        is_block = source.solution.block is not None
+        whole = [key for key in keys if source.rank(key) > (key not in others and not is_block)]
         # A summary is put in as a symbol, and what then follows is compiled.
         symbols = {key: sp.Symbol(f"{names[key]}'") for key in others}
         if symbols and not whole:
@@ -84,13 +91,35 @@ class Evaluator:
         setting = Setting(self.distribution, names, plan, arguments, conditions)
         return _Reading(tuple(names.values()), (), setting)
 
-    def __call__(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Batch:
-        if mapping is not None:
-            values = {**mapping, **values}
+    def _in_regression(self, values: Mapping[Any, Any]) -> Any:
+        """A block is solved for whole vectors, so they are put in before anything is compiled."""
+        source = self.distribution.source
+        ranks = {key: source.rank(key) for key in values}
+        many = {
+            key: v for key, v in values.items() if as_numbers(v, str(key), {}).ndim > ranks[key]
+        }
+        vectors = [key for key in many if ranks[key]]
+        if any(ranks[key] > 1 or len(many[key]) <= _FEW_ROWS for key in vectors):
+            return RowByRow(self, values, ranks)
+        try:
+            found = self.distribution.subs({k: v for k, v in values.items() if k not in many})
+        except NeedsValue:
+            if not many:
+                raise
+            return RowByRow(self, values, ranks)
+        if vectors and found.source.solution.block is not None:
+            return RowByRow(self, values, ranks)
+        return found.compile()(many)
+
+    def __call__(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Any:
+        """A `Batch`, or for a regression on several sets of data a `RowByRow`."""
+        values, source = arguments_of(mapping, values), self.distribution.source
         keys = tuple(values)
         if keys not in self._readings:
             self._readings[keys] = self._reading(keys)
         names, whole, setting = self._readings[keys]
+        if whole and source.solution.block is not None and any(map(source.rank, whole)):
+            return self._in_regression(values)
         whole = whole or tuple(
             k for k, v in values.items() if type(v) is float and abs(v) == np.inf
         )

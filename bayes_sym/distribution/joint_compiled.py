@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bayes_sym.errors import TooComplex
+from bayes_sym.algebra.frames import arguments_of
+from bayes_sym.arrays.rows import as_numbers
+from bayes_sym.errors import ModelError, TooComplex
 
 
 class JointValues:
@@ -87,7 +89,11 @@ class BlockValues(JointValues):
 
     @cached_property
     def _block(self) -> Any:
-        return self._evaluator.distribution.source.in_floats(self._values)
+        labels: dict[float, str] = {}
+        arrays = {key: as_numbers(value, str(key), labels) for key, value in self._values.items()}
+        if labels:
+            raise ModelError(f'a regression takes numbers, not the text "{min(labels.values())}".')
+        return self._evaluator.distribution.source.in_floats(arrays)
 
     def _vector(self) -> Any:
         if self._block.mode is not None:
@@ -101,17 +107,17 @@ class BlockValues(JointValues):
         return np.array(found, dtype=float).ravel()
 
     def mean(self) -> Any:
-        return self._vector().mean.ravel() + float(self._block.standard().mean())
+        return np.ravel(self._vector().mean) + float(self._block.standard().mean())
 
     def covariance(self) -> Any:
-        return self._vector().shape() * float(self._block.standard().variance())
+        return np.asarray(self._vector().shape()) * float(self._block.standard().variance())
 
     def variance(self) -> Any:
         return np.diag(self.covariance())
 
     def quantile(self, p: Any) -> Any:
         standard = np.asarray(self._block.standard().compile()().quantile(p))[..., None]
-        return self._vector().mean.ravel() + standard * np.sqrt(np.diag(self._vector().shape()))
+        return np.ravel(self._vector().mean) + standard * np.sqrt(np.diag(self._vector().shape()))
 
 
 class MatrixValues(JointValues):
@@ -140,4 +146,4 @@ class JointEvaluator:
             if solution.mode is not None
             else JointValues
         )
-        return kind(self, {**(mapping if mapping is not None else {}), **values})
+        return kind(self, arguments_of(mapping, values))

@@ -14,6 +14,7 @@ from bayes_sym.algebra.properties import check_properties
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.families.compound import expressions, transformed
+from bayes_sym.inference.shapes import Vectors, has_vectors
 from bayes_sym.notation.expressions import over_items
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.given import column as as_column
@@ -224,6 +225,10 @@ def bound(
     }
     instance = Instance(Program({}), replace(given, values=values), wanted, constants, whole)
     instance = instance.changed(lambda e: put(e, constants)) if constants else instance
+    if has_vectors(whole):
+        vectors = Vectors(whole, given)
+        whole = vectors.in_model()
+        instance = replace(instance.changed(vectors.in_question), whole=whole)
     return replace(instance, program=needed(whole, names))
 
 

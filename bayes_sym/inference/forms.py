@@ -6,11 +6,11 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index, Pick, mentions, varies
+from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, mentions, varies
 from bayes_sym.algebra.matrices import Diagonal, Dot, Eye, Inverted, Listed, MatrixNode
 from bayes_sym.algebra.squares import summands
 from bayes_sym.calculus.gaussian import Form
-from bayes_sym.families.compound import Objective, VectorLaw
+from bayes_sym.families.compound import Objective, VectorLaw, expressions
 from bayes_sym.families.record import Law
 from bayes_sym.notation.program import Declaration
 from bayes_sym.numeric.substitution import put
@@ -46,7 +46,7 @@ def as_columns(expr: Expr) -> Expr:
         p: p.args[0] for p in expr.atoms(Pick) if len(p.args) == 2 and isinstance(p.args[1], Index)
     }
     expr = put(expr, rows)
-    if expr.has(Index):
+    if expr.has(Index, Pick, Statistic):
         raise NotLinear
     return put(expr, {e: sp.Symbol(e.name) for e in expr.atoms(Element)})
 
@@ -129,7 +129,9 @@ def form_of(
     wholes: Container[Expr],
 ) -> Form:
     """The form of a normal declaration. `value` is its data, or itself if it is unknown."""
-    if d.plate and isinstance(d.rule, VectorLaw):
+    if d.plate and (isinstance(d.rule, VectorLaw) or d.plate.first != 1):
+        raise NotLinear
+    if any(e.has(Statistic) or (e.has(Pick) and not d.plate) for e in expressions(d.rule)):
         raise NotLinear
     design, offset = linear(
         centre(d) - value if value not in unknowns else value - centre(d), unknowns, wholes

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, mentions
+from bayes_sym.algebra.atoms import Element, Pick, mentions
 from bayes_sym.algebra.constraints import above
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Dot, Listed, MatrixNode
@@ -27,8 +27,10 @@ from bayes_sym.inference.reduction import (
     Reader,
     Reduction,
     finished,
+    has_component,
+    stems,
 )
-from bayes_sym.inference.wishart import wishart_reduction
+from bayes_sym.inference.wishart import unmatched, wishart_reduction
 from bayes_sym.notation.program import Declaration, stem
 
 SMALL = 60  # entries of a design that the scalar engine takes one by one
@@ -44,7 +46,7 @@ class Regression:
         instance, hidden = reader.instance, reader.hidden
         normal = [d for d in reader.random.values() if is_normal(d)]
         used = {s for d in normal for s in forms.centre(d).free_symbols} | {
-            s for e in instance.questions for s in e.free_symbols
+            s for e in instance.questions for s in reader.inlined(e).free_symbols
         }
         used = {sp.Symbol(stem(s.name)) for s in used} & hidden
         vectors = [
@@ -57,6 +59,8 @@ class Regression:
             )
         ]
         if not vectors or not any(e.has(MatrixNode) for d in normal for e in expressions(d.rule)):
+            raise NotLinear
+        if any(len(reader.shapes[x]) > 1 for x in vectors):
             raise NotLinear
         data = [
             d for d in normal if instance.is_observed(d.name) and mentions(forms.centre(d), vectors)
@@ -93,13 +97,24 @@ class Regression:
                 isinstance(d.rule, Law)
                 and family_of(d) == "Laplace"
                 and d.rule.args[0] == 0
-                and not d.rule.args[1].has(Element)
+                and not (d.rule.args[1].has(Element, Pick) or has_component(d.rule.args[1]))
             ):
                 self.penalties.append(Penalty(x, d.rule.args[1]))
             else:
                 raise NotLinear
         self.absorbed = {x.name for x in self.unknowns} | {d.name for d in data}
         if not self.forms:
+            raise NotLinear
+        others = [d for name, d in reader.random.items() if name not in self.absorbed]
+        given = instance.given
+        bearing = [
+            *(e for d in others for e in expressions(d.rule)),
+            *map(reader.inlined, (*given.observed, *given.events)),
+        ]
+        # Only the block's own data move its maximum, or its mode under a Laplace prior.
+        if (maximise or self.penalties) and any(
+            x.name in stems(e) for x in self.unknowns for e in bearing
+        ):
             raise NotLinear
         self.scale = self.forms[0].scale
         self.ratios = tuple(tidy(self.scale / form.scale, Facts()) for form in self.forms)
@@ -113,7 +128,7 @@ class Regression:
             ),
         ]
         self.used = {s for part in parts for s in part.free_symbols}
-        self.is_conjugate = self.used.isdisjoint(hidden)
+        self.is_conjugate = not any(reader.is_hidden(p) or has_component(p) for p in parts)
 
     def _form(self, d: Declaration, value: Any) -> Form:
         return forms.form_of(
@@ -162,8 +177,12 @@ class Regression:
                     "the lasso has no formula in several coefficients. Give the constants values."
                 )
             return sp.ImmutableMatrix(found)
-        penalties = algebra.value(Listed(*weights)).ravel()
-        return lasso_signs(block.precision, block.pull().ravel(), penalties)[:, None]
+        return algebra.each(
+            lambda precision, pull, own: lasso_signs(precision, pull.ravel(), own.ravel())[:, None],
+            block.precision,
+            block.pull(),
+            algebra.value(Listed(*weights)),
+        )
 
     def reduction(self) -> Reduction:
         reader = self.reader
@@ -172,15 +191,14 @@ class Regression:
         future = (
             future
             if future
+            and future.symbol.name not in (*reader.columns, *reader.instance.given.symbolic)
             and is_normal(future)
             and future.name not in self.absorbed
             and reader.size(future.name)
             else None
         )
         used = self.used | {
-            s
-            for e in (*reader.instance.questions, *(expressions(future.rule) if future else ()))
-            for s in e.free_symbols
+            s for e in reader.instance.questions for s in reader.inlined(e).free_symbols
         }
         used |= {
             s
@@ -236,8 +254,10 @@ class Regression:
             return finished(reader, self.absorbed, whole, rows, self.scale, base, [])
         form = self._form(future, S.Zero)
         design, ratio = block.design(form), tidy(form.scale / self.scale, Facts())
-        if mentions(ratio, reader.hidden):
+        parts = [ratio, form.rest, form.matrix, *(e for pair in form.design.values() for e in pair)]
+        if any(reader.is_hidden(p) or has_component(p) for p in parts if p is not None):
             raise NotLinear
+        block.check_spread(form)
 
         def shape() -> Any:
             return algebra.times(
@@ -280,16 +300,23 @@ class Regression:
         )
 
 
-def reduced(instance: Instance, maximise: bool = False) -> Reduction | None:
-    """The instance with its block eliminated; None if the scalar engine should take it whole."""
-    rules = [d.rule for d in instance.program.declarations.values()]
+def reduced(
+    instance: Instance, maximise: bool = False, estimates_errors: bool = True
+) -> Reduction | None:
+    """The instance with its block eliminated; None if the scalar engine should take it whole.
+
+    A compiled evaluator, whose results are plain floats, needs no estimate of their errors.
+    """
+    declarations = instance.program.declarations.values()
     if not any(
-        isinstance(rule, VectorLaw) or any(e.has(Dot) for e in expressions(rule)) for rule in rules
+        isinstance(d.rule, VectorLaw) or any(e.has(Dot) for e in expressions(d.rule))
+        for d in declarations
     ):
         return None
+    matrices = [d.name for d in declarations if family_of(d).endswith("Wishart")]
     try:
-        reader = Reader(instance)
-        if any(family_of(d).endswith("Wishart") for d in reader.random.values()):
+        reader = Reader(instance, estimates_errors)
+        if matrices:
             return None if maximise else wishart_reduction(reader)
         regression = Regression(reader, maximise)
         small = regression.is_small and not any(
@@ -297,4 +324,6 @@ def reduced(instance: Instance, maximise: bool = False) -> Reduction | None:
         )
         return regression.reduction() if regression.is_conjugate and not small else None
     except NotLinear:
+        if matrices:
+            raise unmatched(matrices[0]) from None
         return None

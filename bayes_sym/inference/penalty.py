@@ -22,7 +22,16 @@ from bayes_sym.notation.program import Program
 
 def penalty(program: Program, values: Given, target: Expr) -> Expr:
     """-2 sigma^2 log prior, less its constant: the MAP minimises the sum of squares plus this."""
-    reader = Reader(bound(program, values, [target], also=program.declarations))
+    try:
+        return _penalty(Reader(bound(program, values, [target], also=program.declarations)), target)
+    except forms.NotLinear:
+        raise ModelError(
+            f"the prior of {target} or the noise is not of a form whose penalty is derived. Write"
+            " each as one scale, times a known matrix if need be."
+        ) from None
+
+
+def _penalty(reader: Reader, target: Expr) -> Expr:
     prior = reader.random.get(getattr(target, "name", ""))
     data = [d for d in reader.random.values() if prior and prior.name in d.uses]
     if prior is None or not data or not all(map(forms.is_normal, data)):
@@ -30,7 +39,9 @@ def penalty(program: Program, values: Given, target: Expr) -> Expr:
             f"a penalty is for a variable that the mean of normal data depends on, which {target}"
             " is not."
         )
-    noise = forms.spread(data[0], reader.shapes)[0]
+    noise, *others = {forms.spread(d, reader.shapes)[0] for d in data}
+    if others or mentions(noise, (prior.symbol,)):
+        raise forms.NotLinear
     if forms.family_of(prior) == "Flat":
         return S.Zero
     if forms.family_of(prior) == "MultivariateNormal":

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, component
+from bayes_sym.algebra.atoms import Element, Index, Pick, Reading, component
 from bayes_sym.algebra.data import listed
 from bayes_sym.algebra.matrices import Dot, Listed, is_matrix, shaped
 from bayes_sym.algebra.terms import Term
@@ -21,12 +21,13 @@ from bayes_sym.families import FAMILIES
 from bayes_sym.families.compound import VectorLaw, expressions, transformed
 from bayes_sym.families.record import Law
 from bayes_sym.inference.binding import Instance
-from bayes_sym.inference.forms import NotLinear, Penalty
+from bayes_sym.inference.forms import NotLinear, Penalty, as_columns
 from bayes_sym.notation.program import Declaration, assembled, stem
 from bayes_sym.numeric.substitution import put
 
 MAX_EXACT_COLUMNS = 25  # with more, exact elimination runs to thousands of digits
 STANDARD = sp.Symbol("z (standardised)")
+_READING = "reading (standardised)"  # no name of the user's
 
 
 class Gaussian(NamedTuple):
@@ -54,23 +55,41 @@ class Reduction:
     mode: Callable[[], Any] | None = None
     penalties: tuple[Penalty, ...] = ()
     readings: Mapping[Expr, Expr] = field(default_factory=dict)  # the mean of each
+    lines: tuple[Any, ...] = ()  # the row that gives each reading from the whole vector
     # The matrix's name, whether it is a covariance, the inverse Wishart's arguments, and if the
     # mean is unknown, its name, centre and weight.
     wishart: tuple[str, bool, Expr, Any, tuple[str, Any, Expr] | None] | None = None
 
 
+def stems(expr: sp.Basic) -> set[str]:
+    return {stem(s.name) for s in expr.free_symbols if not isinstance(s, Index)}
+
+
+def has_component(expr: sp.Basic) -> bool:
+    return any(s.name != stem(s.name) for s in expr.free_symbols)
+
+
+def _place(symbol: Expr) -> list[int]:
+    return [int(k) for k in symbol.name.partition("[")[2][:-1].split(",")]
+
+
 class Reader:
     """An instance's declarations with derived quantities inlined, and the shapes of its names."""
 
-    def __init__(self, instance: Instance) -> None:
-        self.instance, self.formulas = instance, dict[Expr, Expr]()
+    def __init__(self, instance: Instance, estimates_errors: bool = True) -> None:
+        self.instance, self.estimates_errors = instance, estimates_errors
         self.random: dict[str, Declaration] = {}
+        self._derived: dict[str, Declaration] = {}
+        self._values = {
+            sp.Symbol(name): value
+            for name, value in instance.given.values.items()
+            if name in instance.program.declarations and isinstance(value, Expr)
+        }
         for name, d in instance.program.declarations.items():
-            rule = transformed(d.rule, lambda e: put(e, self.formulas))
-            if d.is_random or instance.is_observed(name):
-                self.random[name] = replace(d, rule=rule)
-            else:
-                self.formulas[d.symbol] = rule
+            own = replace(d, rule=transformed(d.rule, self.inlined))
+            (self.random if d.is_random or instance.is_observed(name) else self._derived)[name] = (
+                own
+            )
         self.columns = {
             n: c for n in instance.given.values if (c := instance.column(n)) is not None
         }
@@ -85,6 +104,27 @@ class Reader:
                 square = (size, size) if d.rule.name.endswith("Wishart") else (size,)
                 self.shapes[sp.Symbol(name)] = ((d.plate.length,) if d.plate else ()) + square
         self.hidden = {sp.Symbol(n) for n in self.random if not instance.is_observed(n)}
+
+    def _formula(self, symbol: Expr) -> Expr:
+        d = self._derived.get(symbol.name)
+        if d is None and stem(symbol.name) not in self._derived:
+            return self._values.get(symbol, symbol)
+        if d is not None and symbol == d.symbol:
+            return d.rule
+        d = d or self._derived[stem(symbol.name)]
+        if isinstance(symbol, Element) or (d.plate and d.plate.first != 1):
+            raise NotLinear
+        whole = as_columns(d.rule) if d.plate else d.rule
+        return whole if symbol.name == d.name else Pick(whole, *map(S, _place(symbol)))
+
+    def inlined(self, expr: sp.Basic) -> sp.Basic:
+        """With each derived quantity as its formula, and each observed number as its value."""
+        own = (s for s in expr.free_symbols if not isinstance(s, Index | Reading))
+        return put(expr, {s: new for s in own if (new := self._formula(s)) != s})
+
+    def is_hidden(self, expr: sp.Basic) -> bool:
+        """Does it hold a variable that is not observed, whole or by an element?"""
+        return not stems(expr).isdisjoint(stem(x.name) for x in self.hidden)
 
     def symbols(self) -> dict[Expr, Any]:
         return {x: sp.MatrixSymbol(x.name, *(*shape, 1)[:2]) for x, shape in self.shapes.items()}
@@ -106,9 +146,11 @@ class Reader:
             return Exact(self.symbols(), symbolic=True)
         columns = {x: self.columns[x.name] for x in needed}
         if width > MAX_EXACT_COLUMNS or any(column.is_long for column in columns.values()):
+            from bayes_sym.calculus.float_errors import CheckedFloats
             from bayes_sym.calculus.float_matrices import Floats
 
-            return Floats({x: column.floats() for x, column in columns.items()})
+            kind = CheckedFloats if self.estimates_errors else Floats
+            return kind({x: column.array() for x, column in columns.items()})
         return Exact(
             {x: shaped(listed(column), {}) for x, column in columns.items()}, symbolic=False
         )
@@ -126,6 +168,10 @@ def _normal(name: str, means: list[Expr], cov: Any) -> Declaration:
     )
 
 
+def _is_product(expr: sp.Basic, vectors: Mapping[Expr, Any]) -> bool:
+    return isinstance(expr, Dot) and sum(arg in vectors for arg in expr.args) == 1
+
+
 def _readings(
     expr: sp.Basic, vectors: Mapping[Expr, Any], scalars: Mapping[Expr, Any]
 ) -> Iterator[Expr]:
@@ -137,8 +183,7 @@ def _readings(
             and expr.name != stem(expr.name)
             and sp.Symbol(stem(expr.name)) in vectors
         )
-        or isinstance(expr, Dot)
-        and sum(arg in vectors for arg in expr.args) == 1
+        or _is_product(expr.args[0] if isinstance(expr, Pick) else expr, vectors)
     ):
         yield expr
     elif expr in vectors or (isinstance(expr, Element) and sp.Symbol(expr.name) in vectors):
@@ -146,6 +191,27 @@ def _readings(
     else:
         for arg in expr.args:
             yield from _readings(arg, vectors, scalars)
+
+
+def _check_matched(reduction: Reduction, reader: Reader, absorbed: set[str]) -> Reduction:
+    """Whatever still names the block would be taken for a constant, so the block is given up."""
+    instance, term = reduction.instance, reduction.term
+    program, given = instance.program, instance.given
+    rules = (e for d in program.declarations.values() for e in expressions(d.rule))
+    own = [*(part for pair in term.powers for part in pair), *(c.gap for c in term.region)]
+    for expr in (*instance.questions, *rules, *own):
+        for s in expr.free_symbols:
+            if isinstance(s, sp.MatrixSymbol) or s.name in program.declarations:
+                continue
+            name = stem(s.name)
+            is_left = name in absorbed and s.name not in reader.instance.given.symbolic
+            if is_left and name not in program.declarations and name not in given.values:
+                raise NotLinear
+    # Nothing resolves the term, so it may hold only whole numbers' names.
+    names = (s for e in own for s in e.free_symbols if not isinstance(s, sp.MatrixSymbol))
+    if any(isinstance(s, Element) or sp.Symbol(stem(s.name)) in reader.shapes for s in names):
+        raise NotLinear
+    return reduction
 
 
 def finished(
@@ -158,17 +224,19 @@ def finished(
     extra: list[Declaration],
 ) -> Reduction:
     """Rewrite the question for the scalar engine. `rows` picks each name out of the vector."""
-    instance, algebra = reader.instance.changed(lambda e: put(e, reader.formulas)), base.algebra
+    instance, algebra = reader.instance.changed(reader.inlined), base.algebra
+    given = instance.given
+    if any(stem(n) in absorbed and n != stem(n) for n in (*given.values, *given.symbolic)):
+        raise NotLinear  # only a part of it is observed
     kept = [*extra, *(d for name, d in reader.random.items() if name not in absorbed)]
+    used = {stem(n) for d in kept for n in d.uses}.union(*map(stems, instance.questions))
     values = {
         n: v
-        for n, v in instance.given.values.items()
-        if n not in absorbed and (stem(n) in reader.random or any(n in d.uses for d in kept))
+        for n, v in given.values.items()
+        if stem(n) in used or (stem(n) in reader.random and n not in absorbed)
     }
     given = replace(
-        instance.given,
-        values=values,
-        symbolic=tuple(n for n in instance.given.symbolic if n not in absorbed),
+        given, values=values, symbolic=tuple(n for n in given.symbolic if n not in absorbed)
     )
     instance = replace(
         instance,
@@ -196,8 +264,15 @@ def finished(
     asked = [*instance.questions, *(e for d in kept for e in expressions(d.rule))]
     readings = list(dict.fromkeys(r for expr in asked for r in _readings(expr, vectors, scalars)))
     if not readings:
-        return replace(base, instance=instance)
+        return _check_matched(replace(base, instance=instance), reader, absorbed)
+    if base.vector:  # something else bears on the vector, so it is no longer the block's normal
+        raise NotLinear
     lines = [_line(reading, reader, rows, algebra) for reading in readings]
+    if not algebra.symbolic and (others := _dependent(readings, lines, algebra)):
+        instance = instance.changed(lambda e: put(e, {r: r for r in readings} | others))
+        lines = [line for r, line in zip(readings, lines, strict=True) if r not in others]
+        if not (readings := [r for r in readings if r not in others]):
+            return _check_matched(replace(base, instance=instance), reader, absorbed)
     means = [algebra.scalar(algebra.times(line, whole.mean)) for line in lines]
     spreads = [algebra.times(whole.shape(), line.T) for line in lines]
     cov = [
@@ -210,7 +285,7 @@ def finished(
         ]
         for i in range(len(lines))
     ]
-    name = readings[0].name if len(readings) == 1 and readings[0].is_Symbol else "reading"
+    name = readings[0].name if len(readings) == 1 and readings[0].is_Symbol else _READING
     names = (
         [sp.Symbol(name)]
         if len(readings) == 1
@@ -222,11 +297,21 @@ def finished(
         instance.program.assumptions,
         instance.program.shapes,
     )
-    return replace(
-        base,
-        instance=replace(instance, program=program),
-        readings=dict(zip(names, means, strict=True)),
+    base = replace(base, readings=dict(zip(names, means, strict=True)), lines=tuple(lines))
+    return _check_matched(
+        replace(base, instance=replace(instance, program=program)), reader, absorbed
     )
+
+
+def _dependent(readings: list[Expr], lines: list[Any], algebra: Any) -> dict[Expr, Expr]:
+    """The readings that others decide, as formulas in those. Together they have no density."""
+    columns = sp.Matrix([algebra.entries(line) for line in lines]).T
+    weights, pivots = columns.rref()
+    return {
+        reading: sp.Add(*(weights[row, k] * readings[p] for row, p in enumerate(pivots)))
+        for k, reading in enumerate(readings)
+        if k not in pivots
+    }
 
 
 def _line(
@@ -236,16 +321,34 @@ def _line(
     if reading in rows:
         picker = rows[reading]()
         return algebra.identity(1) if picker is None else picker
-    if isinstance(reading, Dot):
-        v, weights = reading.args if reading.args[0] in rows else reading.args[::-1]
+    whole, place = (
+        (sp.Symbol(stem(reading.name)), _place(reading))
+        if reading.is_Symbol
+        else (reading.args[0], reading.args[1:])
+        if isinstance(reading, Pick)
+        else (reading, [])
+    )
+    if isinstance(whole, Dot):
+        v, weights = whole.args if whole.args[0] in rows else whole.args[::-1]
+        if reader.is_hidden(weights) or weights.has(Element, Pick) or has_component(weights):
+            raise NotLinear
         line = algebra.value(weights)
-        line = line if line.shape[0] == 1 else line.T
+        if not getattr(line, "shape", ()):
+            raise NotLinear
+        is_vector = line.shape[1] == 1 and line.shape[0] == reader.shapes[v][0]
+        line = line.T if is_vector or v == whole.args[0] else line
+        if line.shape[1] != reader.shapes[v][0]:
+            raise ModelError(f"in {whole}, {weights} does not fit {v}. Check the data's shapes.")
     else:
-        v, k = sp.Symbol(stem(reading.name)), int(reading.name.partition("[")[2][:-1])
-        size = reader.shapes[v][0]
-        if k < 1 or (size.is_Integer and k > size):
-            raise ModelError(f"{reading} is outside {v}, whose components run from 1 to {size}.")
-        line = algebra.identity(size)[k - 1 : k, :]
+        v, line = whole, algebra.identity(reader.shapes[whole][0])
+    if len(place) > 1 or not all(S(k).is_Integer for k in place):
+        raise NotLinear
+    for k in map(int, place):
+        if k < 1 or (S(size := line.shape[0]).is_Integer and k > size):
+            raise ModelError(
+                f"{reading} is outside {whole}, whose components run from 1 to {line.shape[0]}."
+            )
+        line = line[k - 1 : k, :]
     if line.shape[0] != 1:
         raise NotLinear
     picker = rows[v]()

@@ -3,9 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 from sympy import Expr, S
@@ -13,7 +12,7 @@ from sympy import Expr, S
 from bayes_sym.algebra import atoms
 from bayes_sym.algebra.atoms import Element, Index, Statistic
 from bayes_sym.algebra.constraints import Constraint
-from bayes_sym.algebra.data import EXACT_LENGTH, Column, exact
+from bayes_sym.algebra.data import EXACT_LENGTH, Column
 from bayes_sym.algebra.powers import Powers, powers_of
 from bayes_sym.algebra.ranges import POSITIVE
 from bayes_sym.errors import ModelError, TooComplex
@@ -23,8 +22,10 @@ from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.precision import Real
 from bayes_sym.numeric.substitution import extreme, put, rebuilt
 
+if TYPE_CHECKING:
+    from bayes_sym.algebra.long_columns import LongColumn, LongRows
+
 MAX_IRREDUCIBLE = 3000  # distinct observations that no statistic summarises
-_CHUNK = 1 << 15  # rows at a time, so that the temporaries stay in the cache
 
 _TESTS = {">": "greater", ">=": "greater_equal", "==": "equal", "!=": "not_equal"}
 
@@ -48,7 +49,7 @@ class LazyProduct(Evaluated, sp.AtomicExpr):
         return id(self.table), self.body
 
     def value(self) -> Expr:
-        return sp.exp(self.table.float_statistic(atoms.Total, sp.log(self.body)))
+        return sp.exp(self.table.long_statistic(atoms.Total, sp.log(self.body)))
 
     def digits_at(self, values: object, prec: int) -> Real:
         return evaluate(self.value(), prec)
@@ -80,6 +81,7 @@ class Table:
     def __init__(self, columns: Mapping[str, Column], places: Sequence[int]) -> None:
         self.columns, self.places, self.n = columns, places, len(places)
         self._known: dict[Expr, Expr] = {}
+        self._long: dict[Element, LongColumn] = {}
 
     def covers(self, expr: sp.Basic) -> bool:
         return all(isinstance(e, Index) or e.name in self.columns for e in expr.atoms(Element))
@@ -157,66 +159,51 @@ class Table:
             scale,
         )
 
-    def _chunks(self, expr: Expr) -> Iterator[Any]:
+    def _long_rows(self, expr: Expr) -> "LongRows":
         import numpy as np
 
-        from bayes_sym.numeric.logarithms import float_function
+        from bayes_sym.algebra.long_columns import LongColumn, LongRows
 
-        elements = list(expr.atoms(Element))
-        f = float_function(expr, elements)
-        arrays = [
-            np.asarray(self.places) + 1 if isinstance(e, Index) else self.columns[e.name].array()
-            for e in elements
-        ]
-        for start in range(0, self.n, _CHUNK):
-            with np.errstate(all="ignore"):
-                yield f(*(a[start : start + _CHUNK].astype(float, copy=False) for a in arrays))
+        elements = sorted(expr.atoms(Element), key=str)
+        for e in elements:
+            if e not in self._long:
+                is_index = isinstance(e, Index)
+                self._long[e] = LongColumn(
+                    np.asarray(self.places) + 1 if is_index else self.columns[e.name].array()
+                )
+        return LongRows({e: self._long[e] for e in elements})
 
-    def float_statistic(self, kind: type, body: Expr) -> Expr:
+    def long_statistic(self, kind: type, body: Expr) -> Expr:
         if kind is atoms.Product:
             lazy = isinstance(body, sp.factorial | sp.binomial)
             return (
                 LazyProduct(self, body)
                 if lazy
-                else sp.exp(self.float_statistic(atoms.Total, sp.log(body)))
+                else sp.exp(self.long_statistic(atoms.Total, sp.log(body)))
             )
+        rows = self._long_rows(body)
         if kind is atoms.Total:
-            value = math.fsum(
-                total if math.isfinite(total := chunk.sum()) else math.nan
-                for chunk in self._chunks(body)
-            )
+            value = rows.total(body)
         else:
-            ends = [
-                chunk.max() if kind is atoms.Largest else chunk.min()
-                for chunk in self._chunks(body)
-            ]
-            value = (
-                math.nan
-                if any(map(math.isnan, ends))
-                else max(ends)
-                if kind is atoms.Largest
-                else min(ends)
-            )
-        if not math.isfinite(value):
+            place = rows.place_of_extreme(body, kind is atoms.Largest)
+            value = None if place is None else put(body, self.row(body, place))
+        if value is None:
             k = self.first_failure(Constraint(body, "finite"))
             raise ModelError(
                 f"{body} is missing or infinite at place {(k or 0) + 1}. Remove that observation."
             )
-        return (
-            sp.Rational(*Fraction(value).as_integer_ratio())
-            if kind is atoms.Total
-            else exact(value, str(body))
-        )
+        return value
 
     def _statistic(self, kind: type, body: Expr) -> Expr:
         if kind is atoms.Mean:
             return self.value(atoms.Total(body, S(self.n))) / self.n
         if (
             self._is_long(body)
+            and body.free_symbols
             and body.free_symbols <= body.atoms(Element)
             and not body.has(atoms.Label)
         ):
-            return self.float_statistic(kind, body)
+            return self.long_statistic(kind, body)
         if kind is not atoms.Product and (found := self._polynomial(body)):
             gather: Any = sum if kind is atoms.Total else max if kind is atoms.Largest else min
             return sp.Rational(
@@ -276,7 +263,7 @@ class Table:
         import numpy as np
 
         test = np.isfinite if op == "finite" else lambda chunk: getattr(np, _TESTS[op])(chunk, 0)
-        return np.concatenate([test(chunk) for chunk in self._chunks(gap)])
+        return np.concatenate([test(chunk) for chunk in self._long_rows(gap).values(gap)])
 
     def first_failure(self, constraint: Constraint) -> int | None:
         truths = self.truths(constraint)

@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.atoms import Element, Pick
 from bayes_sym.algebra.constraints import above
 from bayes_sym.algebra.matrices import Inverted
 from bayes_sym.algebra.terms import Term
 from bayes_sym.errors import TooComplex
 from bayes_sym.families import FAMILIES
+from bayes_sym.families.compound import expressions
 from bayes_sym.families.record import Law
 from bayes_sym.families.vectors import VECTOR_FAMILIES, wishart_constant
 from bayes_sym.inference import forms
 from bayes_sym.inference.forms import NotLinear, family_of
-from bayes_sym.inference.reduction import Gaussian, Reader, Reduction, finished
+from bayes_sym.inference.reduction import Gaussian, Reader, Reduction, finished, has_component
 from bayes_sym.inference.validity import check_numbers
 from bayes_sym.notation.program import Declaration, stem
 
@@ -34,18 +35,31 @@ class Sample(NamedTuple):
     scatter: Any
 
 
+def unmatched(name: str) -> TooComplex:
+    return TooComplex(
+        f"of a random matrix {name}, the whole and its diagonal entries are derived, but no other"
+        f" function. Normal vectors must all have a fixed multiple of {name} as their covariance"
+        f" (if inverse Wishart) or precision (if Wishart), and one mean that is known, flat, or"
+        " such a vector itself. Write the model in that form, and transform the draws of sample()."
+    )
+
+
 def _multiple(d: Declaration, matrix: Expr, kind: str, reader: Reader) -> Expr:
     """The c of a declaration whose covariance is c times the unknown covariance."""
     if family_of(d) != "MultivariateNormal":
         raise NotLinear
     scale, own_kind, own = forms.spread(d, reader.shapes)
-    if (own_kind, own) != (kind, matrix) or mentions(scale, reader.hidden):
+    if (own_kind, own) != (kind, matrix) or reader.is_hidden(scale) or has_component(scale):
+        raise NotLinear
+    if any(e.has(Element, Pick) for e in expressions(d.rule)) or (d.plate and d.plate.first != 1):
         raise NotLinear
     return scale
 
 
 def _sample(d: Declaration, scale: Expr, size: Expr, algebra: Any) -> Sample:
     data = algebra.value(sp.Symbol(d.name))
+    if tuple(data.shape) != ((d.plate.length, size) if d.plate else (size, 1)):
+        raise d.error(f"each vector of {d.name} must have {size} values. Check the data's shape.")
     if not d.plate:
         return Sample(S.One, scale, data, algebra.filled(0, size, size))
     n = d.plate.length
@@ -61,13 +75,15 @@ def wishart_reduction(reader: Reader) -> Reduction:
     matrix, size = sp.Symbol(prior.name), reader.shapes[sp.Symbol(prior.name)][-1]
     if others or prior.plate or matrix not in reader.hidden or not size.is_Integer:
         raise NotLinear
+    if any(reader.is_hidden(e) or has_component(e) for e in expressions(prior.rule)):
+        raise NotLinear
     inverse = family_of(prior) == "InverseWishart"
     users = [d for d in reader.random.values() if prior.name in d.uses]
     scales = {
         d.name: _multiple(d, matrix, "cov" if inverse else "precision", reader) for d in users
     }
     data = [d for d in users if instance.is_observed(d.name)]
-    means = {forms.centre(d) for d in data} or {sp.Symbol(d.name) for d in users[:1]} or {S.Zero}
+    means = {forms.centre(d) for d in data or users[-1:]} or {S.Zero}
     mean = means.pop()
     unknown = mean in reader.hidden
     own = reader.random[mean.name] if unknown else None
@@ -75,20 +91,30 @@ def wishart_reduction(reader: Reader) -> Reduction:
     future = [d for d in users if d not in data and d is not own]
     if (
         means
-        or (own not in users and not flat if own else mentions(mean, reader.hidden))
+        or (own not in users and not flat if own else reader.is_hidden(mean))
+        or (own and not flat and (own.plate or reader.is_hidden(forms.centre(own))))
+        or (own and not flat and has_component(forms.centre(own)))
+        or has_component(mean)
         or len(future) > 1
         or any(forms.centre(d) != mean or d.plate for d in future)
     ):
         raise NotLinear
+    if flat and not data:
+        raise NotLinear
+    if flat:
+        reader.shapes[mean] = (size,)
     (_, df), (_, written) = prior.rule.written  # type: ignore[union-attr]
     used = {sp.Symbol(name) for d in (prior, *users) for name in (d.name, *d.uses)}
-    algebra = reader.algebra(used, size)
+    asked = (s for e in instance.questions for s in reader.inlined(e).free_symbols)
+    algebra = reader.algebra({*used, *asked}, size)
 
     def vector(expr: Expr) -> Any:
         value = algebra.value(expr)
         return value if getattr(value, "shape", ()) else algebra.filled(value, size)
 
-    if isinstance(explicit := algebra.exact(algebra.value(written)), sp.MatrixBase):
+    if not algebra.is_definite(algebra.value(written)):
+        raise prior.error(f"the scale of {prior.name} must be symmetric and positive definite.")
+    if isinstance(explicit := algebra.value(written), sp.MatrixBase):
         check_numbers(prior, VECTOR_FAMILIES[family_of(prior)].requirements([df, explicit]))
     samples = [_sample(d, scales[d.name], size, algebra) for d in data]
     if own is not None and not flat:
