@@ -248,8 +248,15 @@ def straightened(term: Term, facts: Facts) -> list[Term]:
     """The term with each curved constraint on one unknown solved, so that signs follow."""
     for constraint in term.region:
         own = constraint.gap.free_symbols & facts.unknowns
-        if len(own) != 1 or constraint.op == "==" or as_bound(constraint, x := next(iter(own))):
+        if len(own) != 1 or as_bound(constraint, x := next(iter(own))):
             continue
+        if constraint.op == "==":
+            line = coefficients(constraint.gap, x)
+            if not (x.is_Dummy and line and len(line) == 2 and line[1].is_number):
+                continue
+            others = tuple(c for c in term.region if c != constraint)  # an atom of a target
+            atom = equal(x, -line[0] / line[1])
+            return straightened(replace(term, region=others).on([atom]), facts)
         if x in facts.integers or constraint.gap.has(
             sp.Piecewise, sp.Max, sp.Min, sp.Abs, Indicator
         ):

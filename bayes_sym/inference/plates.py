@@ -85,9 +85,10 @@ def _cases(terms: Terms, facts: Facts) -> Iterator[tuple[Region, Terms]]:
         return
     for side in (deciding, deciding.negated()):
         known = facts.given([side])
+        settled = {side: True, side.negated(): False}
         truths = [
             {
-                c: c == side or known.entails(c) if c not in shared and not varies(c.gap) else None
+                c: None if c in shared or varies(c.gap) else settled.get(c, known.entails(c))
                 for c in t.region
             }
             for t in terms
