@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bayes_sym.notation.claims import EQUAL, Clause
 from bayes_sym.notation.grammar import Tree
@@ -64,6 +65,13 @@ class Queries:
         return (part for tree in trees for part in tree.walk() if self.is_query(part))
 
 
+class _Names(NamedTuple):
+    """The model's variables, and its own name for each that is written in the other letter case."""
+
+    variables: frozenset[str]
+    aliases: Mapping[str, str]
+
+
 def _renamed(tree: Tree, names: Mapping[str, str]) -> Tree:
     parts = tuple(_renamed(part, names) for part in tree.parts)
     named = tree.kind in ("name", "named", "index")
@@ -71,10 +79,11 @@ def _renamed(tree: Tree, names: Mapping[str, str]) -> Tree:
     return Tree(tree.kind, tree.token._replace(text=text), parts)
 
 
-def _item(tree: Tree, aliases: Mapping[str, str]) -> Tree:
+def _item(tree: Tree, names: _Names) -> Tree:
     """One thing that a query asks about or is given."""
+    aliases = names.aliases
     if tree.kind == "given":
-        return tree._replace(parts=tuple(_item(part, aliases) for part in tree.parts))
+        return tree._replace(parts=tuple(_item(part, names) for part in tree.parts))
     sides = (Tree("name", tree.token), *tree.parts) if tree.kind == "named" else tree.parts
     is_equation = tree.kind == "named" or (tree.kind == "compare" and tree.token.text[0] == "=")
     if is_equation and all(side.kind == "name" for side in sides):
@@ -84,17 +93,20 @@ def _item(tree: Tree, aliases: Mapping[str, str]) -> Tree:
     # In X > x the small letter is a value. It is told apart by a prime until the query is answered.
     present = names_in(tree)
     pairs = [pair for pair in aliases.items() if present.issuperset(pair)]
-    return _unified(_renamed(tree, {max(pair): pair[1] + "'" for pair in pairs}), aliases)
+    values = {max(pair): pair[1] + "'" for pair in pairs}
+    if any(name in names.variables and name[0].isupper() for name in present):  # so it is in Y > x
+        values |= {n: aliases[n] + "'" for n in present & aliases.keys() if n[0].islower()}
+    return _unified(_renamed(tree, values), names)
 
 
-def _unified(tree: Tree, aliases: Mapping[str, str]) -> Tree:
+def _unified(tree: Tree, names: _Names) -> Tree:
     """With a variable and its value, which books write as X and x, under the model's one name."""
     indexed = tree.kind == "index"
     if tree.kind == "subject" or (tree.kind in ("call", "index") and tree.token.text in HEADS):
-        items = (_item(part, aliases) for part in tree.parts[indexed:])
+        items = (_item(part, names) for part in tree.parts[indexed:])
         return tree._replace(parts=(*tree.parts[:indexed], *items))
-    bare = _renamed(tree._replace(parts=()), aliases)
-    return bare._replace(parts=tuple(_unified(part, aliases) for part in tree.parts))
+    bare = _renamed(tree._replace(parts=()), names.aliases)
+    return bare._replace(parts=tuple(_unified(part, names) for part in tree.parts))
 
 
 def _is_defined(name: str, meant: str, formula: Tree, sides: list[Tree], queries: Queries) -> bool:
@@ -137,7 +149,8 @@ def with_model_names(clauses: list[Clause], program: Program) -> list[Clause]:
                 del aliases[name]
             if means.get(name) in map(vocabulary.meant, names_in(formula)):  # as a weighted mean
                 del means[name]
+    own = _Names(program.scope.declared, aliases)
     return [
-        clause._replace(sides=tuple(_with_means(_unified(s, aliases), means) for s in clause.sides))
+        clause._replace(sides=tuple(_with_means(_unified(s, own), means) for s in clause.sides))
         for clause in clauses
     ]

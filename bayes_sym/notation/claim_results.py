@@ -38,6 +38,7 @@ class Claim(NamedTuple):
     definitions: Mapping[str, Tree]
     provisos: tuple[Tree, ...]
     is_latex: bool
+    text: str  # of the whole claim, in one line
 
     @property
     def trees(self) -> tuple[Tree, ...]:
@@ -163,8 +164,9 @@ def read_claims(text: str, program: Program, first_line: int = 1) -> list[Claim]
             groups.append((with_laws(part, sorter.queries), []))
         else:
             groups[-1][0].extend(with_laws(part, sorter.queries))
+    written = is_latex, " ".join(text.split())
     claims = [
-        Claim(r.sides, r.relations, sorter.used_by(*r.sides, *provisos), (*provisos,), is_latex)
+        Claim(r.sides, r.relations, sorter.used_by(*r.sides, *provisos), (*provisos,), *written)
         for results, provisos in groups
         for r in results
     ]

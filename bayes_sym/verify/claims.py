@@ -94,9 +94,9 @@ def _judged(statement: Statement, link: Link, read_as: str, deadline: Deadline) 
 
 
 def _verdict(
-    program: Program, given: Given, claim: Claim, text: str, deadline: Deadline
+    program: Program, given: Given, claim: Claim, deadline: Deadline
 ) -> Verdict:
-    read_as, kind = " ".join(text.split()), Laws if claim.relations[0].text == "~" else Formulas
+    read_as, kind = claim.text, Laws if claim.relations[0].text == "~" else Formulas
     try:
         statement = deadline.run(lambda: kind(Reader(program, given, claim)))
         read_as = deadline.run(lambda: statement.read_as)
@@ -126,9 +126,9 @@ def _with_signs(program: Program, claim: Claim) -> Program:
     return replace(program, assumptions=(*program.assumptions, *signs)) if signs else program
 
 
-def _result(program: Program, given: Given, claim: Claim, text: str, deadline: Deadline) -> Verdict:
+def _result(program: Program, given: Given, claim: Claim, deadline: Deadline) -> Verdict:
     program = _with_signs(program, claim)
-    judge = partial(_verdict, program, claim=claim, text=text, deadline=deadline)
+    judge = partial(_verdict, program, claim=claim, deadline=deadline)
     if names := open_matrices(program, given, claim):
         return by_example(Reader(program, given, claim), given, names, judge)
     return judge(given)
@@ -161,7 +161,7 @@ def verify(
         raise ModelError(f"the time limit must be a positive number of seconds, not {seconds!r}.")
     deadline = Deadline(seconds)
     results = read_claims(claim, program, first_line)
-    verdict = _together([_result(program, given, result, claim, deadline) for result in results])
+    verdict = _together([_result(program, given, result, deadline) for result in results])
     return replace(
         verdict,
         correct=_outward(verdict.correct, outward),

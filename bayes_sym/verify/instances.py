@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import sympy as sp
 
@@ -19,6 +19,7 @@ from bayes_sym.notation.program import Program
 from bayes_sym.render.checking import at_values
 from bayes_sym.render.text import text
 from bayes_sym.verify.deciding import NOWHERE
+from bayes_sym.verify.queries import InvalidLaw
 from bayes_sym.verify.reading import Reader
 
 Example: TypeAlias = dict[str, list[Any]]
@@ -72,18 +73,25 @@ def _in_general(verdict: Verdict, reader: Reader) -> Verdict:
     return replace(verdict, correct=correct, notes=notes)
 
 
+class _Trial(NamedTuple):
+    values: Example
+    outcome: Verdict | BayesSymError
+
+
 def _first_allowed(
     options: list[Example], given: Given, judge: Callable[[Given], Verdict]
-) -> tuple[Example, Verdict | BayesSymError]:
-    """The first example that the model takes, with its verdict; or the first error."""
+) -> _Trial:
+    """The first example that the model takes, with its verdict; or else the first error."""
     errors = []
     for values in options:
         try:
             own = Given({name: data.read(value, name) for name, value in values.items()})
-            return values, judge(given.plus(own))
+            return _Trial(values, judge(given.plus(own)))
+        except InvalidLaw as error:
+            return _Trial(values, error)
         except (ModelError, ImpossibleObservation) as error:
             errors.append(error)
-    return options[0], errors[0]
+    return _Trial(options[0], errors[0])
 
 
 def by_example(
@@ -97,16 +105,16 @@ def by_example(
     passed: list[Verdict | BayesSymError] = []
     for options in _examples(reader.program, given, names):
         values, verdict = _first_allowed(options, given, judge)
-        if (
-            not isinstance(verdict, Verdict)
-            or NOWHERE in verdict.notes
-            or verdict.status == "refuted"
-            and verdict.values is None
-        ):
+        failure = f"{at_values(values)}it fails"
+        if isinstance(verdict, InvalidLaw):
+            return Verdict("refuted", reader.claim.text, None, values, notes=(failure, str(verdict)))
+        if not isinstance(verdict, Verdict) or NOWHERE in verdict.notes:
+            passed.append(verdict)
+        elif verdict.status == "refuted" and verdict.values is None:  # a query has no value
             passed.append(verdict)
         elif verdict.status == "refuted":
             point = {**(verdict.counterexample or {}), **values}
-            notes = (f"{at_values(values)}it fails", *verdict.notes)
+            notes = (failure, *verdict.notes)
             return _in_general(replace(verdict, counterexample=point, notes=notes), reader)
         else:
             verdicts.append(verdict)

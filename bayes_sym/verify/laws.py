@@ -13,6 +13,7 @@ from bayes_sym.algebra.data import listed, read
 from bayes_sym.algebra.matrices import is_matrix, shaped
 from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.scalar import Distribution
+from bayes_sym.errors import ModelError
 from bayes_sym.families import FAMILIES
 from bayes_sym.families.compound import Spec, VectorLaw, expressions, transformed
 from bayes_sym.families.record import Law
@@ -29,7 +30,7 @@ from bayes_sym.verify import goals
 from bayes_sym.verify.goals import Goal
 from bayes_sym.verify.integrals import closed
 from bayes_sym.verify.proof import holds_somewhere, is_proved
-from bayes_sym.verify.queries import components
+from bayes_sym.verify.queries import InvalidLaw, components
 from bayes_sym.verify.reading import Reader
 from bayes_sym.verify.statement import Link, Statement
 
@@ -84,7 +85,10 @@ class _Claimed:
         # Only the model's own arguments give their constants a sign.
         program = replace(assembled([declaration]), constants=frozenset())
         question = Question(program, Given(), declaration.symbol)
-        self.distribution = answers.distribution(question)
+        try:
+            self.distribution = answers.distribution(question)
+        except ModelError as error:
+            raise InvalidLaw(str(error)) from None
 
     def pdf(self, at: Any) -> Expr:
         """It has no value where the parameters are not valid."""

@@ -15,9 +15,10 @@ from bayes_sym.algebra.data import Column, listed, read
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.statistics import extremum
-from bayes_sym.errors import BayesSymError, TooComplex
+from bayes_sym.errors import BayesSymError, ModelError, TooComplex
 from bayes_sym.inference.answers import answered
 from bayes_sym.inference.binding import bound, needed
+from bayes_sym.inference.network import Network
 from bayes_sym.inference.question import Question, network_of
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program, stem
@@ -30,6 +31,10 @@ _WITH_LEVEL = ("quantile", "interval", "hpd")
 
 class Unsettled(TooComplex):
     """A query cannot be answered, so the claim is neither true nor false as far as is known."""
+
+
+class InvalidLaw(ModelError):
+    """The distribution that a claim names is none, with the values that it is given."""
 
 
 def components(item: Expr) -> tuple[Expr, ...]:
@@ -138,7 +143,7 @@ class Asked:
 
     @cached_property
     def plate_support(self) -> dict[Constraint, Constraint]:
-        """Each bound on the elements of a plate whose density this is, and that bound on them all."""
+        """Each bound on an element of the plate whose density this is, and that on them all."""
         if not (self.shows_support and self.query.kind == "pdf" and self._is_plate):
             return {}
         facts, name = self._plate_facts, str(self.query.target)
@@ -161,13 +166,16 @@ class Asked:
         return bool(d and d.plate)
 
     @cached_property
+    def _likelihood(self) -> Network:
+        return network_of(bound(self.program, self.question.given, [self.query.target]))
+
+    @cached_property
     def _raw_facts(self) -> Facts:
         self.answer  # noqa: B018 - the query's own errors come first
         if self.query.kind == "pdf" and self._is_plate:
             return self._plate_facts.given(self.plate_support.values())
         if self.query.kind in ("mle", "fisher_information"):
-            given = self.question.given
-            return network_of(bound(self.program, given, [self.query.target])).joint().facts
+            return self._likelihood.joint().facts
         return self.question.solution.joint.facts
 
     @cached_property
@@ -203,9 +211,10 @@ class Asked:
     @property
     def wholes(self) -> dict[Expr, Any]:
         """The entries of each vector and matrix in the query."""
-        if self.query.kind in ("mle", "fisher_information") or self._is_plate and self.query.args:
+        if self._is_plate and self.query.args:
             return {}
-        found = self.question.network.model.wholes
+        is_likelihood = self.query.kind in ("mle", "fisher_information")
+        found = (self._likelihood if is_likelihood else self.question.network).model.wholes
         return {x: whole for x, whole in found.items() if isinstance(whole, sp.MatrixBase)}
 
     @cached_property
