@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.constraints import within
+from bayes_sym.algebra.constraints import boolean, within
 from bayes_sym.distribution.scalar import probability
+from bayes_sym.errors import ModelError
+from bayes_sym.estimators.decisions import quantile_rule
 from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
+from bayes_sym.estimators.hypotheses import posterior_weights
 from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.question import Question
 from bayes_sym.numeric.precision import exclusive
@@ -41,14 +44,27 @@ class CredibleInterval:
     def event(self) -> sp.Basic:
         """That the interval holds the truth."""
         m, data = self.posterior.marginal, data_of(self.question)
-        if not m.discrete and all(end.is_rational_function(*data) for end in self.ends):
+        if m.has_labels:
+            raise ModelError(f"{self.question.target} takes labels, so it has no interval.")
+        smooth = m.has_density and not m.atoms
+        weights = None if m.has_density else posterior_weights(self.question, m)
+        if weights and all(value.is_number for value in weights):
+            shares = ((1 - self.level) / 2, (1 + self.level) / 2)
+            low, high = (quantile_rule(weights, share, m.facts) for share in shares)
+            return joined(sp.And, [compare("<=", low, TRUTH), compare("<=", TRUTH, high)])
+        if smooth and all(end.is_rational_function(*data) for end in self.ends):
             low, high = map(self.question.inward, self.ends)
             return joined(sp.And, [compare("<=", low, TRUTH), compare("<=", TRUTH, high)])
         # The truth is inside exactly if neither of its posterior tails is too small.
         low, high = (e if e.is_number else s * sp.oo for e, s in zip(m.ends, (-1, 1), strict=True))
         inside = m.facts.given(within(TRUTH, low, high, ">"))
-        known = m.facts.declaring([TRUTH]) if m.discrete else inside
-        below, above = m.tail(TRUTH, False, known), m.tail(TRUTH - int(m.discrete), True, known)
+        known = m.facts.declaring([TRUTH]) if m.discrete else inside if smooth else m.facts
+        below = m.tail(TRUTH, False, known)
+        above = (
+            m.tail(TRUTH - int(m.discrete), True, known)
+            if smooth or m.discrete
+            else m.joint.prob(compare(">=", m.target, TRUTH))
+        )
         return joined(
             sp.And,
             [compare(">=", below, (1 - self.level) / 2), compare(">", above, (1 - self.level) / 2)],
@@ -56,9 +72,11 @@ class CredibleInterval:
 
     @cached_property
     def average(self) -> Average:
-        return Experiment(self.question, self.posterior.source.solution.provisos).chance(
-            self.event, fixed=True
-        )
+        # Where the posterior is improper there is no interval, so none that covers.
+        provisos = self.question.solution.provisos
+        experiment = Experiment(self.question, provisos)
+        proper = boolean(c for c in provisos if not experiment.is_constant(c.gap))
+        return experiment.chance(joined(sp.And, [proper, self.event]), fixed=True)
 
     @exclusive
     def coverage(self) -> Expr:

@@ -1,6 +1,7 @@
 """The best of finitely many decisions, and the data that lead to each."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import sympy as sp
@@ -18,6 +19,7 @@ from bayes_sym.calculus.cases import split
 from bayes_sym.calculus.outcomes import cases, lowest
 from bayes_sym.calculus.solving import as_bound, isolate_all
 from bayes_sym.errors import ModelError
+from bayes_sym.numeric.evaluate import ascending
 from bayes_sym.numeric.substitution import conditional, joined, put
 
 Costs = Mapping[Expr, Mapping[Expr, Expr]]  # decision -> truth -> cost
@@ -120,6 +122,24 @@ def bayes_rule(
         return conditional(branches)
 
     return cases([*weights.values(), [Term()]], facts, decide)
+
+
+def quantile_rule(weights: Mapping[Expr, Terms], level: Expr, facts: Facts) -> Expr:
+    """The least value at which the weights, added up, reach this share of their total."""
+    values = ascending(weights)
+
+    def decide(*parts: Any) -> Expr:
+        *sums, _, known = parts
+        present = lowest([term for terms in sums for term in terms])
+        heights = [sp.Add(*(t.value for t in terms if t in present)) for terms in sums]
+        gaps = (below - level * sp.Add(*heights) for below in accumulate(heights))
+        tests = (known.undecided([at_least(tidy(gap, known))]) for gap in gaps)
+        branches = [
+            (v, boolean(r)) for v, r in zip(values[:-1], tests, strict=False) if r is not None
+        ]
+        return conditional([*branches, (values[-1], sp.true)])
+
+    return cases([*(weights[value] for value in values), [Term()]], facts, decide)
 
 
 def decision_regions(

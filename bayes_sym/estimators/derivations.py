@@ -10,6 +10,7 @@ from bayes_sym.distribution.approximation_views import closed, continued
 from bayes_sym.distribution.derivations.integrals import asides
 from bayes_sym.distribution.derivations.script import Script
 from bayes_sym.estimators.experiment import TRUTH, Average
+from bayes_sym.estimators.linear import Line
 from bayes_sym.estimators.rules import ESTIMATE, SQUARED
 from bayes_sym.numeric.substitution import compare, put
 from bayes_sym.render.derivation import Derivation, Prose, Table
@@ -33,26 +34,29 @@ _WORDS = {
 
 def _decisions(script: Script, estimator: "Estimator") -> None:
     m, target = estimator.posterior.marginal, estimator.question.target
+    kind, weights = estimator.rule.kind, estimator.rule.weights or {}
+    compared = "likelihood" if kind == "mle" else "prior times likelihood"
     script.say(
-        "The normalising constant is the same for every hypothesis, so compare prior times"
-        " likelihood"
-        + (", in logs." if estimator.rule.kind == "map" else ", weighted by the costs.")
+        "Compare the likelihoods of the hypotheses, in logs."
+        if kind == "mle"
+        else f"The normalising constant is the same for every hypothesis, so compare {compared}"
+        + (", in logs." if kind == "map" else ", weighted by the costs.")
     )
     regions = {d: estimator.question.inward(when) for d, when in estimator.regions().items()}
     rows = tuple(
         (
             d,
-            total(m.atoms[d], m.facts) if d in m.atoms else "",
+            total(weights[d], m.facts) if d in weights else "",
             "never" if when is sp.false else "always" if when is sp.true else when,
         )
         for d, when in regions.items()
     )
-    script.parts.append(Table((target, "prior times likelihood", "chosen when"), rows))
+    script.parts.append(Table((target, compared, "chosen when"), rows))
 
 
-def _linear(script: Script, estimator: "Estimator", g: Expr) -> None:
-    (centre, *means), cross, spread = estimator.rule.moments
-    target, data = estimator.question.target, estimator.data
+def _linear(script: Script, estimator: "Estimator", best: Line, g: Expr) -> None:
+    _, data, centre, means, cross, spread = best
+    target = estimator.question.target
     script.say(
         "The best linear rule needs only means, variances and covariances, taken before the data"
         " are seen."
@@ -149,8 +153,8 @@ def of_estimator(estimator: "Estimator", of: str | None) -> Derivation:
         _decisions(script, estimator)
         if of is not None:
             script.say("Write {0} for the decision.", g)
-    elif rule.kind == "llms":
-        _linear(script, estimator, g)
+    elif rule.line:
+        _linear(script, estimator, rule.line, g)
     else:
         script.say("The estimator:")
         script.line(rule.expr, reasons[rule.kind], left=g)

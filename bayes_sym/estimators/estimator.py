@@ -1,16 +1,23 @@
 """Estimator: a rule that turns data into an estimate, and how well it does."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Label
+from bayes_sym.algebra.atoms import Label, Reading
+from bayes_sym.algebra.constraints import boolean
+from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.cases import split
+from bayes_sym.distribution.deferred import Deferred
+from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import AmbiguousMode, ModelError, UndefinedMoment
 from bayes_sym.estimators.decisions import decision_regions
 from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
+from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
 from bayes_sym.estimators.rules import ESTIMATE, SQUARED, rule_for, wherever_defined
 from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.question import Question
@@ -50,7 +57,19 @@ class Estimator:
 
     def _at_data(self, value: Expr) -> Expr:
         """With any data that were given put in."""
-        return self._outward(self.asked.value_of(value))
+        given = self.asked.given
+        readings = {Reading(e): v for e, v in given.observed.items() if v is not None}
+        if readings or given.values.keys() - self.question.given.values.keys():
+            posterior = distribution(replace(self.asked, outward={}))  # the data must be possible
+            if waiting := value.atoms(Deferred) & self.rule.expr.atoms(Deferred):
+                value = put(value, dict.fromkeys(waiting, self._directly(posterior)))
+        return self._outward(self.asked.value_of(put(value, readings)))
+
+    def _directly(self, posterior: Distribution) -> Expr:
+        """A mode or a quantile with no formula, from the posterior that has the data in."""
+        if self.rule.level is not None:
+            return posterior.quantile(self.rule.level)
+        return posterior.mode() if posterior.marginal.has_density else least_mode(posterior)
 
     @property
     @exclusive
@@ -60,14 +79,12 @@ class Estimator:
         *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
         return self._at_data(conditional([*others, (last[0], sp.true)]))
 
-    def _hypotheses(self, what: str) -> list[Expr]:
-        m = self.posterior.marginal
-        if m.has_density:
+    def _discrete(self, what: str) -> None:
+        if self.posterior.marginal.has_density:
             raise ModelError(
                 f"{self.question.target} is continuous, so an estimate is almost never exactly"
                 f" right and {what} says nothing. Use mse()."
             )
-        return list(self.rule.costs or m.atoms)
 
     def _numbers(self, what: str) -> None:
         if self.posterior.marginal.has_labels or self.rule.expr.has(Label):
@@ -78,14 +95,19 @@ class Estimator:
 
     @cached_property
     def _regions(self) -> dict[Expr, sp.Basic]:
-        decisions = self._hypotheses("a decision region")
-        if not decisions or (
-            self.rule.costs is None and not isinstance(self.rule.expr, sp.Piecewise)
-        ):
+        self._discrete("a decision region")
+        rule = self.rule.expr
+        decisions = list(
+            self.rule.costs or posterior_weights(self.question, self.posterior.marginal) or ()
+        )
+        if not decisions or (self.rule.costs is None and self.rule.kind in ("lms", "llms")):
             raise ModelError(
                 "regions are for a rule that picks one of finitely many hypotheses. Use expr."
             )
-        return decision_regions(self.rule.expr, decisions, self.data, self.facts)
+        if self.rule.costs is None:
+            picks = [(d, compare("==", rule, d)) for d in decisions]
+            rule = conditional([*picks, (S.NaN, sp.true)])
+        return decision_regions(rule, decisions, self.data, self.facts)
 
     @exclusive
     def regions(self) -> dict[Expr, sp.Basic]:
@@ -117,25 +139,39 @@ class Estimator:
     @exclusive
     def conditional_error_probability(self) -> Expr:
         """P(target != g(x) | x)."""
-        self._hypotheses("an error probability")
+        self._discrete("an error probability")
         m = self.posterior.marginal
         return self._by_branch(lambda g: m.joint.prob(compare("!=", m.target, g)))
+
+    def _chance_of_error(self, fixed: bool) -> Average:
+        g = self.rule.expr
+        gaps = (
+            [boolean(t.region) for t in split(Term.of(g), None, self.facts) if t.value.has(S.NaN)]
+            if g.has(S.NaN)
+            else []
+        )
+        if gaps and self.experiment.chance(*gaps, fixed=fixed).value != 0:
+            raise AmbiguousMode(
+                "the error probability has no value, since for some possible data the estimate has"
+                " none. Use another rule."
+            )
+        return self.experiment.chance(compare("!=", g, TRUTH), fixed=fixed)
 
     def average(self, of: str) -> Average:
         """One of the averages over the data, with the steps that found it."""
         g, experiment = self.rule.expr, self.experiment
         if of == "error_probability":
-            self._hypotheses("an error probability")
-            if self.rule.costs is None:
-                return experiment.chance(compare("!=", g, TRUTH))
+            self._discrete("an error probability")
+            if self.rule.weights is None or any(h.free_symbols for h in self.rule.weights):
+                return self._chance_of_error(fixed=False)
             wrong = (
                 joined(sp.And, [compare("==", TRUTH, h), negation(self._regions.get(h, sp.false))])
-                for h in self.posterior.marginal.atoms
+                for h in self.rule.weights
             )
             return experiment.chance(*wrong)
         loss = {"mse": SQUARED, "bias": ESTIMATE - TRUTH}.get(of, self.rule.loss)
         if loss is SQUARED and of == "risk" and self.posterior.marginal.has_labels:
-            return experiment.chance(compare("!=", g, TRUTH), fixed=True)
+            return self._chance_of_error(fixed=True)
         if of in ("mse", "bias") or loss is SQUARED:
             self._numbers(of.replace("_", " "))
         found = experiment.mean(put(loss, {ESTIMATE: g}), fixed=of in ("bias", "risk"))

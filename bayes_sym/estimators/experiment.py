@@ -1,38 +1,48 @@
 """Averages over data that have not yet been seen: overall, or for fixed true parameters."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import combinations_with_replacement
+from functools import cache, cached_property
+from math import factorial
 from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.core.relational import Relational
+from sympy.utilities.iterables import multiset_partitions
 
 from bayes_sym.algebra.atoms import Element, Mean, Statistic, Total, mentions
-from bayes_sym.algebra.constraints import Region, above, regions
+from bayes_sym.algebra.constraints import Region, regions
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.matrices import Listed, MatrixNode, is_matrix
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.statistics import in_moments
 from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.algebra.steps import Step
-from bayes_sym.algebra.terms import Term
+from bayes_sym.algebra.terms import Term, Terms, multiplied
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.joint import Factor, Joint
+from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
+from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.errors import ImproperPrior, ModelError, TooComplex
-from bayes_sym.inference.binding import bound
-from bayes_sym.inference.likelihood import likelihood_of
+from bayes_sym.families.compound import expressions
+from bayes_sym.inference.answers import check_target
+from bayes_sym.inference.forward import Forward, holding
 from bayes_sym.inference.network import Network
+from bayes_sym.inference.parameters import parameters_of, support_of, with_parameters_listed
 from bayes_sym.inference.question import Question, network_of
 from bayes_sym.inference.summaries import law_of
 from bayes_sym.inference.table import outermost
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import stem
-from bayes_sym.numeric.substitution import compare, conditional, put
+from bayes_sym.numeric.substitution import compare, conditional, joined, put
 
 TRUTH = sp.Dummy("truth")  # stands for the target in what is averaged
+_MAX_TRUTHS = 120  # values of discrete parameters that an answer lists one by one
+_MAX_PLACES = 4000  # values of those and of the data, together
+_MAX_DEGREE = 4  # in sums along a plate; the squared error of a sample variance has this degree
 
 
 class Average(NamedTuple):
@@ -52,7 +62,7 @@ def _monomials(h: Expr, variables: tuple[Expr, ...]) -> Iterator[tuple[Expr, Exp
 def _in_either_order(joint: Joint, data: list[Expr]) -> Joint:
     """A total that does not close with the data first may close with the parameters first."""
     done = joint.eliminated(closed_only=True)
-    if done.unknowns:
+    if done.unknowns and data:
         other = joint.eliminated(data, closed_only=True).eliminated(closed_only=True)
         done = done if other.unknowns else other
     return done.eliminated()
@@ -70,9 +80,55 @@ def before_seeing(question: Question) -> Question:
         n: v for n, v in given.values.items() if isinstance(v, Column) and stem(n) not in declared
     }
     seen = (name for name in (*given.symbolic, *given.values) if stem(name) in declared)
-    return replace(
+    check_target(question.program, question.target)
+    general = replace(
         question, given=Given(constants, tuple(seen), dict.fromkeys(given.observed)), warn=False
     )
+    if is_matrix(general.solution.target):
+        raise ModelError(
+            f"{question.target} has several entries, and an estimator or an interval is for one"
+            " quantity. Ask about each on its own."
+        )
+    return general
+
+
+def _partitions(items: Sequence[Expr]) -> Iterator[list[tuple[Expr, ...]]]:
+    """Every way to part the items into blocks, telling equal items apart."""
+    for blocks in multiset_partitions(len(items)) if items else [[]]:
+        yield [tuple(items[k] for k in block) for block in blocks]
+
+
+def _has_cases(h: sp.Basic) -> bool:
+    return bool(h.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs, sp.floor, Relational, Deferred))
+
+
+def _places(variables: Sequence[Expr], joint: Joint, facts: Facts, limit: int) -> list[Term]:
+    """Every way to give values to those variables that have few, up to `limit` ways in all."""
+    found = [Term()]
+    for x in variables:
+        tables = ([dict(t.points).get(x, x) for t in f.terms] for f in joint.factors if f.terms)
+        values = next((own for own in tables if not any(v.free_symbols for v in own)), None)
+        if values is None and x in facts.integers:
+            low, high, *_ = facts.range(x)
+            values = list(map(S, range(int(low), int(high) + 1))) if high - low < limit else None
+        if values and len(set(values)) * len(found) <= limit:
+            found = multiplied([found, [Term(points=((x, v),)) for v in dict.fromkeys(values)]])
+    return found
+
+
+def _by_truth(terms: Terms, truths: list[Term], facts: Facts) -> Expr:
+    """The sum of the terms, as one case for each of the truths."""
+    groups = defaultdict(list)
+    for term in terms:
+        groups[frozenset(term.points)].append(term)
+    branches = [
+        (
+            tidy(total(groups[frozenset(truth.points)], facts), facts, True),
+            joined(sp.And, [compare("==", x, value) for x, value in truth.points]),
+        )
+        for truth in truths
+    ]
+    return branches[0][0] if len({value for value, _ in branches}) == 1 else conditional(branches)
 
 
 class Experiment:
@@ -82,202 +138,227 @@ class Experiment:
         self.question, self.assumed = question, assumed
 
     @cached_property
+    def _sampling(self) -> Network:
+        """The question's network, with each parameter as a variable of its own."""
+        question = self.question
+        instance = with_parameters_listed(question.instance)
+        return question.network if instance is question.instance else network_of(instance)
+
+    @cached_property
     def parameters(self) -> list[Expr]:
         """What a frequentist holds fixed."""
-        network = self.question.network
-        return likelihood_of(network, network.model.wanted[0].free_symbols)[1]
+        return parameters_of(self._sampling, self._sampling.model.wanted[0].free_symbols)
 
-    def _network(self, given: Given, fixed: bool) -> Network:
-        question, names = self.question, [x.name for x in self.parameters] * fixed
-        instance = bound(
-            question.program, replace(given, symbolic=(*given.symbolic, *names)), [question.target]
-        )
-        network = network_of(instance, by_law=True)
-        if improper := [name for name in network.improper if name not in names]:
-            raise ImproperPrior(
-                f"the prior of {improper[0]} is improper, so there is no overall average. Use"
-                " risk(), or a proper prior."
-            )
-        network.pieces = [p for p in network.pieces if p.name not in names]
-        return network
+    @cached_property
+    def _formulas(self) -> dict[Expr, Expr]:
+        """The target and the observed formulas, by the symbols that stand for them."""
+        instance = self.question.instance
+        return {TRUTH: instance.wanted[0], **{v: e for e, v in instance.given.observed.items()}}
 
-    def _joint(self, network: Network, data: list[Expr], fixed: bool, extra: list[Factor]) -> Joint:
-        """The joint in which these observed symbols are random again."""
-        joint = network.joint([p for p in network.pieces if p.each is None]).without_equations(
-            frozenset(network.model.wanted[0].free_symbols)
-        )
-        constraints = (*joint.facts.constraints, *self.assumed)
-        own = tuple(c for c in constraints if mentions(c.gap, data))
-        outer = [c for c in constraints if c not in own]
-        if fixed:  # an end of a parameter's range follows by continuity
-            smooth = set(self.parameters) - joint.facts.integers
-            outer = [above(c.gap) if c.op == ">=" and mentions(c.gap, smooth) else c for c in outer]
-        unknowns = (*joint.unknowns, *data)
-        factors = (*joint.factors, Factor([Term(region=own)]), *extra)
-        return Joint(factors, unknowns, Facts(outer, joint.facts.integers, unknowns), joint.steps)
+    def written_out(self, h: sp.Basic) -> sp.Basic:
+        """`h` in random variables, with no name for a formula of them."""
+        h = put(h, self._formulas)
+        for d in reversed(list(self.question.instance.whole.declarations.values())):
+            if isinstance(d.rule, Expr) and not d.plate and not d.rule.has(Listed, MatrixNode):
+                h = put(h, {d.symbol: d.rule})
+        return h
 
-    @staticmethod
-    def _data(network: Network) -> list[Expr]:
-        found = (
-            x for p in network.pieces if p.role != "prior" and p.each is None for x in p.variables
-        )
-        return list(dict.fromkeys(found))
+    def is_constant(self, expr: sp.Basic) -> bool:
+        declared = self.question.instance.whole.scope.declared
+        return not any(s in self._formulas or stem(s.name) in declared for s in expr.free_symbols)
 
-    def _summarised(self, h: sp.Basic, fixed: bool) -> tuple[Network, sp.Basic]:
-        """A network of scalar data: a plate enters by its statistic's law, or its moments."""
-        given, plates = self.question.given, self.question.program.lengths
-        whole = {name for name in given.symbolic if name in plates}
-        h = put(h, {m: Total(*m.args) / m.length for m in outermost(h) if isinstance(m, Mean)})
-        statistics = list(dict.fromkeys(outermost(h)))
-        own = [
-            s
-            for s in statistics
-            if any(e.name in self.question.program.scope.declared for e in s.atoms(Element))
-        ]
-        if not own and not whole:
-            return self._network(given, fixed), h
-        symbols = {s: sp.Symbol(str(s)) for s in own}
-        scalars = tuple(name for name in given.symbolic if name not in whole)
-        rules = self.question.program.declarations
-        if len(own) <= 1 and all(
-            isinstance(s.body, Element) and law_of(s, rules[s.body.name].rule, TRUTH) for s in own
-        ):
-            return self._network(Given(given.values, scalars, symbols), fixed), put(h, symbols)
-        network = self._network(
-            Given(
-                given.values,
-                (
-                    *scalars,
-                    *{e.name for s in own for e in s.atoms(Element)}
-                    & self.question.program.scope.declared,
-                ),
-            ),
-            fixed,
+    def forward(self, fixed: bool = False) -> Forward:
+        question = self.question
+        instance, network, facts = (
+            question.instance,
+            question.network,
+            question.solution.joint.facts,
         )
-        return network, self._by_moments(network, h, fixed)
-
-    def _by_moments(self, network: Network, h: Expr, fixed: bool) -> Expr:
-        """Given the parameters, a quadratic in sums of independent terms has a mean from theirs."""
-        facts = network.joint().known()
-        (piece, *others), h = (
-            [p for p in network.pieces if p.each is not None],
-            in_moments(h, facts),
-        )
-        sums = [s for s in dict.fromkeys(outermost(h)) if mentions(s, piece.variables)]
-        slots = [sp.Dummy() for _ in sums]
-        polynomial = (
-            put(h, dict(zip(sums, slots, strict=True))).as_poly(*slots)
-            if isinstance(h, Expr)
-            else None
-        )
-        if (
-            others
-            or not all(isinstance(s, Total) for s in sums)
-            or polynomial is None
-            or polynomial.total_degree() > 2
-        ):
+        if question.reduction:
             raise TooComplex(
-                "this estimator's statistics have no known joint distribution. Give a summary such"
-                " as mean(y) as the data, or use a short plate of fixed length."
+                "this model is solved as matrices, for which averages over the data are not"
+                " derived. Use the posterior's own mean and variance."
             )
-        support = Factor(
-            [Term(region=tuple(c for c in facts.constraints if mentions(c.gap, piece.variables)))]
+        if network.improper and not fixed:
+            raise ImproperPrior(
+                f"the prior of {network.improper[0]} is improper, so there is no overall average."
+                " Use risk(), or a proper prior."
+            )
+        known = Facts(
+            (c for c in (*facts.constraints, *self.assumed) if self.is_constant(c.gap)),
+            filter(self.is_constant, facts.integers),
         )
-        outer = Facts(
-            (c for c in facts.constraints if not mentions(c.gap, piece.variables)),
-            facts.integers,
-            piece.variables,
+        parameters = tuple(self.parameters) if fixed else ()
+        return Forward(
+            instance.whole, Given(instance.given.values), network.priors, parameters, known
         )
-        one = Joint((Factor(piece.each or ()), support), piece.variables, outer)
 
-        def along(expr: Expr) -> Expr:
-            table = network.model.tables.get(piece.length)
-            return (table.value if table else S)(plate_total(sp.expand(expr), piece.length, outer))
+    def _joint(self, forward: Forward, h: sp.Basic) -> tuple[Joint, sp.Basic, list[Expr]]:
+        plates = {d.symbol for d in forward.program.declarations.values() if d.plate}
+        if mentions(put(h, {s: sp.Dummy() for s in outermost(h)}), plates):
+            raise TooComplex(
+                "the estimate has no formula in the data of a plate, so it cannot be averaged over"
+                " them. Give a summary such as sum(y) as the data."
+            )
+        return forward.joint(h, self._formulas, self._formulas[TRUTH])
 
-        each = [one.expect(s.body) for s in sums]
-        value = polynomial.as_expr()
-        for i, j in combinations_with_replacement(range(len(sums)), 2):
-            spread = along(one.expect(sums[i].body * sums[j].body) - each[i] * each[j])
-            value += polynomial.coeff_monomial(slots[i] * slots[j]) * spread
-        return put(value, {slot: along(mean) for slot, mean in zip(slots, each, strict=True)})
+    def _has_law(self, statistic: Statistic) -> bool:
+        declarations = self.question.instance.whole.declarations
+        d = declarations.get(statistic.body.name) if isinstance(statistic.body, Element) else None
+        return bool(
+            d
+            and law_of(statistic, d.rule, TRUTH)
+            and not any(
+                x.name in declarations for e in expressions(d.rule) for x in e.atoms(Element)
+            )
+        )
 
-    def _listed(self, value: Expr, fixed: bool) -> Expr:
-        """A function of a hypothesis as one case for each of its values."""
-        for x in self.parameters if fixed else ():
-            points = [dict(term.points).get(x) for term in self.question.network.supports[x]]
-            if value.has(x) and None not in points:
-                value = conditional(
-                    [(put(value, {x: v}), compare("==", x, v)) for v in dict.fromkeys(points)]
+    def element_mean(self, body: Expr, forward: Forward) -> Expr:
+        """The mean at one place along a plate, given all outside the plates."""
+        network = self.question.network
+        scalars = holding(network, network.unknowns, ()).facts
+        known = forward.known.given(c for c in scalars.constraints if not c.gap.has(Statistic))
+        declarations = forward.program.declarations
+        own = {d.symbol for d in declarations.values() if d.plate}
+        known = Facts(
+            (c for c in known.constraints if not mentions(c.gap, own)), scalars.integers - own
+        )
+        joint, body = forward.element(body, known)
+        parts = _monomials(body, joint.unknowns)
+        means = ((c, self._total(joint, [Term.of(f)], [Term()], [])[0]) for c, f in parts)
+        return sp.Add(*(c * total(terms, joint.facts) for c, terms in means))
+
+    def _by_moments(self, h: Expr, forward: Forward) -> Expr:
+        """A polynomial in sums along plates, averaged over their elements; anything else as it is.
+
+        Given all outside the plates, the cumulants of a sum are the sums of its terms' cumulants.
+        """
+        written = self.written_out(h)
+        if not written.has(Statistic) or not forward.has_independent_elements(written):
+            return h
+        facts = self.question.network.joint().known()
+        written = in_moments(written, facts)
+        declared = forward.program.scope.declared
+        sums = [
+            s
+            for s in dict.fromkeys(outermost(written))
+            if any(e.name in declared for e in s.atoms(Element))
+        ]
+        slots = {sp.Dummy(): s for s in sums}
+        polynomial = put(written, {s: slot for slot, s in slots.items()})
+        if (
+            not sums
+            or not all(isinstance(s, Total) and not s.body.has(Statistic) for s in sums)
+            or (len(sums) == 1 and self._has_law(sums[0]))
+            or not polynomial.is_polynomial(*slots)
+        ):
+            return h
+        parts = [
+            (c, [slots[x] for x, k in f.as_powers_dict().items() if x != 1 for _ in range(k)])
+            for c, f in _monomials(polynomial, tuple(slots))
+        ]
+        if any(len(factors) > _MAX_DEGREE for _, factors in parts):
+            return h
+        moment = cache(lambda body: self.element_mean(body, forward))
+
+        @cache
+        def cumulant(block: tuple[Total, ...]) -> Expr:
+            if len({s.length for s in block}) > 1:
+                return S.Zero
+            one = sp.Add(
+                *(
+                    (-1) ** (len(own) - 1)
+                    * factorial(len(own) - 1)
+                    * sp.Mul(*(moment(sp.Mul(*(s.body for s in part))) for part in own))
+                    for own in _partitions(block)
                 )
-        return value
+            )
+            table = self.question.network.model.tables.get(block[0].length)
+            along = plate_total(sp.expand(one), block[0].length, facts)
+            return table.value(along) if table else along
+
+        return sp.Add(
+            *(c * sp.Mul(*map(cumulant, own)) for c, sums in parts for own in _partitions(sums))
+        )
+
+    def _truths(self, h: sp.Basic, fixed: bool) -> list[Term]:
+        """The possible values of the parameters that have few, if they must be taken one by one."""
+        if not fixed:
+            return [Term()]
+        support = Joint(tuple(support_of(self._sampling, self.parameters)), (), Facts())
+        tables = {x for f in support.factors for x in f.fixed}
+        listed = [x for x in self.parameters if x in tables or _has_cases(h)]
+        facts = self._sampling.facts(self.parameters)
+        places = _places(listed, support, facts, _MAX_TRUTHS)
+        return [p for p in places if multiplied([[p], *(f.terms for f in support.factors)])]
+
+    def _total(
+        self, joint: Joint, terms: Terms, truths: list[Term], data: list[Expr]
+    ) -> tuple[list[Term], tuple[Step, ...]]:
+        """The sum or integral of these terms against a joint, for each of these truths."""
+        used = frozenset().union(*(term.symbols for term in terms))
+        places = [Term()]
+        if any(_has_cases(term.value) or term.region for term in terms):
+            # Values are put into a table of cases far more quickly than its cases are solved.
+            hidden = [x for x in joint.unknowns if x in used]
+            places = _places(hidden, joint, joint.known(), _MAX_PLACES // len(truths))
+        done = _in_either_order(joint.times(multiplied([truths, places, terms])), data)
+        return [replace(term, dimension=0) for term in done.terms], done.steps
 
     def mean(self, h: Expr, fixed: bool = False) -> Average:
         """E[h] for a formula in TRUTH and the data; with `fixed`, for given parameters."""
-        written = h
-        network, h = self._summarised(h, fixed)
-        data = self._data(network)
-        joint = self._joint(network, data, fixed, [])
-        h = put(h, {TRUTH: network.model.wanted[0]})
+        forward = self.forward(fixed)
+        joint, inner, data = self._joint(forward, self._by_moments(h, forward))
+        truths = self._truths(inner, fixed)
         whole = (
-            [(S.One, h)]
-            if h.has(sp.Piecewise) or not h.is_polynomial(*joint.unknowns)
-            else _monomials(h, joint.unknowns)
+            [(S.One, inner)]
+            if inner.has(sp.Piecewise) or not inner.is_polynomial(*joint.unknowns)
+            else _monomials(inner, joint.unknowns)
         )
         parts: dict[Expr, Expr] = {}
         for constant, function in whole:
             parts[function] = parts.get(function, S.Zero) + constant
+        parts = {f: c for f, c in parts.items() if c != 0}
         done = {
-            f: _in_either_order(joint.times([Term.of(f)]), data) for f in parts if f is not S.One
+            f: (truths, ()) if f is S.One else self._total(joint, [Term.of(f)], truths, data)
+            for f in parts
         }
-        terms = [
-            t.scaled(Term.of(c).powers)
-            for f, c in parts.items()
-            if c != 0
-            for t in (done[f].terms if f in done else [Term()])
-        ]
+        terms = [t for f, c in parts.items() for t in multiplied([done[f][0], [Term.of(c)]])]
         if len(parts) > 1 and any(t.is_infinite or t.value.has(sp.nan) for t in terms):
             # Infinite moments may cancel, as in E[(x - theta)^2] under a Cauchy prior.
-            inner = h if fixed else self.mean(written, fixed=True).value
-            done = {inner: joint.times([Term.of(inner)]).eliminated()}
-            terms, parts = list(done[inner].terms), {}
-        value = total([replace(term, dimension=0) for term in terms], joint.facts)
+            if not fixed:
+                joint, inner, _ = forward.joint(self.mean(h, fixed=True).value, {})
+            done, parts = {inner: self._total(joint, [Term.of(inner)], truths, [])}, {}
+            terms = done[inner][0]
         return Average(
-            self._listed(tidy(value, joint.facts, True), fixed),
+            _by_truth(terms, truths, joint.facts),
             joint.facts,
-            tuple(s for j in done.values() for s in j.steps),
-            tuple(
-                (
-                    c,
-                    f,
-                    total([replace(t, dimension=0) for t in done[f].terms], joint.facts)
-                    if f in done
-                    else S.One,
-                )
-                for f, c in parts.items()
-                if c != 0
-            ),
+            tuple(step for _, steps in done.values() for step in steps),
+            tuple((c, f, _by_truth(done[f][0], truths, joint.facts)) for f, c in parts.items()),
         )
 
     def chance(self, *events: sp.Basic, fixed: bool = False) -> Average:
         """The chance of one of these events, which must be disjoint."""
-        network, cases = self._summarised(sp.Tuple(*events), fixed)
-        truth = {TRUTH: network.model.wanted[0]}
-        terms = [Term(region=region) for case in cases for region in regions(put(case, truth))]
-        done = self._joint(network, self._data(network), fixed, [Factor(terms)]).eliminated()
-        return Average(self._listed(total(done.terms, done.facts), fixed), done.facts, done.steps)
+        joint, cases, _ = self._joint(self.forward(fixed), sp.Tuple(*events))
+        truths = self._truths(cases, fixed)
+        terms = [Term(region=region) for case in cases.args for region in regions(case)]
+        terms, steps = self._total(joint, terms, truths, [])
+        return Average(_by_truth(terms, truths, joint.facts), joint.facts, steps)
 
 
 def data_of(question: Question) -> list[Expr]:
     """An estimator's arguments: each observed scalar or summary, and each plate's mean."""
-    lengths, constants = question.program.lengths, question.instance.constants
-    names = [
-        name for name in question.given.symbolic if stem(name) in question.program.scope.declared
-    ]
-    found = [
-        Mean(Element(n), put(lengths[n], constants)) if n in lengths else sp.Symbol(n)
-        for n in names
-    ]
-    return found + [
-        put(e, constants) if e.has(Statistic) else sp.Symbol(str(e))
-        for e in question.given.observed
-    ]
+    instance, model = question.instance, question.network.model
+    lengths, found = instance.whole.lengths, []
+    for name in instance.given.symbolic:
+        whole = model.wholes.get(sp.Symbol(name))
+        if stem(name) not in instance.whole.scope.declared:
+            continue
+        if name in lengths and name in model.declarations and model.declarations[name].plate:
+            found.append(Mean(Element(name), lengths[name]))
+        elif isinstance(whole, sp.MatrixBase):
+            found += list(whole)
+        else:
+            parts = [sp.Symbol(n) for n in model.declarations if stem(n) == name != n]
+            found += parts or [sp.Symbol(name)]
+    return [*found, *instance.given.observed.values()]

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from bayes_sym.algebra.atoms import Mean, Total
+from bayes_sym.algebra.atoms import Mean, Reading, Total
 from bayes_sym.arrays.function import ArrayFunction
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.curves import Curve
@@ -30,7 +30,7 @@ _DASHES = ("-", "--", "-.", ":")
 
 def _points(question: Question, x: Expr, span: Any = None) -> tuple[Any, bool]:
     """Where x is likely to fall before any data, and whether it is discrete there."""
-    before = Distribution(question.asking(x).before_data())
+    before = Distribution(question.asking(x.formula if isinstance(x, Reading) else x).before_data())
     if span is None and not before.is_proper:
         raise ModelError(
             f"the prior is improper, so it suggests no range for {x}. Pass span=(low, high)."
@@ -50,7 +50,7 @@ def _points(question: Question, x: Expr, span: Any = None) -> tuple[Any, bool]:
 
 
 def _heights(expr: Expr, x: Expr, points: Any) -> Any:
-    slot = sp.Symbol("x") if not x.is_Symbol else x
+    slot = x if type(x) is sp.Symbol else sp.Symbol("x")
     expr = put(expr, {x: slot})
     if others := sorted(map(str, expr.free_symbols - {slot})):
         raise ModelError(f"a figure needs numbers. Give values to {', '.join(others)} in given.")
@@ -66,10 +66,11 @@ def in_terms_of(expr: Expr, x: Expr) -> Expr:
 
 def _regions(ax: "Axes", estimator: "Estimator", x: Expr, points: Any, discrete: bool) -> "Axes":
     m, target, chosen = estimator.posterior.marginal, estimator.question.target, estimator.regions()
-    for k, value in enumerate(dict.fromkeys([*m.atoms, *chosen])):
+    weights = estimator.rule.weights or {}
+    for k, value in enumerate(dict.fromkeys([*weights, *chosen])):
         colour, name = COLOURS[k % len(COLOURS)], f"{typeset(target)} = {typeset(value)}"
-        if value in m.atoms:
-            heights = _heights(total(m.atoms[value], m.facts), x, points)
+        if value in weights:
+            heights = _heights(total(weights[value], m.facts), x, points)
             ax.plot(points, heights, "o" if discrete else _DASHES[k % 4], color=colour, label=name)
         when = estimator.question.inward(chosen.get(value, sp.false))
         if when is not sp.false:
@@ -95,7 +96,9 @@ def _regions(ax: "Axes", estimator: "Estimator", x: Expr, points: Any, discrete:
             )
     ax.set_ylim(bottom=0)
     ax.margins(x=0)
-    return finish(ax, typeset(x), "prior times likelihood")
+    return finish(
+        ax, typeset(x), "likelihood" if estimator.rule.kind == "mle" else "prior times likelihood"
+    )
 
 
 def _against_truth(

@@ -7,21 +7,33 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra import data as numbers
-from bayes_sym.algebra.atoms import mentions
+from bayes_sym.algebra.atoms import Reading, Statistic, mentions
 from bayes_sym.algebra.constraints import Region, above, regions
-from bayes_sym.algebra.matrices import solve
+from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.cases import split
+from bayes_sym.calculus.maximum import UNDECIDED, discrete_mode
 from bayes_sym.calculus.solving import roots
+from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError, TooComplex, near_match
-from bayes_sym.estimators.decisions import Costs, bayes_rule, cost_table, zero_one
-from bayes_sym.estimators.experiment import TRUTH, Experiment, data_of
+from bayes_sym.estimators.decisions import Costs, bayes_rule, cost_table, quantile_rule, zero_one
+from bayes_sym.estimators.experiment import TRUTH, data_of
+from bayes_sym.estimators.hypotheses import (
+    MAX_HYPOTHESES,
+    Weights,
+    least_mode,
+    likelihood_weights,
+    posterior_weights,
+)
+from bayes_sym.estimators.linear import Line, best_line
 from bayes_sym.inference.likelihood import mle
 from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.question import Question
+from bayes_sym.inference.summaries import solved_statistics, summarised
+from bayes_sym.inference.table import outermost
 from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.given import parsed
 from bayes_sym.notation.program import stem
@@ -41,7 +53,6 @@ _NAMES = {
     "mle": "mle",
 }
 _LOSSES = {"squared": SQUARED, "absolute": absolute(ESTIMATE - TRUTH)}
-_MAX_HYPOTHESES = 24
 
 
 class Rule(NamedTuple):
@@ -53,7 +64,8 @@ class Rule(NamedTuple):
     costs: Costs | None = None
     level: Expr | None = None  # of the quantile
     assumed: Region = ()
-    moments: tuple[Any, ...] = ()  # of the linear rule: the means, the covariances, the variance
+    line: Line | None = None  # of the linear rule
+    weights: Weights | None = None  # what the costs are weighed by
 
 
 def _formula(item: Any, question: Question, allowed: set[str], what: str) -> Expr:
@@ -76,8 +88,34 @@ def _formula(item: Any, question: Question, allowed: set[str], what: str) -> Exp
     return put(expr, question.instance.constants)
 
 
-def _of_costs(posterior: Distribution, costs: Costs, kind: str, data: list[Expr]) -> Rule:
-    m = posterior.marginal
+def _in_the_data(rule: Expr, question: Question) -> Expr:
+    """A user's rule in the values of the observed formulas. It may use nothing else that varies."""
+    instance, facts = question.instance, question.solution.joint.facts
+    observed = instance.given.observed
+
+    def hidden(expr: Expr) -> list[str]:
+        names = (s.name for s in expr.free_symbols if not isinstance(s, Reading))
+        declared = instance.whole.scope.declared
+        return sorted(n for n in names if stem(n) in declared and not instance.is_observed(n))
+
+    rule = put(rule, observed)
+    if known := solved_statistics({e: v for e, v in observed.items() if e.has(Statistic)}, facts):
+        rule = put(rule, {s: summarised(s, known, facts) for s in outermost(rule) if hidden(s)})
+    for formula, reading in observed.items():
+        for x in (sp.Symbol(name) for name in hidden(rule)):
+            if found := mentions(formula, (x,)) and roots(formula - reading, x, Facts()):
+                solved = put(rule, {x: found[0][0]})
+                rule = sp.expand(solved) if len(found) == 1 and not found[0][1] else rule
+                break
+    if left := hidden(rule):
+        raise ModelError(
+            f"the rule may not depend on {left[0]}, which is not observed. Use"
+            f" {', '.join(map(str, question.conditioning()))}."
+        )
+    return rule
+
+
+def _of_costs(weights: Weights, costs: Costs, kind: str, data: list[Expr], facts: Facts) -> Rule:
     cells = [
         (cost, joined(sp.And, [compare("==", TRUTH, t), compare("==", ESTIMATE, d)]))
         for d, row in costs.items()
@@ -87,70 +125,56 @@ def _of_costs(posterior: Distribution, costs: Costs, kind: str, data: list[Expr]
     # A hypothesis with no prior probability has no threshold.
     bases = (
         base
-        for terms in m.atoms.values()
+        for terms in weights.values()
         for term in terms
         for base, _ in term.powers
-        if not base.has(*data)
+        if not base.has(*data, Statistic)
     )
-    assumed = tuple(dict.fromkeys(above(base) for base in bases if m.facts.signs(base) == {0, 1}))
-    rule = bayes_rule(m.atoms, costs, data, m.facts.given(assumed))
-    return Rule(kind, rule, conditional([*cells, (S.Zero, sp.true)]), costs, assumed=assumed)
+    assumed = tuple(dict.fromkeys(above(base) for base in bases if facts.signs(base) == {0, 1}))
+    rule = bayes_rule(weights, costs, data, facts.given(assumed))
+    loss = conditional([*cells, (S.Zero, sp.true)])
+    return Rule(kind, rule, loss, costs, assumed=assumed, weights=weights)
 
 
-def _map(posterior: Distribution, data: list[Expr]) -> Rule:
+def _likeliest(weights: Weights, kind: str, data: list[Expr], facts: Facts) -> Rule:
+    return _of_costs(weights, zero_one(list(weights)), kind, data, facts)._replace(loss=SQUARED)
+
+
+def _map(question: Question, posterior: Distribution, data: list[Expr]) -> Rule:
     m = posterior.marginal
-    if m.atoms and not m.spans and len(m.atoms) <= _MAX_HYPOTHESES:
-        return _of_costs(posterior, zero_one(list(m.atoms)), "map", data)._replace(loss=SQUARED)
-    mode = posterior.mode()
-    if (
-        m.discrete
-        and isinstance(mode, sp.Piecewise)
-        and isinstance(top := mode.args[-1][0], sp.floor)
-    ):
-        mode = conditional(
-            [(top - 1 if value is S.NaN else value, when) for value, when in mode.args]
-        )
-    return Rule("map", numbers.plain(mode))
+    if m.has_density:
+        return Rule("map", numbers.plain(posterior.mode()))
+    if m.discrete and len(m.spans) == 1 and not m.atoms:
+        mode = discrete_mode(m.spans[0], m.x, m.facts, least=True)
+        if not mode.has(UNDECIDED):
+            return Rule("map", mode)
+    weights = posterior_weights(question, m)
+    if weights and len(weights) <= MAX_HYPOTHESES:
+        return _likeliest(weights, "map", data, m.facts)
+    return Rule("map", least_mode(posterior))
 
 
-def _linear(question: Question, data: list[Expr]) -> Rule:
-    """E[theta] + Cov(theta, x) Var(x)^-1 (x - E[x])."""
-    experiment = Experiment(question)
-    means = [experiment.mean(x).value for x in (TRUTH, *data)]
-    facts = experiment.mean(TRUTH).facts
-
-    def covariance(i: int, j: int) -> Expr:
-        items = (TRUTH, *data)
-        return tidy(experiment.mean(items[i] * items[j]).value - means[i] * means[j], facts, True)
-
-    cross = sp.Matrix([covariance(0, j + 1) for j in range(len(data))])
-    spread = sp.Matrix(len(data), len(data), lambda i, j: covariance(min(i, j) + 1, max(i, j) + 1))
-    slopes = None if spread.has(sp.oo, sp.nan) or cross.has(sp.oo, sp.nan) else solve(spread, cross)
-    if slopes is None:
-        raise ModelError(
-            "the linear rule needs data with finite variances, none a linear function of the"
-            " others. Leave one out."
-        )
-    line = sp.Add(*(tidy(b, facts, True) * x for b, x in zip(slopes, data, strict=True)))
-    offset = tidy(
-        means[0] - sp.Add(*(b * mean for b, mean in zip(slopes, means[1:], strict=True))),
-        facts,
-        True,
-    )
-    return Rule("llms", tidy(line + offset, facts), moments=(means, cross, spread))
+def _mle(question: Question, posterior: Distribution, data: list[Expr]) -> Rule:
+    if weights := likelihood_weights(question, posterior.marginal):
+        return _likeliest(weights, "mle", data, posterior.marginal.facts)
+    return Rule("mle", mle(question.program, question.given, question.target))
 
 
-def _of_loss(posterior: Distribution, loss: Expr, data: list[Expr]) -> Rule:
+def _quantile(question: Question, posterior: Distribution, level: Expr) -> Rule:
+    found = numbers.plain(posterior.quantile(level))
+    weights = posterior_weights(question, posterior.marginal) if found.has(Deferred) else None
+    if weights and all(value.is_number for value in weights):
+        found = quantile_rule(weights, level, posterior.marginal.facts)
+    return Rule("median" if level == S.Half else "quantile", found, level=level)
+
+
+def _of_loss(question: Question, posterior: Distribution, loss: Expr, data: list[Expr]) -> Rule:
     m = posterior.marginal
     if loss == SQUARED:
         return Rule("lms", numbers.plain(posterior.mean()))
-    if m.has_labels or (m.atoms and not m.spans and loss.has(sp.Eq, sp.Ne)):
-        return _of_costs(
-            posterior,
-            {d: {t: put(loss, {ESTIMATE: d, TRUTH: t}) for t in m.atoms} for d in m.atoms},
-            "bayes",
-            data,
-        )
+    if (m.has_labels or loss.has(sp.Eq, sp.Ne)) and (weights := posterior_weights(question, m)):
+        costs = {d: {t: put(loss, {ESTIMATE: d, TRUTH: t}) for t in weights} for d in weights}
+        return _of_costs(weights, costs, "bayes", data, m.facts)._replace(loss=loss)
     slopes = []
     for sign in (1, -1):  # too high, then too low
         error = sp.Dummy("error")
@@ -163,12 +187,7 @@ def _of_loss(posterior: Distribution, loss: Expr, data: list[Expr]) -> Rule:
         slopes += [line[-1]] if line and line[0] == 0 and not line[-1].has(TRUTH) else []
     if len(slopes) == 2:
         level = tidy(slopes[1] / sum(slopes), m.facts)
-        return Rule(
-            "median" if level == S.Half else "quantile",
-            numbers.plain(posterior.quantile(level)),
-            loss,
-            level=level,
-        )
+        return _quantile(question, posterior, level)._replace(loss=loss)
     slope = loss.diff(ESTIMATE)
     if not loss.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min):
         known = m.joint.known()
@@ -208,12 +227,12 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
     """With both a rule and a loss, the rule is judged by that loss."""
     data, m = data_of(question), posterior.marginal
     if isinstance(loss, Mapping):
-        if m.spans or not m.atoms:
+        if not (weights := posterior_weights(question, m)):
             raise ModelError(
                 f"a table of costs is for finitely many hypotheses, and {question.target} has more"
                 " values. Give the loss as a formula."
             )
-        best = _of_costs(posterior, cost_table(loss, list(m.atoms)), "bayes", data)
+        best = _of_costs(weights, cost_table(loss, list(weights)), "bayes", data, m.facts)
         return (
             best
             if rule is None
@@ -222,7 +241,7 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
     if loss is not None:
         own = read_loss(loss, question)
         return (
-            _of_loss(posterior, own, data)
+            _of_loss(question, posterior, own, data)
             if rule is None
             else rule_for(question, posterior, rule, None)._replace(loss=own)
         )
@@ -234,15 +253,18 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
         else "formula"
     )
     if kind == "map":
-        return _map(posterior, data)
+        return _map(question, posterior, data)
     if kind == "llms":
-        return _linear(question, data)
+        line = best_line(question)
+        return Rule(kind, line.expr, line=line)
     if kind == "mle":
-        return Rule(kind, mle(question.program, question.given, question.target))
+        return _mle(question, posterior, data)
     if kind == "formula":
         seen = set(observed_names(question.program, question.given))
-        return Rule(kind, _formula(rule, question, seen, "the rule"))
-    return Rule(kind, numbers.plain(posterior.mean() if kind == "lms" else posterior.median()))
+        return Rule(kind, _in_the_data(_formula(rule, question, seen, "the rule"), question))
+    if kind == "median":
+        return _quantile(question, posterior, S.Half)
+    return Rule(kind, numbers.plain(posterior.mean()))
 
 
 def wherever_defined(expr: Expr, data: list[Expr]) -> tuple[Expr, Region]:

@@ -1,17 +1,20 @@
 """The likelihood alone: its maximum, the Fisher information and the BIC."""
 
 from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Largest, Smallest
-from bayes_sym.algebra.data import Column
+from bayes_sym.algebra.atoms import Element, Largest, Smallest, mentions
+from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.powers import log_of
-from bayes_sym.algebra.terms import Term
+from bayes_sym.algebra.terms import Terms
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.gaussian import Block
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, maxima
 from bayes_sym.calculus.outcomes import lowest, shared_region
@@ -19,15 +22,28 @@ from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError, T
 from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, declaration_of
 from bayes_sym.inference.folding import Insufficient
-from bayes_sym.inference.forms import family_of
+from bayes_sym.inference.forward import holding, unknowns_in
 from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import information, objective_priors
+from bayes_sym.inference.observations import is_whole_likelihood, sample_size
+from bayes_sym.inference.parameters import parameters_of, support_of, with_parameters_listed
 from bayes_sym.inference.question import network_of
 from bayes_sym.inference.resolution import resolved
 from bayes_sym.notation.given import Given
-from bayes_sym.notation.program import Declaration, Program, stem
+from bayes_sym.notation.program import Program, stem
 from bayes_sym.numeric.substitution import conditional, put
+
+
+class Fit(NamedTuple):
+    """The highest points of a likelihood."""
+
+    optima: list[Optimum]
+    network: Network
+    facts: Facts
+    parameters: list[Expr]
+    terms: Terms
+    block: Block | None  # the coefficients that were maximised out as matrices
 
 
 def likelihood_of(network: Network, keep: set[Expr]) -> tuple[Joint, list[Expr]]:
@@ -35,82 +51,42 @@ def likelihood_of(network: Network, keep: set[Expr]) -> tuple[Joint, list[Expr]]
 
     The noise in an observed formula, such as the W of X = Theta + W, is part of the likelihood.
     """
+    parameters = parameters_of(network, keep)
     seen = [piece for piece in network.pieces if piece.role != "prior"]
-    direct = {s for piece in seen for term in piece.terms for s in term.symbols} & set(
-        network.unknowns
-    )
-    solved = network.joint().without_equations(frozenset(keep)).steps
-    noise = {step.slots[0] for step in solved}
-    noise |= {
-        x
-        for piece in seen
-        if piece.role == "event"
-        for t in piece.terms
-        for x in t.symbols
-        if x in direct - keep
-    }
-    noise = noise - keep if direct - (noise - keep) else noise
-    pieces = list(seen)
-    for piece in reversed([piece for piece in network.pieces if piece.role == "prior"]):
-        if not noise.isdisjoint(piece.variables):
-            pieces.append(piece)
-            direct |= {s for term in piece.terms for s in term.symbols} & set(network.unknowns)
-        elif not (direct | keep).isdisjoint(piece.variables):
-            own = set(piece.variables)
-            above = set(network.unknowns) - own - direct
-            supports = (
-                Term(
-                    (),
-                    tuple(c for c in t.region if c.gap.free_symbols.isdisjoint(above)),
-                    tuple(p for p in t.points if p[0] not in above),
-                )
-                for t in piece.terms
-            )
-            pieces.append(replace(piece, terms=list(dict.fromkeys(supports))))
-            direct |= own
-    parameters = [x for x in network.unknowns if x in direct - noise]
-    joint = replace(
-        network.joint(pieces), unknowns=tuple(x for x in network.unknowns if x in direct)
-    )
-    return joint.eliminated(parameters), parameters
+    noisy = [piece for piece in seen if unknowns_in(piece, network).difference(parameters)]
+    joint = network.joint([piece for piece in seen if piece not in noisy])
+    factors = [*support_of(network, parameters), *joint.factors]
+    if noisy:
+        factors += holding(network, parameters, (), noisy).eliminated().factors
+    return Joint(tuple(factors), tuple(parameters), joint.facts).eliminated(parameters), parameters
 
 
-def _maximum(
-    program: Program, given: Given, target: Expr
-) -> tuple[list[Optimum], Network, Facts, int]:
+def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False) -> Fit:
     if not observed_names(program, given):
         raise ModelError("a likelihood needs something observed. Name a variable in given.")
     instance = bound(program, given, [target])
     reduction = linear.reduced(instance, maximise=True)
-    network = network_of(instance, reduction=reduction)
+    network = network_of(
+        instance if reduction else with_parameters_listed(instance), by_law, reduction
+    )
     joint, parameters = likelihood_of(network, network.model.wanted[0].free_symbols)
+    block = reduction.block if reduction else None
     terms = lowest(joint.terms)
     facts = joint.facts.given(
         c for c in shared_region(terms) if c.gap.free_symbols.isdisjoint(parameters)
+    ).given(
+        at_least(form.size, 1) for form in (block.forms if block else ()) if form.size.free_symbols
     )
-    found = maxima(
-        [
-            replace(t, region=tuple(c for c in t.region if c not in facts.constraints))
-            for t in terms
-        ],
-        parameters,
-        facts,
-    )
+    terms = [
+        replace(t, region=tuple(c for c in t.region if c not in facts.constraints)) for t in terms
+    ]
+    found = [optimum for optimum in maxima(terms, parameters, facts) if optimum.height != 0]
     if not found:
         raise ImpossibleObservation(
             "no value of the parameters makes these data possible. Check the data against the"
             " priors' supports."
         )
-    tied = sum(
-        any(x == p and value.free_symbols for t in terms for x, value in t.points)
-        for p in parameters
-    )
-    return (
-        found,
-        network,
-        facts,
-        len(parameters) - tied + (reduction.block.size if reduction and reduction.block else 0),
-    )
+    return Fit(found, network, facts, parameters, terms, block)
 
 
 def mle(program: Program, given: Given, target: Expr) -> Expr:
@@ -123,7 +99,7 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
         if reduction.vector:
             return reduction.algebra.exact(reduction.vector.mean)
         return put(reduction.instance.wanted[0], reduction.readings)
-    found, network, facts, _ = _maximum(program, given, target)
+    found, network, facts, *_ = _maximum(program, given, target)
     (wanted,) = network.model.wanted
     entries = list(wanted) if is_matrix(wanted) else [wanted]
     values = {
@@ -137,35 +113,55 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
     return sp.ImmutableMatrix(best) if is_matrix(wanted) else best[0]
 
 
-def _count(d: Declaration, given: Given, network: Network) -> Expr:
-    """How many observations a variable stands for: a plate's or a normal vector's length, or 1."""
-    if d.plate:
-        return put(d.plate.length, network.model.instance.constants)
-    value = given.values.get(d.name)
-    return S(
-        len(value) if isinstance(value, Column) and family_of(d) == "MultivariateNormal" else 1
-    )
+def _dimension(fit: Fit) -> Expr:
+    """The number of free parameters: not the last of some shares, nor one with a single value."""
+    supports, free = fit.network.supports, 0
+    for x in fit.parameters:
+        values = {dict(term.points).get(x) for term in supports[x]}
+        is_tied = any(
+            dict(t.points).get(x, S.Zero).free_symbols & supports.keys() for t in fit.terms
+        )
+        free += not is_tied and (len(values) > 1 or None in values)
+    return free + (fit.block.size if fit.block else S.Zero)
 
 
 def bic(program: Program, given: Given) -> Expr:
     """k log n - 2 max log-likelihood."""
-    found, network, facts, k = _maximum(program, given, S.Zero)
-    if not network.has_evidence:
-        raise ModelError("the BIC needs the data themselves, not their summaries. Give the data.")
-    seen = [program.declarations.get(name) for name in observed_names(program, given)]
-    n = sp.Add(*(_count(d, given, network) for d in seen if d))
-    return k * sp.log(n) - 2 * log_of(found[0].height, facts)
+    summaries = resolved(bound(program, given, ())).summaries
+    plates = [{e.name for e in summary.atoms(Element)} for summary in summaries]
+    # One summary has a law of its own. Several serve if they fix the whole likelihood.
+    fit = _maximum(program, given, S.Zero, not any(a & b for a, b in combinations(plates, 2)))
+    if not (fit.network.has_evidence or is_whole_likelihood(fit.network)):
+        raise ModelError("the BIC needs the data themselves, not these summaries. Give the data.")
+    best = fit.optima[0]
+    if any(
+        x != value and mentions(value, fit.parameters) for x, value in best.place.items()
+    ) and any(x == value for x, value in best.place.items()):
+        raise AmbiguousMode(
+            "the likelihood has a ridge, so the data cannot tell its parameters apart and the BIC"
+            " cannot count them. Write the model with fewer."
+        )
+    if best.height.has(sp.nan, sp.zoo, sp.oo) and not best.height.has(
+        sp.Piecewise, sp.Integral, sp.Sum
+    ):
+        raise ModelError(
+            "the likelihood has no finite maximum, so there is no BIC. Add data, or bound the"
+            " parameters."
+        )
+    k, n = _dimension(fit), sample_size(fit.network, fit.parameters, fit.block)
+    return (k * sp.log(n) if k != 0 else 0) - 2 * log_of(best.height, fit.facts)
 
 
 def _coarsened(program: Program, given: Given, names: list[str]) -> tuple[Program, Given]:
     """Each observed formula as a variable, and each event as one that says whether it held."""
     hidden = program.scope.declared.difference(names, given.values, given.symbolic)
     signs = (conditional([(S.One, event), (S.Zero, sp.true)]) for event in given.events)
-    new = [
+    formulas = (
         declaration_of(expr, program)
         for expr in (*given.observed, *signs)
         if any(stem(s.name) in hidden for s in expr.free_symbols)
-    ]
+    )
+    new = [replace(d, name=f"{d.name}'") for d in formulas]  # sum(y) itself names a hidden sum
     return (
         replace(program, declarations={**program.declarations, **{d.name: d for d in new}}),
         Given(given.values, (*given.symbolic, *(d.name for d in new))),
@@ -205,6 +201,13 @@ def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
     names = [p.name for p in parameters]
     at = {sp.Symbol(n): v for n, v in given.values.items() if n in names}
     given = replace(given, values={n: v for n, v in given.values.items() if n not in names})
+    # A value for a variable that depends on no other, such as a known spread, is a constant.
+    others = {
+        name: d
+        for name, d in program.declarations.items()
+        if not (name in given.values and d.is_random and not program.parents(d))
+    }
+    program = replace(program, declarations=others)
     instance = bound(*_coarsened(program, given, names), parameters)
     by_law = _loses_information(instance)
     if by_law and any(

@@ -1,29 +1,33 @@
 """The ranges and densities of Flat() and Jeffreys() priors, and the Fisher information."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Statistic, mentions
-from bayes_sym.algebra.constraints import Constraint, Region, above, within
+from bayes_sym.algebra.constraints import Constraint, Region, above, boolean, regions, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.cases import split, switches
-from bayes_sym.calculus.joint import Factor, Joint
+from bayes_sym.calculus import outcomes
+from bayes_sym.calculus.cases import split
+from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.maximum import log_slope
-from bayes_sym.calculus.outcomes import total
-from bayes_sym.calculus.solving import as_bound, isolate_all, spans
-from bayes_sym.errors import ModelError, TooComplex
+from bayes_sym.calculus.outcomes import lowest, shared_region, total
+from bayes_sym.calculus.solving import as_bound, isolate_all, roots, spans
+from bayes_sym.errors import ModelError
 from bayes_sym.families import compound
 from bayes_sym.families.record import PROBABILITY, Law
-from bayes_sym.inference.binding import Instance, bound, needed
+from bayes_sym.inference.binding import Instance, bound
+from bayes_sym.inference.forward import Forward, unknowns_in
 from bayes_sym.inference.network import Network
+from bayes_sym.inference.parameters import descendants, parameters_of, with_parameters_listed
 from bayes_sym.inference.resolution import Resolved, resolved
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program, stem
@@ -80,6 +84,8 @@ def allowed_range(x: Expr, model: Resolved, after: Iterable[Expr] = ()) -> tuple
             gap = sp.Mul(*(f for f in gap.args if f.is_number or mentions(f, (x,))))
         while gap.is_Pow and not mentions(gap.exp, (x,)) and not gap.exp.is_even:
             gap = gap.base
+        if gap.is_Pow and gap.base == x and op == ">":  # the sigma of var=sigma^2 is positive
+            gap = x
         if (
             not mentions(gap, others - {x, *(after if as_bound(Constraint(gap, op), x) else ())})
             and gap.atoms(Element) <= {x}
@@ -98,21 +104,62 @@ def allowed_range(x: Expr, model: Resolved, after: Iterable[Expr] = ()) -> tuple
     return tuple(dict.fromkeys(region)), counted
 
 
+def _moving_support(parameters: Sequence[Expr]) -> ModelError:
+    return ModelError(
+        f"the support of the data depends on {', '.join(map(str, parameters))}, so the Fisher"
+        " information is not defined. Write a prior with Density(...)."
+    )
+
+
+def _jumps(cases: Terms, edge: Constraint, readings: set[Expr], facts: Facts) -> bool:
+    """May a density, given in cases, jump across this boundary of one of them?"""
+    x = min(edge.gap.free_symbols & readings, key=str)
+    places = roots(edge.gap, x, facts)
+    signs = {edge.gap: 1, -edge.gap: -1}
+    jump = sp.Add(*(signs.get(c.gap, 0) * term.value for term in cases for c in term.region))
+    return not places or any(tidy(put(jump, {x: at}), facts, True) != 0 for at, _ in places)
+
+
+def _cases(terms: Terms, parameters: Sequence[Expr], readings: set[Expr], facts: Facts) -> Terms:
+    """A density in cases that do not overlap, each smooth."""
+    parts = [part for term in terms for part in split(term, {*parameters, *readings}, facts)]
+    if len(parts) == 1:
+        return parts
+    found = []
+
+    def note(present: Terms, _: Terms, known: Facts) -> Expr:
+        if present:
+            region = tuple(c for c in known.constraints if c not in facts.constraints)
+            height = total([replace(term, dimension=0) for term in lowest(present)], known)
+            found.append(Term.of(height, facts.essential(region)))
+        return S.Zero
+
+    outcomes.cases([parts, [Term()]], facts, note)
+    return [term for term in found if term.value != 0]
+
+
+def _edges(cases: Terms, parameters: Sequence[Expr], readings: set[Expr]) -> set[Constraint]:
+    """The boundaries in the data that move with the parameters."""
+    found = (c for term in cases for c in term.region)
+    return {c for c in found if mentions(c.gap, parameters) and mentions(c.gap, readings)}
+
+
 def _score_products(
-    terms: Terms, parameters: Sequence[Expr], variables: Iterable[Expr], facts: Facts
-) -> Iterator[tuple[Term, Any]]:
-    """Each case of a density, with the matrix whose mean is the information."""
-    rough = any(switches(term, parameters) for term in terms)
-    whole = terms[0] if len(terms) == 1 else Term.of(total(terms, facts))
-    for term in split(whole, {*parameters, *variables}, facts):
-        if term.value == 0:
-            continue
+    cases: Terms, parameters: Sequence[Expr], readings: set[Expr], facts: Facts
+) -> sp.Tuple:
+    """Each case of a density as its condition, then the entries whose mean is the information."""
+    edges, found = _edges(cases, parameters, readings), []
+    if any(_jumps(cases, edge, readings, facts) for edge in edges):
+        raise _moving_support(parameters)
+    certain = [c for c in shared_region(cases) if c not in edges]
+    for term in cases:
         scores = [log_slope(term.parted([p])[1], p) for p in parameters]
-        n = len(parameters)
-        if rough:  # a kink has no second derivative
-            yield term, sp.Matrix(n, n, lambda i, j, s=scores: s[i] * s[j])
+        if edges:  # a kink has no second derivative
+            entries = [a * b for a in scores for b in scores]
         else:
-            yield term, sp.Matrix(n, n, lambda i, j, s=scores: -s[i].diff(parameters[j]))
+            entries = [-score.diff(p) for score in scores for p in parameters]
+        found.append(sp.Tuple(boolean(c for c in term.region if c not in certain), *entries))
+    return sp.Tuple(*found)
 
 
 def _seen(instance: Instance, names: Sequence[str], by_law: bool) -> list[str]:
@@ -172,6 +219,29 @@ def _of_counts(model: Resolved, network: Network, parameters: Sequence[Expr]) ->
     return result
 
 
+def _sampling_program(
+    instance: Instance, parameters: Sequence[Expr], given: Given, by_law: bool
+) -> Program:
+    """The model of what is given, with these parameters and the others as constants."""
+    model = resolved(with_parameters_listed(bound(instance.whole, given, parameters)), by_law)
+    network = Network(model, {name: [term] for name, term in _ranges(model).items()})
+    for x in parameters:
+        if x in network.integers or all(
+            dict(t.points).get(x) is not None for t in network.supports[x]
+        ):
+            raise ModelError(
+                f"{x} is discrete, and the Fisher information is a derivative. Give it a"
+                " continuous prior."
+            )
+    keep = set(parameters)
+    fixed = set(parameters_of(network, keep)) - descendants(network, keep) | keep
+    names = {p.name for p in network.pieces if p.role == "prior" and fixed & set(p.variables)}
+    program = model.instance.program
+    return Program(
+        {n: d for n, d in program.declarations.items() if n not in names}, (), program.shapes
+    )
+
+
 def information(
     instance: Instance, names: Sequence[str], ranges: Region, by_law: bool = False
 ) -> Any:
@@ -179,80 +249,65 @@ def information(
 
     A summary counts as its whole plate, or if `by_law`, through its own distribution.
     """
-    seen = _seen(instance, names, by_law)
-    program = needed(instance.whole, seen)
-    noise = {
-        n
-        for name in seen
-        if name in program.declarations and not program.declarations[name].is_random
-        for n in program.declarations[name].uses
-    }
-    below = set(names)
-    for name, d in program.declarations.items():
-        below |= {name} if d.uses & below else set()
-    fixed = {
-        n
-        for n, d in program.declarations.items()
-        if n in names or (d.is_random and not d.plate and n not in {*seen, *noise, *below})
-    }
-    program = Program(
-        {n: d for n, d in program.declarations.items() if n not in fixed}, (), program.shapes
-    )
-    columns = {
-        n: v
-        for n, v in instance.given.values.items()
-        if n in program.names and stem(n) not in instance.whole.scope.declared
-    }
-    model = resolved(bound(program, Given(columns, tuple(seen)), ()), by_law)
+    parameters, seen = [sp.Symbol(name) for name in names], tuple(_seen(instance, names, by_law))
+    declared, size = instance.whole.scope.declared, len(names)
+    columns = {n: v for n, v in instance.given.values.items() if stem(n) not in declared}
+    program = _sampling_program(instance, parameters, Given(columns, seen), by_law)
+    columns = {n: v for n, v in columns.items() if n in program.names}
+    model = resolved(bound(program, Given(columns, seen), ()), by_law)
     network = Network(model, {})
-    parameters = [sp.Symbol(name) for name in names]
     result = _of_counts(model, network, parameters)
-    reduced = network.joint([p for p in network.pieces if p.length is None]).eliminated()
+    # The information adds up along a plate unless a hidden variable ties its elements together.
+    plates = [p for p in network.pieces if p.each is not None and not unknowns_in(p, network)]
+    reduced = network.joint([p for p in network.pieces if p not in plates]).eliminated()
     readings = {v for p in network.pieces if p.role != "prior" for v in p.variables} | {
         e.value for e in model.equations
     }
     own = [c for c in network.constraints if mentions(c.gap, readings)]
-    known = [
-        above(c.gap) if c.op == ">=" and mentions(c.gap, parameters) else c
-        for c in (*network.constraints, *ranges)
-        if c not in own
-    ]
     if any(mentions(c.gap, parameters) for c in own):
-        raise ModelError(
-            f"the support of the data depends on {', '.join(names)}, so the Fisher information is"
-            " not defined. Write a prior with Density(...)."
-        )
-    scalars = [x for x in readings if not isinstance(x, Element)]
-    blocks: list[tuple[Terms, Expr | None]] = [(f.terms, None) for f in reduced.factors]
-    blocks += [(p.each, p.length) for p in network.pieces if p.each is not None]
-    for terms, n in blocks:
+        raise _moving_support(parameters)
+    known = Facts(
+        (
+            above(c.gap) if c.op == ">=" and mentions(c.gap, parameters) else c
+            for c in (*network.constraints, *ranges)
+            if c not in own
+        ),
+        network.integers - readings,
+    )
+    facts = known.given(own).declaring(network.integers, readings)
+    forward = Forward(model.instance.program, Given(columns), known=known)
+
+    def cases(terms: Terms) -> Terms:
         symbols = frozenset().union(*(term.symbols for term in terms))
         if symbols.isdisjoint(parameters):
-            continue
-        if not symbols.isdisjoint(network.unknowns):
-            raise TooComplex(
-                "a hidden variable ties the observations together, so their information about"
-                f" {names[0]} does not add up. Write the prior with Density(...)."
-            )
-        variables = (
-            *sorted(scalars, key=str),
-            *sorted((x for x in readings & symbols if isinstance(x, Element)), key=str),
-        )
-        facts = Facts(known, network.integers, variables)
-        support = Factor(
-            [Term(region=tuple(c for c in own if c.gap.free_symbols & readings <= set(variables)))]
-        )
-        factors = [support, *(f for f in reduced.factors if f.terms is not terms)]
-        for term, products in _score_products(terms, parameters, variables, facts.given(own)):
-            whole = Joint((*factors, Factor([term])), variables, facts)
-            mean = products.applyfunc(lambda e, j=whole: _integral(j, e))
-            if n is not None:
-                table = model.tables.get(n)
-                mean = mean.applyfunc(
-                    lambda e, n=n, t=table, f=facts: (t.value if t else S)(plate_total(e, n, f))
-                )
-            result += mean
-    return result.applyfunc(lambda e: tidy(e, Facts(known, network.integers), True))
+            return []
+        return _cases(terms, parameters, readings, facts)
+
+    blocks = [found for factor in reduced.factors if (found := cases(factor.terms))]
+    if len(blocks) > 1 and any(_edges(block, parameters, readings) for block in blocks):
+        blocks = [cases(reduced.terms)]  # second derivatives add up over factors; squares do not
+    tables = [_score_products(block, parameters, readings, facts) for block in blocks]
+    for piece in plates:
+        if found := cases(piece.each or ()):
+            table = _score_products(found, parameters, readings, facts)
+            outside = [c for c in own if not c.gap.has(Element)]
+            whole = {x for x in network.integers if not isinstance(x, Element)}
+            one = _means(*forward.element(table, known.given(outside).declaring(whole)))
+            data = model.tables.get(piece.length)
+            sums = (plate_total(entry, piece.length, facts) for entry in one)
+            tables.append(sp.Tuple((sp.true, *(data.value(e) if data else e for e in sums))))
+    for table in tables:
+        result += sp.Matrix(size, size, _means(*forward.joint(table, {})[:2]))
+    return result.applyfunc(lambda e: tidy(e, known, True))
+
+
+def _means(joint: Joint, table: sp.Basic) -> list[Expr]:
+    """The mean of each column of a table, whose rows each start with the condition for them."""
+    rows = []
+    for when, *entries in (row.args for row in table.args):
+        case = joint.times([Term(region=region) for region in regions(when)])
+        rows.append([_integral(case, entry) for entry in entries])
+    return [sp.Add(*column) for column in zip(*rows, strict=True)]
 
 
 def _integral(joint: Joint, expr: Expr) -> Expr:
@@ -264,19 +319,25 @@ def _integral(joint: Joint, expr: Expr) -> Expr:
     return sp.Add(*(c * means[f] for f, c in parts.items()))
 
 
+def _ranges(model: Resolved) -> dict[str, Term]:
+    """Each Flat() or Jeffreys() variable as flat on its range."""
+    found: dict[str, Term] = {}
+    earlier: list[Expr] = []
+    for node in model.nodes:
+        if isinstance(node.spec, compound.Objective):
+            is_joint, ends = node.spec.name == "Jeffreys", node.spec.ends
+            region, counted = allowed_range(node.x, model, earlier if is_joint else [])
+            found[node.declaration.name] = Term(
+                region=within(node.x, *ends) if ends else region, dimension=int(not counted)
+            )
+            earlier += [node.x] if is_joint else []
+    return found
+
+
 def objective_priors(model: Resolved) -> dict[str, Terms]:
     """The density of each Flat() or Jeffreys() variable, on its range."""
-    nodes = [node for node in model.nodes if isinstance(node.spec, compound.Objective)]
-    found: dict[str, Term] = {}
-    joint = [node.x for node in nodes if node.spec.name == "Jeffreys"]  # type: ignore[union-attr]
-    for node in nodes:
-        ends = node.spec.ends  # type: ignore[union-attr]
-        earlier = joint[: joint.index(node.x)] if node.x in joint else []
-        region, counted = allowed_range(node.x, model, earlier)
-        found[node.declaration.name] = Term(
-            region=within(node.x, *ends) if ends else region, dimension=int(not counted)
-        )
-    names = [node.declaration.name for node in nodes if node.x in joint]
+    found = _ranges(model)
+    names = [n.declaration.name for n in model.nodes if getattr(n.spec, "name", "") == "Jeffreys"]
     if names:
         ranges = tuple(c for name in names for c in found[name].region)
         facts = Facts(above(c.gap) for c in ranges)
