@@ -1,6 +1,7 @@
 """Compare two expressions numerically, over all that the facts allow."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,8 +16,8 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.samples import Sample, Sampler, Undefined
 from bayes_sym.algebra.witnesses import CORNERS, EXTREMES, GENERIC, MILD, Spread
-from bayes_sym.errors import BayesSymError
-from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.errors import BayesSymError, TooComplex
+from bayes_sym.numeric.evaluate import evaluate, signs_of
 from bayes_sym.numeric.held import LargePower
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import Real, mp
@@ -68,8 +69,11 @@ def _number(value: Expr, bits: int) -> Real:
     return number
 
 
-def same_number(a: Expr, b: Expr, bits: int = _BITS) -> bool:
-    """Are two exact values equal? A difference counts only if it stays at a higher precision."""
+def same_number(a: Expr, b: Expr, bits: int = _BITS, thorough: bool = False) -> bool:
+    """Are two exact values equal? A difference counts only if it stays at a higher precision.
+
+    With `thorough`, a difference beyond those bits is looked for as far as balls can go.
+    """
     if a.has(Label) or b.has(Label):
         return bool(a == b)
     if a.is_Rational and b.is_Rational:
@@ -77,7 +81,9 @@ def same_number(a: Expr, b: Expr, bits: int = _BITS) -> bool:
     first = _number(a, bits), _number(b, bits)
     if _close(*first, bits):
         gap = a - b  # what is alike cancels exactly, however small the rest
-        return bool(a == b or gap.is_Add or gap.has(Opaque) or not evaluate(gap, 10))
+        if a == b or gap.has(Opaque) or (gap.is_Add and not thorough):
+            return True
+        return 0 in signs_of(gap)
     second = _number(a, bits + 64), _number(b, bits + 64)
     if not all(_close(x, y, bits) for x, y in zip(first, second, strict=True)):
         raise Undefined
@@ -132,7 +138,8 @@ class Equation:
         both = sp.Tuple(self.left, self.right)
         sizes = [(r.p * r.q).bit_length() for r in both.atoms(sp.Rational)]
         powers = (e for e in both.atoms(sp.exp, LargePower) if e.is_number and not e.has(Opaque))
-        sizes += [abs(mp.mag(x)) for e in powers if mp.isnormal(x := evaluate(e, 10))]
+        with suppress(TooComplex):  # one that is beyond every precision
+            sizes += [abs(mp.mag(x)) for e in powers if mp.isnormal(x := evaluate(e, 10))]
         longest = int(max(sizes, default=0))
         return _BITS + (min(longest, 200) if self.is_slow else 100 + min(longest, 2000))
 
@@ -151,10 +158,12 @@ class Equation:
     def is_unreal_at(self, sample: Sample) -> bool:
         """Is the true formula a real number there, and the claimed one a number that is not?"""
         try:
-            values = [evaluate(sample.at(formula), _GUARD) for formula in self.formulas or ()]
+            values = [sample.at(formula) for formula in self.formulas or ()]
+            if not values or not all(value.is_number for value in values):
+                return False
+            return not signs_of(values[1]) and bool(signs_of(values[0]))
         except (Undefined, BayesSymError, ArithmeticError):
             return False
-        return [bool(mp.isnan(value)) for value in values] == [False, True]
 
     def _same_at(self, sample: Sample) -> bool | None:
         if self.may_be_unreal and self.is_unreal_at(sample):
@@ -162,7 +171,7 @@ class Equation:
         try:
             a, b = sample.at(self.left), sample.at(self.right)
             if self.float_bits is None:
-                return same_number(a, b, self.bits)
+                return same_number(a, b, self.bits, thorough=not sample.values)
             return _same_float(a, b, self.float_bits)
         except (Undefined, BayesSymError, ArithmeticError):
             return False if self.is_unreal_at(sample) else None

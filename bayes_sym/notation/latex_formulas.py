@@ -131,9 +131,10 @@ class Formulas:
         return code
 
     def _at_plain_fraction(self) -> bool:
-        ahead = "".join(self.stream.peek(k).text for k in range(7))
-        digits = ahead.removeprefix(r"\frac").replace("{", "").replace("}", "")
-        return ahead.startswith(r"\frac") and digits[:2].isdigit()
+        stream, start = self.stream, self.stream.place
+        is_plain = stream.accept(r"\frac") and all(raw(stream.script()).isdigit() for _ in range(2))
+        stream.place = start
+        return bool(is_plain)
 
     def _membership(self, code: Code) -> Code:
         r"""x \in [a, b) or k \in \{0, \dots, n\} as two comparisons."""

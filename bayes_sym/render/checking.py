@@ -1,6 +1,7 @@
 """Check a derivation by numbers alone, so that a faulty rule cannot vouch for its own step."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +32,7 @@ SECONDS = 20.0  # for one step
 _POINTS = (GENERIC, MILD, CORNERS, GENERIC, CORNERS, MILD)
 _SLOW_POINTS, _SLOW_BITS = 2, 40  # where each point costs a quadrature
 _SHOWN_DATA = 8
-_SHOWN_DIGITS = 6
+_SHOWN_DIGITS, _SHOWN_BITS = 6, 30
 
 
 def _shown(value: Any) -> str:
@@ -51,7 +52,10 @@ def _number(value: Expr) -> str:
         return "undefined"
     if not value.is_number or value.is_infinite:
         return text(value)
-    number = evaluate(value, 40)
+    try:
+        number = evaluate(value, _SHOWN_BITS)
+    except TooComplex:  # it is known to differ, which may take fewer digits
+        return text(value)
     if mp.isnan(number):
         return "no real value"
     digits = mp.nstr(number, _SHOWN_DIGITS)
@@ -67,7 +71,8 @@ def both_values(a: Expr, b: Expr) -> tuple[str, str]:
     """Two values in words. Where their first digits are the same, the second has the difference."""
     first, second = _number(a), _number(b)
     if a.is_number and first.split()[-1] == second.split()[-1] and a != b and b is not sp.nan:
-        second += f", which differs by {mp.nstr(evaluate(b - a, 20), 3)}"
+        with suppress(TooComplex):
+            second += f", which differs by {mp.nstr(evaluate(b - a, 20), 3)}"
     return first, second
 
 

@@ -41,6 +41,9 @@ def _search(search: Search, found: list[Case]) -> str:
         unreached |= agreed is None
         for edge in edges(region):
             search.explore(edge, ROUND[:2])
+    for case in found:  # the open cases may be just where a side is undefined
+        if case.proved and not search.agreed:
+            search.explore(case.region, ROUND * 2)
     if search.deadline.left <= 0 or search.skipped > search.agreed:
         return out_of_time(search.deadline)
     if search.doubted:

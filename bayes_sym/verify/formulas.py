@@ -139,7 +139,8 @@ class Formulas(Statement):
         correct = sides[0] if is_matrix(sides[0]) else bases[0].left
         link = Link([], correct, bases[0].right, trees[1], self.reader.asked.get(trees[0]))
         if relation == EQUAL:
-            return replace(link, goals=[goals.equal(base) for base in bases])
+            equal = goals.balanced if trees[0].kind == "+" else goals.equal
+            return replace(link, goals=list(map(equal, bases)))
         if relation == ROUNDED:
             figures = goals.figures(trees[1])
             figures *= len(bases) if len(figures) == 1 else 1

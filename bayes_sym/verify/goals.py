@@ -102,6 +102,14 @@ def equal(base: Equation) -> Goal:
     return Goal("equal", base, base.left, base.right, tuple(sorted(base.dense, key=str)))
 
 
+def balanced(base: Equation) -> Goal:
+    """u - v = 0 as u = v, which digits can bear out where they never show a zero."""
+    first, *others = sp.Add.make_args(base.left)
+    if base.right != 0 or not others or not base.left.free_symbols or base.float_bits:
+        return equal(base)
+    return replace(equal(base), equation=replace(base, left=first, right=-sp.Add(*others)))
+
+
 def ordered(base: Equation, op: str) -> Goal:
     # A left side that is undefined or not real meets neither condition, and so is passed over.
     fails = compare(_FAILS[op], base.left, base.right)
@@ -134,9 +142,11 @@ def rounded(base: Equation, figure: Tree) -> Goal:
     if unit is None:
         raise figure.error("≈ needs a decimal figure, such as 0.571. For a formula, write =.")
     truth, claimed = base.left, base.right
-    ends = [compare(">=", truth, claimed - unit / 2), compare("<=", truth, claimed + unit / 2)]
-    shown = conditional([(claimed, joined(sp.And, ends)), (truth, sp.true)])
-    return Goal("rounded", replace(base, left=shown), truth, claimed)
+    low, high = claimed - unit / 2, claimed + unit / 2
+    inside = joined(sp.And, [compare(">=", truth, low), compare("<=", truth, high)])
+    outside = joined(sp.Or, [compare("<", truth, low), compare(">", truth, high)])
+    holds = conditional([(S.One, inside), (S.Zero, outside)])
+    return Goal("rounded", replace(base, left=holds, right=S.One), truth, claimed)
 
 
 def not_vanishing(base: Equation, variables: Sequence[Expr]) -> list[Goal]:
