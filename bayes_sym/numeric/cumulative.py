@@ -59,15 +59,15 @@ def normal_cdf(x: arb) -> arb:
 
 def beta_cdf(x: arb, y: arb, a: arb, b: arb) -> arb:
     """I_x(a, b), where y = 1 - x."""
+    # A shape of 0 arises at the edge of a discrete family's support.
+    if (a == 0) != (b == 0) and not (x < 0 or y < 0):
+        return ONE if a == 0 else ZERO
     if x <= 0 or y <= 0:
         return ZERO if x <= 0 else ONE
     if not (x > 0 and y > 0):
         return ZERO.union(ONE)
-    # A shape of 0 arises at the edge of a discrete family's support.
-    if (a == 0 or b == INF) and b > 0 and a < INF:
-        return ONE
-    if (b == 0 or a == INF) and a > 0 and b < INF:
-        return ZERO
+    if (a == INF) != (b == INF):
+        return ONE if b == INF else ZERO
     if not _are_positive(a, b):
         return UNKNOWN
     found = _estimated(tails.beta_cdf, (x, y, a, b), _large(a, b) + _logs(x, y, a, b))
@@ -79,10 +79,10 @@ def beta_cdf(x: arb, y: arb, a: arb, b: arb) -> arb:
 
 def gamma_tail(x: arb, a: arb, upper: bool) -> arb:
     """P(a, x), or with `upper`, Q(a, x)."""
+    if (x == INF and a < INF) or (a == 0 and x >= 0):
+        return arb(int(not upper))
     if x <= 0 or (a == INF and x < INF):
         return arb(int(upper))
-    if (x == INF and a < INF) or (a == 0 and x > 0):
-        return arb(int(not upper))
     if not _are_positive(x, a):
         return UNKNOWN
     found = _estimated(partial(tails.gamma_tail, upper=upper), (x, a), _large(x, a) + _logs(x, a))

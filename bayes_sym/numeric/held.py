@@ -5,9 +5,10 @@ from sympy import Expr
 
 from bayes_sym.numeric import balls
 from bayes_sym.numeric.evaluate import Evaluated, holds, signs_of
+from bayes_sym.numeric.expansions import Expandable
 
 
-class Special(Evaluated, sp.Function):
+class Special(Evaluated, Expandable, sp.Function):
     """A function that evaluates through `compute`, on the balls of `operands` if it has them."""
 
     def _eval_is_extended_real(self) -> bool | None:
@@ -37,6 +38,13 @@ class LargePower(Special):
     """LargePower(base, exponent): a power that SymPy would take too long to write out."""
 
     is_held_power = True
+
+    @classmethod
+    def eval(cls, base: Expr, exponent: Expr) -> Expr | None:
+        return base if base is sp.S.One else None
+
+    def is_smooth_at(self, end: Expr) -> bool:
+        return not end.is_zero
 
     def fdiff(self, argindex: int = 1) -> Expr:
         base, exponent = self.args

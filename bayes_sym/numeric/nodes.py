@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr
+from sympy.core.relational import Relational
 
 from bayes_sym.numeric import divergence
 from bayes_sym.numeric.enclosure import longest_number
@@ -69,6 +70,12 @@ class Opaque(Evaluated, Expr):
 
     _eval_is_extended_positive = _eval_is_extended_negative = _eval_is_finite = _eval_is_zero
 
+    def _eval_nseries(self, x: Expr, *args: Any, **options: Any) -> Expr:
+        # SymPy would expand an integrand term by term, wherever that is true or not.
+        raise NotImplementedError(f"no expansion of {self} is known")
+
+    _eval_lseries = _eval_as_leading_term = _eval_nseries
+
     def doit(self, **hints: Any) -> Any:
         return self
 
@@ -88,6 +95,13 @@ class _WithLimits(Opaque):
 
 class Quadrature(_WithLimits, sp.Integral):
     """An integral with no closed form."""
+
+    def _eval_derivative(self, s: Expr) -> Expr | None:
+        """SymPy differentiates each branch of an integrand, and so misses a jump that moves."""
+        jumps = self.function.atoms(Relational, sp.sign)
+        if any(jump.has(s) and jump.has(*self.variables) for jump in jumps):
+            return None
+        return super()._eval_derivative(s)
 
     def digits(self, prec: int) -> Real:
         *inner, (x, low, high) = self.limits

@@ -9,8 +9,18 @@ from sympy.core.function import ArgumentIndexError
 
 from bayes_sym.numeric import balls, cumulative
 from bayes_sym.numeric.build import beta, gamma, power
-from bayes_sym.numeric.evaluate import HOLDS, evaluate, holds, signs_of
+from bayes_sym.numeric.evaluate import HOLDS, Evaluated, evaluate, holds, signs_of
+from bayes_sym.numeric.expansions import Expandable
 from bayes_sym.numeric.held import Special
+
+
+def _is_inside(point: Expr, low: Expr, high: Expr) -> bool:
+    return not point.is_number or signs_of(point - low) == signs_of(high - point) == {1}
+
+
+def _is_zero(shape: Expr) -> Expr:
+    """1 for a shape of 0, as at the edge of a discrete family's support, and otherwise 0."""
+    return Indicator(-shape, S.Zero)
 
 
 class Cumulative(Special):
@@ -18,6 +28,23 @@ class Cumulative(Special):
 
     rising: ClassVar[bool] = True
     is_iterated = True
+    ends: ClassVar[tuple[Expr, Expr]] = (-sp.oo, sp.oo)
+
+    def is_smooth_at(self, end: Expr) -> bool:
+        return _is_inside(end, *self.ends)
+
+    def beside(self, end: Expr, side: int | None) -> Expr | None:
+        low, high = self.ends
+        is_upper = bool(end >= high)
+        if end in self.ends and side != (1 if is_upper else -1):
+            tail = self.tail(is_upper)
+        else:
+            tail = S.Zero
+        return 1 - tail if is_upper == self.rising else tail
+
+    def tail(self, upper: bool) -> Expr:
+        """The mass above the point or below it, in functions that can be expanded at that end."""
+        raise NotImplementedError
 
     def complement(self) -> Expr:
         """1 minus this, without the subtraction."""
@@ -63,6 +90,13 @@ class Phi(Cumulative):
     def _eval_rewrite_as_erf(self, x: Expr, **hints: Any) -> Expr:
         return (1 + sp.erf(x / sp.sqrt(2))) / 2
 
+    def _eval_rewrite_as_erfc(self, x: Expr, **hints: Any) -> Expr:
+        return sp.erfc(-x / sp.sqrt(2)) / 2
+
+    def tail(self, upper: bool) -> Expr:
+        x = self.args[0] if upper else -self.args[0]
+        return self.slope() * x / 2 * Tricomi(S.One, S(3) / 2, x**2 / 2)
+
 
 class StudentCDF(Cumulative):
     """StudentCDF(x, df): the distribution function of Student's t."""
@@ -85,11 +119,16 @@ class StudentCDF(Cumulative):
         x, df = self.args
         return power(1 + x**2 / df, -(df + 1) / 2) / (sp.sqrt(df) * beta(df / 2, S.Half))
 
+    def tail(self, upper: bool) -> Expr:
+        x, df = self.args
+        return BetaCDF(df / (df + x**2), df / 2, S.Half, evaluate=False).tail(False) / 2
+
 
 class BetaCDF(Cumulative):
     """BetaCDF(x, a, b): the regularised incomplete beta function I_x(a, b)."""
 
     compute = staticmethod(cumulative.beta_cdf)
+    ends = (S.Zero, S.One)
 
     @property
     def operands(self) -> tuple[Expr, ...]:
@@ -97,8 +136,10 @@ class BetaCDF(Cumulative):
 
     @classmethod
     def eval(cls, x: Expr, a: Expr, b: Expr) -> Expr | None:
-        if x.is_Number and not 0 < x < 1:
+        if x.is_Number and not 0 <= x <= 1:
             return S.One if x > 0 else S.Zero
+        if x in (0, 1):
+            return 1 - _is_zero(b) if x else _is_zero(a)
         if (a == 0) != (b == 0) and x.is_number:
             return S.One if a == 0 else S.Zero
         if b == 1 or a == 1:
@@ -125,6 +166,11 @@ class BetaCDF(Cumulative):
         x, a, b = self.args
         return power(x, a - 1) * power(1 - x, b - 1) / beta(a, b)
 
+    def tail(self, upper: bool) -> Expr:
+        x, a, b = self.args
+        x, a, b = (1 - x, b, a) if upper else (x, a, b)
+        return power(x, a) / (a * beta(a, b)) * hyper([a, 1 - b], [a + 1], x)
+
     def _eval_rewrite_as_betainc(self, x: Expr, a: Expr, b: Expr, **hints: Any) -> Expr:
         return sp.betainc_regularized(a, b, 0, x)
 
@@ -133,10 +179,13 @@ class GammaCDF(Cumulative):
     """GammaCDF(x, a): the regularised lower incomplete gamma function P(a, x)."""
 
     compute = staticmethod(partial(cumulative.gamma_tail, upper=False))
+    ends = (S.Zero, sp.oo)
 
     @classmethod
     def eval(cls, x: Expr, a: Expr) -> Expr | None:
-        return {S.Zero: S.Zero, sp.oo: S.One}.get(x, 1 - sp.exp(-x) if a == 1 else None)
+        if x in (0, sp.oo) and a is not sp.oo:
+            return S.One if x else _is_zero(a)
+        return 1 - sp.exp(-x) if a == 1 else None
 
     def complement(self) -> Expr:
         return GammaSF(*self.args)
@@ -148,6 +197,11 @@ class GammaCDF(Cumulative):
         x, a = self.args
         return power(x, a - 1) * sp.exp(-x) / gamma(a)
 
+    def tail(self, upper: bool) -> Expr:
+        x, a = self.args
+        rest = sp.exp(-x) * Tricomi(S.One, a + 1, x) if upper else hyper([a], [a + 1], -x) / a
+        return power(x, a) * rest / gamma(a)
+
     def _eval_rewrite_as_uppergamma(self, x: Expr, a: Expr, **hints: Any) -> Expr:
         return 1 - sp.uppergamma(a, x) / sp.gamma(a)
 
@@ -157,10 +211,13 @@ class GammaSF(Cumulative):
 
     rising = False
     compute = staticmethod(partial(cumulative.gamma_tail, upper=True))
+    ends = (S.Zero, sp.oo)
 
     @classmethod
     def eval(cls, x: Expr, a: Expr) -> Expr | None:
-        return sp.exp(-x) if a == 1 else {S.Zero: S.One, sp.oo: S.Zero}.get(x)
+        if x in (0, sp.oo) and a is not sp.oo:
+            return S.Zero if x else 1 - _is_zero(a)
+        return sp.exp(-x) if a == 1 else None
 
     def complement(self) -> Expr:
         return GammaCDF(*self.args)
@@ -170,6 +227,9 @@ class GammaSF(Cumulative):
 
     def slope(self) -> Expr:
         return -GammaCDF(*self.args, evaluate=False).slope()
+
+    def tail(self, upper: bool) -> Expr:
+        return GammaCDF(*self.args, evaluate=False).tail(upper)
 
     def _eval_rewrite_as_uppergamma(self, x: Expr, a: Expr, **hints: Any) -> Expr:
         return sp.uppergamma(a, x) / sp.gamma(a)
@@ -203,11 +263,23 @@ class Between(Special):
     def doit(self, **hints: Any) -> Expr:
         return self.args[0] - self.args[1]
 
+    def _approach(self, x: Expr, to: Expr, way: str) -> tuple[Expr, Expr | None]:
+        return sp.nan, self.doit()
+
 
 class Inverse(Special):
     """A quantile function. The first argument is the probability."""
 
     is_iterated = True
+    inverts: ClassVar[type[Cumulative]]
+
+    def is_smooth_at(self, end: Expr) -> bool:
+        return _is_inside(end, S.Zero, S.One)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        if argindex != 1:
+            raise ArgumentIndexError(self, argindex)
+        return 1 / self.inverts(self, *self.args[1:], evaluate=False).slope()
 
     @property
     def operands(self) -> tuple[Expr, ...]:
@@ -218,6 +290,7 @@ class BetaQuantile(Inverse):
     """BetaQuantile(p, a, b): the x with I_x(a, b) = p."""
 
     compute = staticmethod(cumulative.beta_quantile)
+    inverts = BetaCDF
 
     @classmethod
     def eval(cls, p: Expr, a: Expr, b: Expr) -> Expr | None:
@@ -232,6 +305,7 @@ class GammaQuantile(Inverse):
     """GammaQuantile(p, a): the x with P(a, x) = p."""
 
     compute = staticmethod(cumulative.gamma_quantile)
+    inverts = GammaCDF
 
     @classmethod
     def eval(cls, p: Expr, a: Expr) -> Expr | None:
@@ -257,6 +331,7 @@ class PhiInverse(_SymmetricInverse):
     """The standard normal quantile."""
 
     compute = staticmethod(cumulative.normal_quantile)
+    inverts = Phi
     is_iterated = False
 
     def _eval_rewrite_as_erf(self, p: Expr, **hints: Any) -> Expr:
@@ -267,16 +342,58 @@ class StudentQuantile(_SymmetricInverse):
     """StudentQuantile(p, df): the quantile of Student's t."""
 
     compute = staticmethod(cumulative.student_quantile)
+    inverts = StudentCDF
 
 
 class Tricomi(Special):
     """Tricomi(a, b, z): the confluent hypergeometric function U."""
 
     compute = staticmethod(balls.tricomi)
+    point_index = 2
+
+    def fdiff(self, argindex: int = 3) -> Expr:
+        if argindex != 3:
+            raise ArgumentIndexError(self, argindex)
+        a, b, z = self.args
+        return -a * Tricomi(a + 1, b + 1, z)
+
+    def is_smooth_at(self, end: Expr) -> bool:
+        return _is_inside(end, S.Zero, sp.oo)
+
+    def beside(self, end: Expr, side: int | None) -> Expr | None:
+        a, b, z = self.args
+        return power(z, -a) * _ScaledTricomi(1 / z, a, b) if end is sp.oo else None
 
 
-class hyper(sp.hyper):  # noqa: N801 - printers find it by SymPy's name
+class _ScaledTricomi(Special):
+    """_ScaledTricomi(1/z, a, b) is z^a U(a, b, z), whose derivatives at 0 give its asymptotics."""
+
+    @classmethod
+    def eval(cls, w: Expr, a: Expr, b: Expr) -> Expr | None:
+        return S.One if w == 0 else None
+
+    def is_smooth_at(self, end: Expr) -> bool:
+        return bool(end == 0)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        w, a, b = self.args
+        return -a * (a - b + 1) * _ScaledTricomi(w, a + 1, b)
+
+
+class hyper(Evaluated, Expandable, sp.hyper):  # noqa: N801 - printers find it by SymPy's name
     """SymPy's hypergeometric function, which does not know that it is a number when it is one."""
+
+    point_index = 2
+
+    @classmethod
+    def eval(cls, ap: sp.Tuple, bq: sp.Tuple, z: Expr) -> Expr | None:
+        return S.One if z == 0 else None
+
+    def is_smooth_at(self, end: Expr) -> bool:
+        return _is_inside(end, -sp.oo, S.One if len(self.ap) > len(self.bq) else sp.oo)
+
+    def fdiff(self, argindex: int = 3) -> Expr:
+        return super().fdiff(argindex).replace(sp.hyper, hyper)
 
     @property
     def is_number(self) -> bool:
@@ -287,6 +404,10 @@ class Indicator(Special):
     """Indicator(gap, strict): 1 if gap > 0, or gap = 0 when not strict; otherwise 0."""
 
     jumps_at_zero = True
+
+    def beside(self, end: Expr, side: int | None) -> Expr | None:
+        signs = {side} if end == 0 else signs_of(end) if end.is_number else None
+        return S.One if signs == {1} else S.Zero if signs == {-1} else None
 
     @classmethod
     def eval(cls, gap: Expr, strict: Expr) -> Expr | None:
