@@ -75,9 +75,9 @@ class Integrand:
             tuple(substeps),
         )
 
-    def node(self) -> Expr:
-        """The sum or integral of the kernel's features, left to numerics."""
-        expr, bound = bind(Term(self.kernel.powers).value, self.x)
+    def node(self, powers: Powers | None = None) -> Expr:
+        """The sum or integral of the kernel's features, or of these powers, left to numerics."""
+        expr, bound = bind(Term(self.kernel.powers if powers is None else powers).value, self.x)
         return (Series if self.discrete else Quadrature)(expr, (bound, self.low, self.high))
 
     def provided(self, terms: Terms, conditions: Region) -> list[Term]:

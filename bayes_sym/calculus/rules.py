@@ -152,11 +152,14 @@ def _open(p: Integrand) -> Step:
     region = p.outer.doubtful(end.condition for end in needs or ())
     if region is None:
         return p.step("diverge", "the integral diverges", _divergent(p, needs or []))
-    step = p.equals("open", "no closed form", p.node())
-    after = [t.on(region) for t in step.after] + _divergent(p, needs or [])
     # An integral that holds another unknown is judged with the one over that unknown.
-    in_doubt = needs is None and not mentions(p.node(), p.outer.unknowns - {p.x})
-    return replace(step, after=after, in_doubt=in_doubt)
+    is_inner = mentions(node := p.node(), p.outer.unknowns - {p.x})
+    if is_inner:  # a completed square would cancel against its constant, in floats
+        step = p.step("open", "no closed form", [Term.of(p.node(collected(p.powers, p.facts)))])
+    else:
+        step = p.equals("open", "no closed form", node)
+    after = [t.on(region) for t in step.after] + _divergent(p, needs or [])
+    return replace(step, after=after, in_doubt=needs is None and not is_inner)
 
 
 def _around_poles(term: Term, x: Expr, facts: Facts) -> list[Term]:

@@ -102,7 +102,7 @@ def through(
             found.append(
                 replace(
                     term,
-                    powers=tuple(powers),
+                    powers=collected(powers, facts),
                     region=tuple(c for c in region if c not in unmet and c.truth() is None),
                 )
             )

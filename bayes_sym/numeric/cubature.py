@@ -21,14 +21,16 @@ from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.iterated import Iterated, Unsettled
 from bayes_sym.numeric.logarithms import Array, log_function
-from bayes_sym.numeric.precision import Real, check_time, infinite, mp
+from bayes_sym.numeric.precision import Indistinct, Real, check_time, infinite, mp
 from bayes_sym.numeric.ridges import Box
 from bayes_sym.numeric.substitution import put
 
 MAX_DIMENSIONS = 3
 MAX_POINTS = {2: 500_000, 3: 30_000_000}
 MAX_EXACT_POINTS = 150_000  # beyond the digits of a long double, each point takes mpmath
-GUARD_BITS = 10
+GUARD_BITS = 7  # that SymPy adds to the digits asked
+_LEAST_BITS = 20
+_BITS_STEP, _FLOAT_BITS = 4, 36  # near requests share a result, while more bits cost little
 _CHUNK = 1 << 15
 _SIZE_TOLERANCE = 1e-2  # of the integral of the absolute value, which need only be finite
 
@@ -146,6 +148,7 @@ class _Integral:
             {float(evaluate(-n)) for n in expr.atoms(sp.Rational) if 1e-100 < abs(n) < 1e100}
         )
         self.best: _Estimate | None = None
+        self.bits = 0  # that `best` was found to
 
     @cached_property
     def grid(self) -> "_Grid | None":
@@ -322,10 +325,11 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
     """The integral to `prec` bits, less the guard bits that SymPy adds; infinity if it diverges."""
     if signs := infinities(expr, limits):
         return mp.nan if len(signs) > 1 else mp.inf * min(signs)
-    integral, bits = _integral(expr, tuple(limits)), max(prec - GUARD_BITS, 12)
+    integral, bits = _integral(expr, tuple(limits)), max(prec - GUARD_BITS, _LEAST_BITS)
+    bits += -bits % _BITS_STEP if bits < _FLOAT_BITS else 0
     with mp.workprec(bits + 30), np.errstate(all="ignore"):
         found = integral.best
-        if not (found and found.holds(bits)):
+        if bits > integral.bits:
             found = (integral.grid and integral.grid.estimate(bits)) or integral.iterated(bits)
         if found is None:
             raise TooComplex(
@@ -333,6 +337,6 @@ def cubature(expr: Expr, limits: Limits, prec: int) -> Real:
                 " digits. Ask evalf() for fewer, or use model.sample()."
             )
         if not found.holds(bits):
-            return mp.zero
-        integral.best = found._replace(error=mp.ldexp(abs(found.value), -bits) * 0.99)
+            raise Indistinct(abs(found.value) + found.error + mp.ldexp(found.size, -bits))
+        integral.best, integral.bits = found, bits
         return found.value
