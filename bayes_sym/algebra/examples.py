@@ -14,13 +14,13 @@ from bayes_sym.algebra.properties import MatrixProperty, definite, symmetric
 from bayes_sym.numeric.substitution import put, rebuilt
 
 # The sizes of the first, second, ... symbol that counts rows, and the same for columns.
-_SIZES = (((4, 3, 5), (2, 3, 1)), ((2, 3, 1), (3, 4, 2)), ((2, 1, 3), (1, 2, 1)), ((3,), (3,)))
+_SIZES = (((4, 3, 5), (2, 3, 1)), ((2, 3, 1), (3, 4, 2)), ((3,), (3,)), ((2, 1, 3), (1, 2, 1)))
 _ENTRIES = (-3, -2, -1, 1, 2, 3, 4, 5)
 _TRIES = 20  # at a matrix with nothing special about it
 
 
 def example_sizes(shapes: Iterable[tuple[Expr, ...]]) -> Iterator[dict[Expr, Expr]]:
-    """Choices of the symbols in these shapes: tall first, then wide, small and square."""
+    """Choices of the symbols in these shapes: tall first, then wide, square and small."""
     shapes = list(shapes)
     symbols = {s for shape in shapes for size in shape for s in size.free_symbols}
     oblong = (shape for shape in shapes if len(set(shape)) > 1)

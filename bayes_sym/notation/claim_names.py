@@ -26,7 +26,7 @@ def definition(left: Tree, right: Tree) -> tuple[Tree, Tree] | None:
             if len(others) != 1 or others[0].kind != "invert":
                 return None
             left, right = others[0].parts[0], Tree("invert", left.token, (right,))
-        elif left.kind == "^" and others[0].kind == "number":
+        elif left.kind == "^" and not names_in(others[0]):
             exponent = Tree("invert", left.token, (others[0],))
             left, right = first, Tree("^", left.token, (right, exponent))
         else:

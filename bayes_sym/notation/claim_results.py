@@ -91,7 +91,8 @@ class _Sorter:
             is_derived = own is not None and not own.is_random
             return asks and not is_introduced or is_derived and has_formula and right.kind != "name"
         # "where E[x] = 1/2" fixes a constant, and "where E[x] = a/(a + b)" reminds of a fact.
-        is_statement = asks or not _is_plain(left) or not names_in(left)
+        shared = names_in(left) & names_in(right) & self.program.lengths.keys()
+        is_statement = asks or bool(shared) or not _is_plain(left) or not names_in(left)
         return is_statement and (has_formula or not is_introduced)
 
     def sorted(self, clause: Clause, is_first: bool) -> Iterator[Clause | Tree]:

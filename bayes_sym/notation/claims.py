@@ -16,7 +16,7 @@ EQUAL, ROUNDED, PROPORTIONAL, DISTRIBUTED = "=", "~=", "propto", "~"
 _PERCENT = re.compile(r"(?<=[0-9]) ?%(?=\s*(?:$|[,;.#)\]]|where|and))")
 _RELATIONS = (EQUAL, "==", ROUNDED, PROPORTIONAL, "<", "<=", ">", ">=")
 _INTRODUCING = ("where", "for", "if")
-_SEPARATORS = (*_INTRODUCING, ",", "and")
+_SEPARATORS = (*_INTRODUCING, ",", ";", "and")
 _JOINING = (*_SEPARATORS, "else", "or", "not", "in", PROPORTIONAL)
 
 
@@ -97,7 +97,9 @@ class _ClaimParser(Parser):
         if self._is_law():
             return self._law()
         ahead = self._level()
-        stop = min((ahead.index(s) for s in (",", "where", "for", "") if s in ahead), default=0)
+        stop = min(
+            (ahead.index(s) for s in (",", ";", "where", "for", "") if s in ahead), default=0
+        )
         if "else" not in ahead[:stop] and not {"or", "not", "!="}.isdisjoint(ahead[:stop]):
             return Clause((self._joined("or"),))
         clause, ahead = self._chain(), self._level()

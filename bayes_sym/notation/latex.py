@@ -1,6 +1,7 @@
 """LaTeX to tokens of the notation, so that one grammar serves both. What is unclear is refused."""
 
 import re
+from itertools import takewhile
 
 from bayes_sym.notation.latex_formulas import Applied
 from bayes_sym.notation.latex_lexemes import Stream
@@ -38,6 +39,19 @@ def _check_products(applied: list[Applied], found: list[Token], vocabulary: Voca
             )
 
 
+def _defined_matrices(found: list[Token], vocabulary: Vocabulary) -> set[str]:
+    """The names defined as a product that opens with a matrix, as V = inv(X.T @ X) does."""
+    texts = [token.text for token in found if token.text not in ("(", ")")]
+    known = {"inv", *vocabulary.matrices}
+    names = set()
+    for k, name in enumerate(texts[:-2]):
+        if texts[k + 1] == "=" and name.isidentifier() and name not in vocabulary.names:
+            formula = list(takewhile(lambda text: text != "=", texts[k + 2 :]))
+            is_scaled = formula[1:2] == ["*"]
+            names |= {name} if known & {*formula[2 * is_scaled :][:1]} else set()
+    return names
+
+
 def latex_tokens(text: str, vocabulary: Vocabulary, first_line: int = 1) -> list[Token]:
     r"""The tokens of a claim in LaTeX. What stands outside the dollar signs is in the notation.
 
@@ -64,5 +78,11 @@ def latex_tokens(text: str, vocabulary: Vocabulary, first_line: int = 1) -> list
             raise reader.stream.unexpected("the end of the formula")
         place, applied = stop, applied + reader.applied
     found += _between(text, place, len(text), first_line)
+    if vocabulary.matrices and (
+        new := _defined_matrices(found, vocabulary) - {*vocabulary.matrices}
+    ):
+        matrices = {**dict.fromkeys(new, min(vocabulary.matrices.values())), **vocabulary.matrices}
+        vocabulary = vocabulary._replace(matrices=matrices, vectors=vocabulary.vectors | new)
+        return latex_tokens(text, vocabulary, first_line)  # products with them are of matrices
     _check_products(applied, found, vocabulary)
     return found

@@ -199,7 +199,7 @@ class Terms(Formulas):
         """Is p(...) a density, where p may also be a name, or pi the number?"""
         inside = self.stream.level(1)
         if (
-            any(x.text in (*BARS, *RELATIONS) for x in inside)
+            any(x.text in (*BARS, *RELATIONS, r"\in") for x in inside)
             and sum(x.text == "|" for x in inside) != 2
         ):
             return True

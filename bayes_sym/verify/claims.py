@@ -93,9 +93,7 @@ def _judged(statement: Statement, link: Link, read_as: str, deadline: Deadline) 
     return replace(verdict, correct=link.correct)
 
 
-def _verdict(
-    program: Program, given: Given, claim: Claim, deadline: Deadline
-) -> Verdict:
+def _verdict(program: Program, given: Given, claim: Claim, deadline: Deadline) -> Verdict:
     read_as, kind = claim.text, Laws if claim.relations[0].text == "~" else Formulas
     try:
         statement = deadline.run(lambda: kind(Reader(program, given, claim)))

@@ -15,7 +15,7 @@ _PROOF_SHARE = 0.4  # of the time limit
 _ROUNDS = 12
 _SLOW_ROUNDS = 3
 _ENOUGH = 8  # points that must agree, unless the range has fewer
-NOWHERE = "no values were found at which both sides are defined."
+NOWHERE = "no values were found at which both sides are defined and can be compared."
 
 
 class Outcome(NamedTuple):

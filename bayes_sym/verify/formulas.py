@@ -1,6 +1,7 @@
 """A claim that formulas are equal, proportional, in order, or equal to a rounded figure."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import sympy as sp
@@ -8,16 +9,15 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.comparison import Equation
-from bayes_sym.algebra.constraints import Constraint, Region
+from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.matrices import is_matrix
-from bayes_sym.algebra.rational import coefficients
 from bayes_sym.inference.binding import needed
 from bayes_sym.notation.claims import EQUAL, PROPORTIONAL, ROUNDED
 from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import stem
 from bayes_sym.numeric import build
-from bayes_sym.numeric.substitution import compare, joined
+from bayes_sym.numeric.substitution import compare, joined, put
 from bayes_sym.verify import goals
 from bayes_sym.verify.proof import is_proved
 from bayes_sym.verify.queries import Asked
@@ -25,12 +25,6 @@ from bayes_sym.verify.reading import Reader
 from bayes_sym.verify.statement import Link, Statement
 
 _SIGNS = {ROUNDED: "≈", PROPORTIONAL: "∝"}
-
-
-def _end(constraint: Constraint, x: Expr) -> int:
-    """1 if it bounds x from below, -1 if from above, and 0 if it is no plain bound on x."""
-    line = coefficients(constraint.gap, x) if ">" in constraint.op else None
-    return int(sp.sign(line[1])) if line and len(line) == 2 and line[1].is_Rational else 0
 
 
 class Formulas(Statement):
@@ -42,7 +36,12 @@ class Formulas(Statement):
         program = self.program
         targets = {stem(s.name) for s in density.query.target.free_symbols}
         given = density.observed - targets
+        derived = (d for n, d in program.declarations.items() if n in given and not d.is_random)
         above = needed(program, targets).names
+        for d in derived:  # q = 1 - p is as good a parameter as p
+            behind = needed(program, [d.name]).scope.declared
+            if d.name not in above and behind - {d.name} <= above - targets:
+                given, above = given | behind, above | behind
         return given & above if given & program.scope.declared <= above else frozenset()
 
     def _support(self, density: Asked, truth: Expr, claimed: Expr) -> list[Region]:
@@ -55,13 +54,9 @@ class Formulas(Statement):
         parameters = (x for x in truth.free_symbols if stem(x.name) in names)
         said = [x for x in parameters if goals.states_support(claimed, x)]
         regions = goals.support(self.resolved(density.answer), self.facts)
-        # A range after the formula, as in "theta > m", answers for the ends that it names.
-        x, *others = variables
-        ends = {_end(c, x) for c in self.conditions if not others} - {0}
-        return [
-            tuple(c for c in region if not mentions(c.gap, said) and _end(c, x) not in ends)
-            for region in regions
-        ]
+        is_said = partial(goals.is_answered_for, variables=variables, conditions=self.conditions)
+        kept = [tuple(c for c in r if not (mentions(c.gap, said) or is_said(c))) for r in regions]
+        return kept or [()]  # the conditions may be about just where it is zero
 
     def _on_support(self, truth: Expr, claimed: Expr) -> Equation:
         supports = [self._support(asked, truth, claimed) for asked in self.asked]
@@ -91,12 +86,21 @@ class Formulas(Statement):
         """
         declared = self.program.scope.declared
         symbols = sorted(base.left.free_symbols | base.right.free_symbols, key=str)
-        inside = [asked for part in tree.walk() if (asked := self.reader.asked.get(part))]
+        trees = (part for side in (self.claim.sides[0], tree) for part in side.walk())
+        inside = [asked for part in trees if (asked := self.reader.asked.get(part))]
         density = next((a for a in (*inside, *self.asked) if a.query.kind == "pdf"), None)
         if density is None:
             unseen = declared.difference(*(asked.observed for asked in self.asked))
             return [[s for s in symbols if stem(s.name) in unseen]], []
-        names, own = self._parameters(density), list(density.points)
+        # A point such as q may have been written out as 1 - p, and then it is p that varies.
+        point = (
+            self.resolved(put(density.query.args[0], density.renaming))
+            if not density.points
+            else sp.Tuple(*map(self.resolved, density.points))
+        )
+        varied = (x for x in point.free_symbols if x in density.points or stem(x.name) in declared)
+        own = sorted((x for x in varied if stem(x.name) not in density.observed), key=str)
+        names = self._parameters(density)
         random = [s for s in symbols if stem(s.name) in names & declared]
         if random and self._is_data(density):
             return [random], own

@@ -1,6 +1,6 @@
 """What each kind of claim amounts to: equations that must hold wherever the facts allow."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
@@ -10,9 +10,10 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.comparison import Equation, entries, primed
-from bayes_sym.algebra.constraints import Region, boolean
+from bayes_sym.algebra.constraints import Constraint, Region, boolean
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
+from bayes_sym.algebra.rational import coefficients
 from bayes_sym.calculus.cases import alternatives
 from bayes_sym.errors import TooComplex
 from bayes_sym.notation.expressions import Scope, expression
@@ -63,6 +64,21 @@ def states_support(side: Expr, x: Expr) -> bool:
     return any(mentions(when, (x,)) for when in zero_conditions(side))
 
 
+def _end(bound: Constraint, x: Expr) -> int:
+    """1 if it bounds x from below, -1 if from above, and 0 if it is no plain bound on x."""
+    line = coefficients(bound.gap, x) if ">" in bound.op else None
+    return int(sp.sign(line[1])) if line and len(line) == 2 and line[1].is_Rational else 0
+
+
+def is_answered_for(bound: Constraint, variables: Collection[Expr], conditions: Region) -> bool:
+    """Do a claim's conditions name this end of the range of each variable in the bound?
+
+    Then they take its place: "theta > m" after a formula says that no other lower end is needed.
+    """
+    ends = [(x, _end(bound, x)) for x in variables if mentions(bound.gap, (x,))]
+    return bool(ends) and all(end and end in (_end(c, x) for c in conditions) for x, end in ends)
+
+
 def support(density: Expr, facts: Facts) -> list[Region]:
     """The regions outside which a density is zero or undefined."""
     if not isinstance(density, sp.Piecewise):
@@ -104,10 +120,10 @@ def equal(base: Equation) -> Goal:
 
 def balanced(base: Equation) -> Goal:
     """u - v = 0 as u = v, which digits can bear out where they never show a zero."""
-    first, *others = sp.Add.make_args(base.left)
-    if base.right != 0 or not others or not base.left.free_symbols or base.float_bits:
+    terms = [term for term in sp.Add.make_args(base.left) if term.free_symbols]
+    if base.right != 0 or len(terms) < 2 or base.float_bits:
         return equal(base)
-    return replace(equal(base), equation=replace(base, left=first, right=-sp.Add(*others)))
+    return replace(equal(base), equation=replace(base, left=terms[0], right=terms[0] - base.left))
 
 
 def ordered(base: Equation, op: str) -> Goal:

@@ -34,8 +34,10 @@ def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
 
 
 def _examples(program: Program, given: Given, names: list[str]) -> Iterator[list[Example]]:
-    """For each choice of sizes, a general example. Tamer ones follow, in case the model has no use
-    for it: with positive vectors, as a Dirichlet needs, and then with definite square matrices."""
+    """For each choice of sizes, a general example, and tamer ones in case the model refuses it.
+
+    Those have positive vectors, as a Dirichlet needs, and then definite square matrices too.
+    """
     known, properties = {}, matrix_properties(program)
     for name, value in given.values.items():
         if not isinstance(value, data.Column):
@@ -63,7 +65,7 @@ def _in_general(verdict: Verdict, reader: Reader) -> Verdict:
     """With the right formula in the matrices' names, if the left side is a query that has one."""
     try:
         asked = reader.ask(reader.claim.sides[0], reader.scope)
-        if asked is None or len(reader.claim.sides) > 2:
+        if asked is None or asked.query.kind == "pdf" or len(reader.claim.sides) > 2:
             return verdict
         correct = asked.answer
         shown = f"correct: {text(correct)}"
@@ -103,14 +105,22 @@ def by_example(
     """
     verdicts: list[Verdict] = []
     passed: list[Verdict | BayesSymError] = []
-    for options in _examples(reader.program, given, names):
+    examples = list(_examples(reader.program, given, names))
+    for options in examples:
+        if options is examples[-1] and not verdicts:  # at size 1, what has no meaning may hold
+            break
         values, verdict = _first_allowed(options, given, judge)
         failure = f"{at_values(values)}it fails"
         if isinstance(verdict, InvalidLaw):
-            return Verdict("refuted", reader.claim.text, None, values, notes=(failure, str(verdict)))
-        if not isinstance(verdict, Verdict) or NOWHERE in verdict.notes:
-            passed.append(verdict)
-        elif verdict.status == "refuted" and verdict.values is None:  # a query has no value
+            return Verdict(
+                "refuted", reader.claim.text, None, values, notes=(failure, str(verdict))
+            )
+        if (
+            not isinstance(verdict, Verdict)
+            or NOWHERE in verdict.notes
+            or verdict.status == "refuted"
+            and verdict.values is None
+        ):
             passed.append(verdict)
         elif verdict.status == "refuted":
             point = {**(verdict.counterexample or {}), **values}

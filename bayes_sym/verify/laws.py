@@ -1,6 +1,6 @@
 """A claim that names a whole distribution, in any family and parameterisation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,7 @@ from bayes_sym.notation.claim_laws import family_of
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.program import Declaration, Program, assembled
-from bayes_sym.numeric.substitution import joined, put
+from bayes_sym.numeric.substitution import compare, conditional, joined, put
 from bayes_sym.render.nodes import Distributed
 from bayes_sym.render.text import text
 from bayes_sym.verify import goals
@@ -90,10 +90,20 @@ class _Claimed:
         except ModelError as error:
             raise InvalidLaw(str(error)) from None
 
+    def outward(self, expr: Expr) -> Expr:
+        return put(expr, self._back)
+
     def pdf(self, at: Any) -> Expr:
         """It has no value where the parameters are not valid."""
         valid = joined(sp.And, self.distribution.conditions)
-        return put(goals.only_where(self.distribution.pdf(at), valid), self._back)
+        return self.outward(goals.only_where(self.distribution.pdf(at), valid))
+
+
+def _mass_at(masses: Mapping[Expr, Expr], at: Expr) -> Expr:
+    """Atoms whose places are spelled differently may yet coincide."""
+    return sp.Add(
+        *(conditional([(p, compare("==", x, at)), (S.Zero, sp.true)]) for x, p in masses.items())
+    )
 
 
 class Laws(Statement):
@@ -149,25 +159,39 @@ class Laws(Statement):
         bases = (self.equation(gap, S.Zero) for gap in gaps if not self.facts.nonnegative(gap))
         return [replace(goals.ordered(base, ">="), kind="valid") for base in bases]
 
-    def _goal(self, density: Expr, other: Expr, xs: list[Expr], kind: str) -> Goal:
-        """`kind` says whether the variables are dense, whole, or neither."""
+    def _goal(
+        self, density: Expr, other: Expr, xs: list[Expr], kind: str, is_proper: bool = False
+    ) -> Goal:
+        """`kind` says whether the variables are dense, whole, or neither.
+
+        With `is_proper` both integrate to 1, so they are equal if they agree on the support of one.
+        """
         base = self.equation(self.resolved(density), other)
         facts = base.facts.declaring(xs if kind == "whole" else ())
         base = replace(base, facts=facts, dense=frozenset(xs if kind == "dense" else ()))
-        # Both integrate to 1, so they are equal if they agree on the support of one.
-        if mentions(density, xs) and self.truth.is_proper:
+        if mentions(density, xs) and is_proper:
             base = goals.within_regions(base, goals.support(self.resolved(density), facts))
         base = replace(base, formulas=(base.left, base.right))
         return Goal("law", base, self.resolved(density), other, tuple(xs))
 
-    def _scalar_goals(self, claimed: _Claimed, x: Expr) -> list[Goal]:
+    def _scalar_goals(self, claimed: _Claimed, x: Expr, is_proper: bool) -> list[Goal]:
         mine, theirs = self.truth.marginal, claimed.distribution.marginal
-        is_whole = mine.discrete or theirs.discrete
-        kind = "dense" if mine.has_density else "whole" if is_whole else "atoms"
+        kind = "dense" if mine.has_density else "whole" if mine.discrete else "atoms"
         if mine.has_density != theirs.has_density:  # a mass is no density, whatever its formula
-            return [self._goal(self.truth.pdf(x), S.Zero, [x], kind)]
-        places = [x, *mine.atoms, *theirs.atoms] if mine.has_density else [x]
-        return [self._goal(self.truth.pdf(at), claimed.pdf(at), [x], kind) for at in places]
+            return [self._goal(self.truth.pdf(x), S.Zero, [x], kind, is_proper)]
+        other = claimed.pdf(x)
+        if theirs.discrete and not mine.discrete:  # its formula takes x to be whole
+            other = conditional([(other, compare("==", x, sp.floor(x))), (S.Zero, sp.true)])
+        found = [self._goal(self.truth.pdf(x), other, [x], kind, is_proper)]
+        if mine.has_density:  # its atoms are compared as masses, which a density may equal
+            masses = [
+                {at: mine.mass(at) for at in mine.atoms},
+                {claimed.outward(at): claimed.outward(theirs.mass(at)) for at in theirs.atoms},
+            ]
+            for at in (*masses[0], *masses[1]):
+                truth, other = (_mass_at(own, at) for own in masses)
+                found.append(self._goal(truth, self.resolved(other), [x], "atoms"))
+        return found
 
     def links(self) -> list[Link]:
         target, points = self._subject.query.target, self._subject.points
@@ -179,13 +203,14 @@ class Laws(Statement):
         ]
         if sizes[0] != sizes[1]:
             raise self._tree.error("the two sides differ in their number of components.")
+        is_proper = self.truth.is_proper and claimed.distribution.is_proper
         if not sizes[0]:
-            found = self._scalar_goals(claimed, next(iter(points), sp.Symbol(name)))
+            found = self._scalar_goals(claimed, next(iter(points), sp.Symbol(name)), is_proper)
         else:
             fresh = [sp.Symbol(f"z{k + 1}'") for k in range(sizes[0])]
             xs = list(points) if len(points) == len(fresh) else fresh
             kind = "dense" if all(points.values()) else "atoms"
-            found = [self._goal(self.truth.pdf(xs), claimed.pdf(xs), xs, kind)]
+            found = [self._goal(self.truth.pdf(xs), claimed.pdf(xs), xs, kind, is_proper)]
         return [
             Link([*found, *self._valid_goals], self.truth, self.claimed, self._tree, self._subject)
         ]

@@ -147,13 +147,18 @@ class Asked:
         if not (self.shows_support and self.query.kind == "pdf" and self._is_plate):
             return {}
         facts, name = self._plate_facts, str(self.query.target)
-        n = put(self.program.lengths[name], self.question.instance.constants)
+        n = self.length
         bounds = (c for c in facts.constraints if ">" in c.op and mentions(c.gap, (Element(name),)))
         return {
             c: c._replace(gap=extremum(Smallest, c.gap, n, facts)) if varies(c.gap) else c
             for c in bounds
             if name not in self.question.given.values
         }
+
+    @property
+    def length(self) -> Expr:
+        """Of the plate that it asks about."""
+        return put(self.program.lengths[str(self.query.target)], self.question.instance.constants)
 
     @cached_property
     def _plate_facts(self) -> Facts:

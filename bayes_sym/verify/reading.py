@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index
+from bayes_sym.algebra.atoms import Element, Index, varies
 from bayes_sym.algebra.data import Column, listed
 from bayes_sym.algebra.matrices import MatrixNode, shaped
 from bayes_sym.algebra.rational import coefficients
@@ -42,6 +42,8 @@ def _is_value(proviso: Tree, program: Program) -> bool:
 
 def _check_point(tree: Tree, target: Expr, program: Program) -> None:
     """To one reader p(k + 1) is the mass of k at k + 1, and to another that of k + 1."""
+    if varies(target):
+        raise tree.error("this is the density of a whole plate, so it stands in no sum or product.")
     variables = [x for x in target.free_symbols if stem(x.name) in program.scope.declared]
     if len(variables) == 1 and (target.is_Add or target.is_Mul):
         x, head, line = variables[0], tree.token.text, coefficients(target, variables[0])
@@ -75,6 +77,14 @@ class Reader:
             return Query("distribution", one_or_list(targets), from_trees(given, inner))
         if not self.queries.is_query(tree):
             return None
+        places = (
+            part.parts[1:] for part in tree.walk() if part.kind == "index" and part is not tree
+        )
+        if scope.index and scope.index in names_in(*(place for own in places for place in own)):
+            raise tree.error(
+                "a query about each element of a plate cannot stand in a sum or a product. Ask"
+                " about the whole plate, as in p(y | theta)."
+            )
         query = self._estimate(tree) if tree.kind == "name" else query_of(tree, inner, names)
         if query and query.kind == "pdf" and query.args == (query.target,):
             _check_point(tree, query.target, self.program)
@@ -103,11 +113,12 @@ class Reader:
 
     @cached_property
     def _has_cases(self) -> bool:
-        """Is there a condition in a formula of the claim, which may say where it is zero?"""
+        """May the claim say where a plate's density is zero, by a case or by a condition?"""
         pending = [*self.claim.sides, *self.definitions.values()]
         for tree in pending:
             pending += () if self.queries.is_query(tree) else tree.parts
-        return any(tree.kind == "compare" for tree in pending)
+        is_bounded = not names_in(*self.conditions).isdisjoint(self.program.lengths)
+        return is_bounded or any(tree.kind == "compare" for tree in pending)
 
     def ask(self, tree: Tree, scope: Scope) -> Asked | None:
         """The query that a tree is, if it is one."""

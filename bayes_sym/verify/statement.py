@@ -104,36 +104,47 @@ class Statement:
         loose = self._variables_in(free) - ((given | plates) - elements)
         facts = model_facts(self.program, self.reader.given, sorted(loose))
         # Where a density is zero is for the density to say, since a claim may get that wrong.
-        kept = (c for c in facts.constraints if c.op == "==" or not mentions(c.gap, self.points))
+        kept = [c for c in facts.constraints if c.op == "==" or not mentions(c.gap, self.points)]
+        # The x of P(X <= x) has the range of X, as far as the claim's conditions give it no other.
+        values = {x for a in self.asked for s, x in a.renaming.items() if s.name.endswith("'")}
+        if values and self.conditions:
+            is_outside = Facts(kept, facts.integers).undecided(self.conditions) is None
+            said = [c for c in kept if goals.is_answered_for(c, values, self.conditions)]
+            kept = [c for c in kept if not (mentions(c.gap, values) if is_outside else c in said)]
         return Facts(kept, facts.integers)
 
-    def _said_bounds(self) -> dict[Constraint, Constraint]:
-        """The bounds on a plate whose density the claim takes beyond them, as its cases show.
+    def _said_bounds(self, plate: Asked) -> dict[Constraint, Constraint]:
+        """The bounds on a plate's density that the claim answers for, by a case or a condition.
 
         1{max(x) < theta} answers for the bounds that hold theta, and not for x > 0.
         """
-        found = {}
-        for asked in self.asked:
-            own = (
-                {str(when) for when in goals.zero_conditions(asked.answer)}
-                if asked.plate_support
-                else set()
+        element, sizes = Element(str(plate.query.target)), plate.length.free_symbols
+
+        def parameters(expr: sp.Basic) -> set[Expr]:
+            return {x for x in expr.free_symbols - sizes if not isinstance(x, Element)}
+
+        own = goals.zero_conditions(self.resolved(plate.answer))
+        cases = (w for side in self.sides for w in goals.zero_conditions(side) if w not in own)
+        said = [parameters(part) for when in cases for part in when.atoms(Relational)]
+        conditions = tuple(c for c in self.conditions if mentions(c.gap, (element,)))
+        stated = {c.gap for c in conditions}
+        return {
+            each: whole
+            for each, whole in plate.plate_support.items()
+            for held in [parameters(each.gap)]
+            if any(held & names or held == names for names in said)
+            or (
+                stated.isdisjoint((each.gap, whole.gap))
+                and goals.is_answered_for(whole, held, conditions)
             )
-            cases = [w for s in self.sides for w in goals.zero_conditions(s) if str(w) not in own]
-            parts = [part for when in cases for part in when.atoms(Relational)]
-            said = [{s for s in part.free_symbols if not isinstance(s, Element)} for part in parts]
-            for each, whole in asked.plate_support.items():
-                sizes = self.program.lengths[str(asked.query.target)].free_symbols
-                others = {s for s in each.gap.free_symbols if not isinstance(s, Element)} - sizes
-                if any(names & others or not (others or names - sizes) for names in said):
-                    found[each] = whole
-        return found
+        }
 
     @cached_property
     def facts(self) -> Facts:
         """What the model, the queries and the claim's own conditions require."""
         parts = [self._model_facts(), *(a.facts for a in self.asked), *map(limit_facts, self.sides)]
-        facts, said = joined_facts(parts), self._said_bounds()
+        facts, plates = joined_facts(parts), (a for a in self.asked if a.plate_support)
+        said = {each: whole for a in plates for each, whole in self._said_bounds(a).items()}
         kept = [c for c in facts.constraints if c not in said and c not in said.values()]
         # The edge of a range carries no density.
         kept += [c._replace(op="!=") for c in said.values() if not _is_counted(c, facts)]

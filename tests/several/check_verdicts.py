@@ -38,7 +38,8 @@ def figures_from_the_oracle(case, rng):
     slip = rng.choice([1, -1]) * sp.Rational(1, rng.choice([1, 7, 10**40]))
 
     def claim(mean, chance):
-        return f"E[{formula}{bar}] = {mean}{rng.choice([', ', ' and ', '; '])}P({event}{bar}) = {chance}"
+        joint = rng.choice([", ", " and ", "; "])
+        return f"E[{formula}{bar}] = {mean}{joint}P({event}{bar}) = {chance}"
 
     holds(model, claim(mean, chance))
     fails(model, claim(mean, chance + slip) if rng.random() < 0.7 else claim(mean + slip, chance))
