@@ -7,6 +7,9 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ImproperPosterior, TooComplex
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.precision import Real
+from bayes_sym.numeric.substitution import put
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,13 @@ class Deferred(Expr):
                 dict(zip(handle.symbols, args, strict=False)), args[len(handle.symbols) :]
             )
         return Expr.__new__(cls, handle, *args)
+
+    def digits_at(self, values: dict[Expr, Expr], prec: int) -> Real:
+        """Its value at one point of a sum or an integral."""
+        found = put(self, values)
+        if isinstance(found, Deferred):
+            raise TooComplex(f"{self} has no numerical value. Give a value to each name in it.")
+        return evaluate(found, prec)
 
     @property
     def word(self) -> str:

@@ -10,7 +10,14 @@ from bayes_sym.algebra.constraints import boolean, within
 from bayes_sym.distribution.scalar import probability
 from bayes_sym.errors import ModelError
 from bayes_sym.estimators.decisions import quantile_rule
-from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
+from bayes_sym.estimators.experiment import (
+    TRUTH,
+    Average,
+    Experiment,
+    before_seeing,
+    data_of,
+    is_constant,
+)
 from bayes_sym.estimators.hypotheses import posterior_weights
 from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.question import Question
@@ -75,7 +82,7 @@ class CredibleInterval:
         # Where the posterior is improper there is no interval, so none that covers.
         provisos = self.question.solution.provisos
         experiment = Experiment(self.question, provisos)
-        proper = boolean(c for c in provisos if not experiment.is_constant(c.gap))
+        proper = boolean(c for c in provisos if not is_constant(c.gap, self.question))
         return experiment.chance(joined(sp.And, [proper, self.event]), fixed=True)
 
     @exclusive

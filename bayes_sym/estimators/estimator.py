@@ -1,5 +1,6 @@
 """Estimator: a rule that turns data into an estimate, and how well it does."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Label, Reading
+from bayes_sym.algebra.atoms import Element, Label, Statistic
 from bayes_sym.algebra.constraints import boolean
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
@@ -21,15 +22,28 @@ from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
 from bayes_sym.estimators.rules import ESTIMATE, SQUARED, rule_for, wherever_defined
 from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.question import Question
+from bayes_sym.inference.table import outermost
+from bayes_sym.notation.expressions import over_items
 from bayes_sym.numeric.guard import dependable
 from bayes_sym.numeric.precision import exclusive
-from bayes_sym.numeric.substitution import compare, conditional, joined, negation, put
+from bayes_sym.numeric.substitution import compare, conditional, joined, negation, put, rebuilt
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from bayes_sym.arrays.function import ArrayFunction
     from bayes_sym.render.derivation import Derivation
+
+
+def _each_case(change: Callable[[Expr], Expr], expr: Expr) -> Expr:
+    branches = expr.args if isinstance(expr, sp.Piecewise) else [(expr, sp.true)]
+    return conditional([(v if v is S.NaN else change(v), when) for v, when in branches])
+
+
+def _takes_labels(expr: Expr) -> bool:
+    if isinstance(expr, sp.Piecewise):
+        return any(_takes_labels(value) for value, _ in expr.args)
+    return isinstance(expr, Label)
 
 
 class Estimator:
@@ -46,7 +60,7 @@ class Estimator:
         self.posterior = distribution(self.question)
         self.data = data_of(self.question)
         found = rule_for(self.question, self.posterior, rule, loss)
-        formula, needed = wherever_defined(found.expr, self.data)
+        formula, needed = wherever_defined(found.expr, self.question)
         self.assumed = (*found.assumed, *needed)
         self.rule = found._replace(expr=formula)
         self.facts = self.posterior.marginal.facts.given(self.assumed)
@@ -58,12 +72,12 @@ class Estimator:
     def _at_data(self, value: Expr) -> Expr:
         """With any data that were given put in."""
         given = self.asked.given
-        readings = {Reading(e): v for e, v in given.observed.items() if v is not None}
+        readings = any(value is not None for value in given.observed.values())
         if readings or given.values.keys() - self.question.given.values.keys():
             posterior = distribution(replace(self.asked, outward={}))  # the data must be possible
             if waiting := value.atoms(Deferred) & self.rule.expr.atoms(Deferred):
                 value = put(value, dict.fromkeys(waiting, self._directly(posterior)))
-        return self._outward(self.asked.value_of(put(value, readings)))
+        return self._outward(self.asked.value_of(value))
 
     def _directly(self, posterior: Distribution) -> Expr:
         """A mode or a quantile with no formula, from the posterior that has the data in."""
@@ -87,7 +101,7 @@ class Estimator:
             )
 
     def _numbers(self, what: str) -> None:
-        if self.posterior.marginal.has_labels or self.rule.expr.has(Label):
+        if self.posterior.marginal.has_labels or _takes_labels(self.rule.expr):
             raise UndefinedMoment(
                 f"{self.question.target} or its estimate takes labels, so it has no {what}. Use"
                 " error_probability() or expected_loss()."
@@ -114,12 +128,8 @@ class Estimator:
         """For each hypothesis, the condition on the data under which it is chosen."""
         return {d: put(when, self.question.outward) for d, when in self._regions.items()}
 
-    def _by_branch(self, value_at: Any) -> Expr:
-        rule = self.rule.expr
-        branches = rule.args if isinstance(rule, sp.Piecewise) else [(rule, sp.true)]
-        return self._at_data(
-            conditional([(g if g is S.NaN else value_at(g), when) for g, when in branches])
-        )
+    def _by_branch(self, value_at: Callable[[Expr], Expr]) -> Expr:
+        return self._at_data(_each_case(value_at, self.rule.expr))
 
     @exclusive
     def conditional_mse(self) -> Expr:
@@ -155,7 +165,8 @@ class Estimator:
                 "the error probability has no value, since for some possible data the estimate has"
                 " none. Use another rule."
             )
-        return self.experiment.chance(compare("!=", g, TRUTH), fixed=fixed)
+        right = self.experiment.chance(compare("==", g, TRUTH), fixed=fixed)
+        return right._replace(value=tidy(_each_case(lambda p: 1 - p, right.value), right.facts))
 
     def average(self, of: str) -> Average:
         """One of the averages over the data, with the steps that found it."""
@@ -239,9 +250,27 @@ class Estimator:
         from bayes_sym.arrays.function import ArrayFunction
 
         program = self.question.program
-        value = self.question.inward(self.measure(of))
+        value = self._with_columns(self.question.inward(self.measure(of)))
         facts = self.facts if of is None or of.startswith("conditional") else self.average(of).facts
         return ArrayFunction(value, facts, program.lengths, program.names)
+
+    def _with_columns(self, value: Expr) -> Expr:
+        """With each sum written out that weighs data still to come by a column already given."""
+        instance, model = self.question.instance, self.question.network.model
+        mixed = [
+            s for s in outermost(value) if any(instance.column(e.name) for e in s.atoms(Element))
+        ]
+
+        def written(part: sp.Basic) -> sp.Basic:
+            if not isinstance(part, Statistic):
+                return rebuilt(part, [*map(written, part.args)]) if part.args else part
+            body = written(part.body)
+            places = (
+                {e: model.entry(e, k + 1) for e in body.atoms(Element)} for k in range(part.length)
+            )
+            return over_items(type(part), tuple(put(body, place) for place in places))
+
+        return put(value, {s: written(s) for s in mixed})
 
     def measure(self, of: str | None) -> Expr:
         known = (

@@ -12,7 +12,7 @@ from sympy import Expr, S
 from sympy.core.relational import Relational
 from sympy.utilities.iterables import multiset_partitions
 
-from bayes_sym.algebra.atoms import Element, Mean, Statistic, Total, mentions
+from bayes_sym.algebra.atoms import Element, Mean, Reading, Statistic, Total, mentions
 from bayes_sym.algebra.constraints import Region, regions
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
@@ -92,6 +92,14 @@ def before_seeing(question: Question) -> Question:
     return general
 
 
+def is_constant(expr: sp.Basic, question: Question) -> bool:
+    """Is it free of the data and of every unknown?"""
+    declared = question.instance.whole.scope.declared
+    return not any(
+        s is TRUTH or isinstance(s, Reading) or stem(s.name) in declared for s in expr.free_symbols
+    )
+
+
 def _partitions(items: Sequence[Expr]) -> Iterator[list[tuple[Expr, ...]]]:
     """Every way to part the items into blocks, telling equal items apart."""
     for blocks in multiset_partitions(len(items)) if items else [[]]:
@@ -99,7 +107,9 @@ def _partitions(items: Sequence[Expr]) -> Iterator[list[tuple[Expr, ...]]]:
 
 
 def _has_cases(h: sp.Basic) -> bool:
-    return bool(h.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs, sp.floor, Relational, Deferred))
+    return bool(
+        h.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs, sp.floor, sp.ceiling, Relational, Deferred)
+    )
 
 
 def _places(variables: Sequence[Expr], joint: Joint, facts: Facts, limit: int) -> list[Term]:
@@ -163,10 +173,6 @@ class Experiment:
                 h = put(h, {d.symbol: d.rule})
         return h
 
-    def is_constant(self, expr: sp.Basic) -> bool:
-        declared = self.question.instance.whole.scope.declared
-        return not any(s in self._formulas or stem(s.name) in declared for s in expr.free_symbols)
-
     def forward(self, fixed: bool = False) -> Forward:
         question = self.question
         instance, network, facts = (
@@ -185,8 +191,8 @@ class Experiment:
                 " Use risk(), or a proper prior."
             )
         known = Facts(
-            (c for c in (*facts.constraints, *self.assumed) if self.is_constant(c.gap)),
-            filter(self.is_constant, facts.integers),
+            (c for c in (*facts.constraints, *self.assumed) if is_constant(c.gap, question)),
+            (x for x in facts.integers if is_constant(x, question)),
         )
         parameters = tuple(self.parameters) if fixed else ()
         return Forward(
@@ -205,13 +211,8 @@ class Experiment:
     def _has_law(self, statistic: Statistic) -> bool:
         declarations = self.question.instance.whole.declarations
         d = declarations.get(statistic.body.name) if isinstance(statistic.body, Element) else None
-        return bool(
-            d
-            and law_of(statistic, d.rule, TRUTH)
-            and not any(
-                x.name in declarations for e in expressions(d.rule) for x in e.atoms(Element)
-            )
-        )
+        alike = d and not any(e.has(Element) for e in expressions(d.rule))
+        return bool(d and alike and law_of(statistic, d.rule, TRUTH))
 
     def element_mean(self, body: Expr, forward: Forward) -> Expr:
         """The mean at one place along a plate, given all outside the plates."""
@@ -303,7 +304,11 @@ class Experiment:
             hidden = [x for x in joint.unknowns if x in used]
             places = _places(hidden, joint, joint.known(), _MAX_PLACES // len(truths))
         done = _in_either_order(joint.times(multiplied([truths, places, terms])), data)
-        return [replace(term, dimension=0) for term in done.terms], done.steps
+        found = [
+            replace(t, region=tuple(c for c in t.region if not joint.facts.entails(c)), dimension=0)
+            for t in done.terms
+        ]
+        return found, done.steps
 
     def mean(self, h: Expr, fixed: bool = False) -> Average:
         """E[h] for a formula in TRUTH and the data; with `fixed`, for given parameters."""

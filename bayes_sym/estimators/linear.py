@@ -12,7 +12,7 @@ from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.statistics import total
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.errors import ModelError, TooComplex
-from bayes_sym.estimators.experiment import TRUTH, Experiment, data_of
+from bayes_sym.estimators.experiment import TRUTH, Experiment, data_of, is_constant
 from bayes_sym.families.compound import expressions
 from bayes_sym.inference.binding import needed
 from bayes_sym.inference.question import Question
@@ -38,7 +38,7 @@ def _weighted_sums(experiment: Experiment, x: Element, n: Expr) -> list[Expr] | 
     forward, network = experiment.forward(), experiment.question.network
     mean = experiment.element_mean(x, forward)
     noise = experiment.mean(sp.expand(experiment.element_mean(x**2, forward) - mean**2))
-    random = {s for s in mean.free_symbols if not experiment.is_constant(s)}
+    random = {s for s in mean.free_symbols if not is_constant(s, experiment.question)}
     loadings: dict[Expr, Expr] = {}
     for a, u in summands(sp.expand(mean), random):
         if u is not S.One:

@@ -20,7 +20,7 @@ from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.estimators.decisions import Costs, bayes_rule, cost_table, quantile_rule, zero_one
-from bayes_sym.estimators.experiment import TRUTH, data_of
+from bayes_sym.estimators.experiment import TRUTH, data_of, is_constant
 from bayes_sym.estimators.hypotheses import (
     MAX_HYPOTHESES,
     Weights,
@@ -267,11 +267,20 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
     return Rule(kind, numbers.plain(posterior.mean()))
 
 
-def wherever_defined(expr: Expr, data: list[Expr]) -> tuple[Expr, Region]:
-    """A formula that has no value for some constants, as its main branch and what that needs."""
+def wherever_defined(expr: Expr, question: Question) -> tuple[Expr, Region]:
+    """A formula that has no value for some constants, as its main branch and what that needs.
+
+    A sum of squares of continuous data is almost never 0, so such a condition is left out.
+    """
     if isinstance(expr, sp.Piecewise) and all(v is S.NaN or infinite(v) for v, _ in expr.args[1:]):
         value, when = expr.args[0]
-        options = regions(when)
-        if len(options) == 1 and not any(c.gap.has(*data) for c in options[0]):
-            return value, options[0]
+        facts, (first, *others) = question.solution.joint.facts, regions(when)
+        needed = tuple(c for c in first if is_constant(c.gap, question))
+        smooth = all(
+            t.dimension for p in question.network.pieces if p.role != "prior" for t in p.terms
+        )
+        if not others and all(
+            c in needed or (smooth and c.op == ">" and facts.nonnegative(c.gap)) for c in first
+        ):
+            return value, needed
     return expr, ()

@@ -11,7 +11,7 @@ from bayes_sym.algebra.atoms import Element, Largest, Smallest, mentions
 from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
-from bayes_sym.algebra.powers import log_of
+from bayes_sym.algebra.powers import log_of, product
 from bayes_sym.algebra.terms import Terms
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.gaussian import Block
@@ -21,12 +21,13 @@ from bayes_sym.calculus.outcomes import lowest, shared_region
 from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError, TooComplex
 from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, declaration_of
+from bayes_sym.inference.densities import is_discrete
 from bayes_sym.inference.folding import Insufficient
 from bayes_sym.inference.forward import holding, unknowns_in
 from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import information, objective_priors
-from bayes_sym.inference.observations import is_whole_likelihood, sample_size
+from bayes_sym.inference.observations import is_whole_likelihood, sample_size, sizes_observed
 from bayes_sym.inference.parameters import parameters_of, support_of, with_parameters_listed
 from bayes_sym.inference.question import network_of
 from bayes_sym.inference.resolution import resolved
@@ -72,11 +73,13 @@ def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False)
     joint, parameters = likelihood_of(network, network.model.wanted[0].free_symbols)
     block = reduction.block if reduction else None
     terms = lowest(joint.terms)
-    facts = joint.facts.given(
-        c for c in shared_region(terms) if c.gap.free_symbols.isdisjoint(parameters)
-    ).given(
-        at_least(form.size, 1) for form in (block.forms if block else ()) if form.size.free_symbols
+    # The data are possible, and there are some.
+    given_too = [c for c in shared_region(terms) if c.gap.free_symbols.isdisjoint(parameters)]
+    plain = (
+        p for c in given_too for p in joint.facts.plainer(c._replace(gap=sp.factor_terms(c.gap)))
     )
+    sizes = [at_least(n, 1) for n in sizes_observed(network, block) if n.free_symbols]
+    facts = joint.facts.given((*given_too, *plain, *sizes))
     terms = [
         replace(t, region=tuple(c for c in t.region if c not in facts.constraints)) for t in terms
     ]
@@ -125,6 +128,18 @@ def _dimension(fit: Fit) -> Expr:
     return free + (fit.block.size if fit.block else S.Zero)
 
 
+def _log(height: Expr, facts: Facts) -> Expr:
+    """The log as a sum, in which 0^0 stays whole: k log(k/n) has no value at k = 0."""
+    if isinstance(height, sp.Piecewise):
+        return conditional([(_log(value, facts), when) for value, when in height.args])
+    pairs = [factor.as_base_exp() for factor in sp.Mul.make_args(height)]
+    whole = [
+        (b, e) for b, e in pairs if b.free_symbols and not (facts.nonzero(b) or facts.nonzero(e))
+    ]
+    rest = product(pair for pair in pairs if pair not in whole)
+    return log_of(rest, facts) + sp.Add(*(sp.log(product([pair])) for pair in whole))
+
+
 def bic(program: Program, given: Given) -> Expr:
     """k log n - 2 max log-likelihood."""
     summaries = resolved(bound(program, given, ())).summaries
@@ -149,7 +164,7 @@ def bic(program: Program, given: Given) -> Expr:
             " parameters."
         )
     k, n = _dimension(fit), sample_size(fit.network, fit.parameters, fit.block)
-    return (k * sp.log(n) if k != 0 else 0) - 2 * log_of(best.height, fit.facts)
+    return (k * sp.log(n) if k != 0 else 0) - 2 * _log(best.height, fit.facts)
 
 
 def _coarsened(program: Program, given: Given, names: list[str]) -> tuple[Program, Given]:
@@ -210,9 +225,17 @@ def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
     program = replace(program, declarations=others)
     instance = bound(*_coarsened(program, given, names), parameters)
     by_law = _loses_information(instance)
-    if by_law and any(
-        not d.is_random and d.rule.has(Largest, Smallest)  # type: ignore[union-attr]
+    is_smooth = any(
+        d.plate and d.is_random and is_discrete(d.rule) is False
         for d in instance.program.declarations.values()
+    )
+    if (
+        by_law
+        and is_smooth
+        and any(
+            not d.is_random and d.rule.has(Largest, Smallest)  # type: ignore[union-attr]
+            for d in instance.program.declarations.values()
+        )
     ):
         raise _unknown_information()
     try:

@@ -266,10 +266,12 @@ def information(
     own = [c for c in network.constraints if mentions(c.gap, readings)]
     if any(mentions(c.gap, parameters) for c in own):
         raise _moving_support(parameters)
+    powers = (p for e in model.equations for p in e.expr.atoms(sp.Pow) if p.exp.is_negative)
+    divisors = [Constraint(p.base, "!=") for p in powers if not mentions(p, network.supports)]
     known = Facts(
         (
             above(c.gap) if c.op == ">=" and mentions(c.gap, parameters) else c
-            for c in (*network.constraints, *ranges)
+            for c in (*network.constraints, *ranges, *divisors)
             if c not in own
         ),
         network.integers - readings,

@@ -8,7 +8,6 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.calculus.gaussian import Block
-from bayes_sym.errors import ModelError
 from bayes_sym.families import compound
 from bayes_sym.families.record import Law
 from bayes_sym.inference.network import Network
@@ -77,15 +76,6 @@ def _behind(formula: sp.Basic, network: Network, parameters: list[Expr]) -> list
         and node.symbols[0] not in parameters
         and mentions(formula, node.symbols)
     ]
-    if (
-        not parameters
-        and len({n.spec for n in own if n.length is None and not is_matrix(n.x)}) > 1
-        and any(n.x not in network.integers for n in own)
-    ):
-        raise ModelError(
-            f"the BIC cannot tell which variables of {formula} are parameters and which are noise."
-            " Declare the observation with ~, as in X ~ Normal(Theta, sd=1)."
-        )
     counts = [node for node in own if _trials(node.spec) is not None]
     return counts or [n for n in own if stem(n.declaration.name) == stem(own[-1].declaration.name)]
 
@@ -105,6 +95,13 @@ def sample_size(network: Network, parameters: list[Expr], block: Block | None) -
         for x in (symbols if _trials(node.spec) is None else node.symbols[:1])
     }
     return sp.Add(*sizes.values(), *(form.size for form in (block.forms if block else ())))
+
+
+def sizes_observed(network: Network, block: Block | None) -> list[Expr]:
+    """The sizes that must be at least 1 for there to be a likelihood: a block's, or a lone count's."""
+    seen = [node for node in network.model.nodes if node.value is not None]
+    lone = [_size(seen[0], network)] if len(seen) == 1 and not network.model.equations else []
+    return [form.size for form in block.forms] if block else lone
 
 
 def is_whole_likelihood(network: Network) -> bool:

@@ -112,6 +112,17 @@ def _noise(network: Network, keep: set[Expr]) -> set[Expr]:
     return noise
 
 
+def _signals(network: Network) -> set[Expr]:
+    """Where nothing else tells them apart, the noise of X = Theta + W is the one declared last."""
+    found: set[Expr] = set()
+    for piece in network.pieces:
+        own = [x for x in network.unknowns if x in unknowns_in(piece, network)]
+        smooth = [x for x in own if x not in network.integers | network.atomic]
+        if piece.role == "equation" and smooth:
+            found |= {x for x in own if stem(x.name) != stem(smooth[-1].name)}
+    return found
+
+
 def _whole(network: Network, some: set[Expr]) -> set[Expr]:
     """With the other entries of any vector among them."""
     priors = (p.variables for p in network.pieces if p.role == "prior")
@@ -130,6 +141,8 @@ def parameters_of(network: Network, keep: set[Expr]) -> list[Expr]:
     """The unknowns of `keep`, and those that the law of the data depends on directly."""
     keep = keep & set(network.unknowns)
     noise = _noise(network, keep)
+    if not keep and not _nearest(network, noise):
+        noise -= _signals(network)
     latent = {name for name, flag in _latent_plates(network.model.instance).items() if flag}
     latent |= {stem(x.name) for x in noise}  # the elements of a plate have one role
     latent -= {stem(x.name) for x in keep}
