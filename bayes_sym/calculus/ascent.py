@@ -11,7 +11,7 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
-from bayes_sym.calculus.candidates import ManyModes
+from bayes_sym.calculus.candidates import ManyModes, rough
 from bayes_sym.calculus.cases import switches
 from bayes_sym.calculus.climbing import Ends, Log, climbed, heights_at
 from bayes_sym.calculus.maximum import log_slope
@@ -19,7 +19,7 @@ from bayes_sym.calculus.rules import pieces
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import landmarks
 from bayes_sym.numeric.cubature import on_whole_lines
-from bayes_sym.numeric.evaluate import evaluate, function_of, rational
+from bayes_sym.numeric.evaluate import evaluate, function_of, rational, sign_of, signs_of
 from bayes_sym.numeric.logarithms import Array, log_function
 from bayes_sym.numeric.nodes import Bound, Opaque
 from bayes_sym.numeric.precision import Real, infinite, mp, to_relative
@@ -27,6 +27,7 @@ from bayes_sym.numeric.substitution import put
 
 MAX_VARIABLES = 20
 _ROUND = 64  # bits; near requests share one refinement
+_SIMPLE = 1000  # the largest denominator of a peak that is tried as a fraction
 _SCOUTS = 4000  # points from which the starts are chosen
 _CLIMBS = (6, 2400, 96)  # at least, over the squared dimension, and at most
 _MORE_ROUNDS = 3  # of climbs, once a second peak has shown itself
@@ -94,6 +95,10 @@ class Summit(Opaque):
 
         return to_relative(compute, prec, "the joint mode")
 
+    def zero_if(self) -> Expr | None:
+        gradient, variables, _, k = self.args
+        return put(gradient[k], {variables[k]: S.Zero})
+
     def _sympystr(self, printer: Any) -> str:
         return f"argmax({self.args[1][self.args[3]]})"
 
@@ -150,6 +155,11 @@ class _Landscape:
         signed = log_function(expr, self.us)[0]
         return lambda u: signed(u)[0]
 
+    def point(self, place: Array) -> dict[Expr, Expr]:
+        """The variables' values at a place."""
+        at = {u: rational(mp.mpf(v)) for u, v in zip(self.us, place.tolist(), strict=True)}
+        return {x: rational(rough(put(value, at))) for x, value in self.values.items()}
+
     def _marks(self, k: int, numbers: list[float]) -> list[Array]:
         """Three pools of values for a coordinate: its centres, the formula's numbers, and noise."""
         centres = [float(c) for c in landmarks.centres(self.expr, self.us[k])]
@@ -169,7 +179,7 @@ class _Landscape:
             pools = pools if known is None else [*pools, known[:, k], known.ravel()]
             picks = [self.rng.choice(pool, _SCOUTS) for pool in pools]
             columns.append(np.choose(self.rng.integers(len(pools), size=_SCOUTS), picks))
-        points = np.stack(columns, axis=1)
+        points: Array = np.stack(columns, axis=1)
         # A round number may be a saddle, from which no climb would start.
         points[::2] += 0.1 * self.rng.normal(size=points[::2].shape)
         points = np.unique(points, axis=0)
@@ -232,6 +242,26 @@ class _Landscape:
         return bool(near >= far and not np.isfinite(heights_at(self.log, 2 * place)))
 
 
+def _refined(box: Box, start: dict[Expr, Expr]) -> dict[Expr, Expr]:
+    """The peak near a point: as fractions if the gradient is exactly 0 there, else as nodes."""
+    bound = {x: Bound(x.name) for x in start}
+    gradient = [put(log_slope(box.term.parted([x])[1], x), bound) for x in start]
+    parts = tuple(gradient), tuple(bound.values()), tuple(start.values())
+    if (peak := _newton(*parts, _ROUND)) is None:
+        raise _no_peak()
+    near = dict(zip(start, map(rational, peak), strict=True))
+    if not all(
+        sign_of(near[x] - low) == 1 == sign_of(high - near[x]) for x, low, high in box.limits
+    ):
+        raise _no_peak()
+    simple = {x: value.limit_denominator(_SIMPLE) for x, value in near.items()}
+    if all(abs(simple[x] - near[x]) < 2.0 ** (8 - _ROUND) for x in start):
+        at = {bound[x]: value for x, value in simple.items()}
+        if all(signs_of(put(slope, at)) == {0} for slope in gradient):
+            return simple
+    return {x: Summit(*(sp.Tuple(*part) for part in parts), S(k)) for k, x in enumerate(start)}
+
+
 class Found(NamedTuple):
     """The greatest log height seen in floats, and the peaks and the faces that reach it."""
 
@@ -264,20 +294,5 @@ def search(box: Box) -> Found:
             f"the maximum in {', '.join(x.name for x in variables)} is reached along a ridge or at"
             " many points. Add data, or a prior that tells them apart."
         )
-    bound = {x: Bound(x.name) for x in variables}
-    gradient = sp.Tuple(*(put(log_slope(box.term.parted([x])[1], x), bound) for x in variables))
-    places = []
-    for first, *_ in groups:
-        at = {
-            u: rational(mp.mpf(v))
-            for u, v in zip(land.us, ends.places[first].tolist(), strict=True)
-        }
-        start = sp.Tuple(*(rational(evaluate(put(land.values[x], at), 53)) for x in variables))
-        place = {
-            x: Summit(gradient, sp.Tuple(*bound.values()), start, S(k))
-            for k, x in enumerate(variables)
-        }
-        if not all(evaluate(a) < evaluate(place[x], 30) < evaluate(b) for x, a, b in box.limits):
-            raise _no_peak()
-        places.append(place)
+    places = [_refined(box, land.point(ends.places[first])) for first, *_ in groups]
     return Found(top, places, list(dict.fromkeys(filter(None, faces.values()))))

@@ -9,7 +9,7 @@ from sympy import Expr
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.errors import AmbiguousMode, TooComplex
 from bayes_sym.numeric.evaluate import evaluate
-from bayes_sym.numeric.precision import Real, exclusive, mp
+from bayes_sym.numeric.precision import Indistinct, Real, exclusive, mp
 
 MAX_MODES = 100_000
 # Heights are compared at each precision in turn, and those that agree at the last one tie.
@@ -79,12 +79,21 @@ def tallest(heights: Sequence[Expr]) -> list[int]:
     return left
 
 
+@exclusive
+def rough(number: Expr, bits: int = 53) -> Real:
+    """A coordinate's value, which is 0 if it cannot be told from that."""
+    try:
+        return evaluate(number, bits)
+    except Indistinct:
+        return mp.zero
+
+
 def _coincide(a: Mapping[Expr, Expr], b: Mapping[Expr, Expr]) -> bool:
     def same(p: Expr, q: Expr) -> bool:
         if p == q or not (p.is_number and q.is_number) or (p.is_Number and q.is_Number):
             return bool(p == q)
         with mp.workprec(_SAME_PLACE + 20):
-            u, v = (evaluate(value, _SAME_PLACE + 20) for value in (p, q))
+            u, v = (rough(value, _SAME_PLACE + 20) for value in (p, q))
             return bool(mp.isfinite(u) and abs(u - v) <= mp.ldexp(abs(u), -_SAME_PLACE))
 
     return all(same(a[x], b[x]) for x in a)

@@ -11,6 +11,7 @@ from bayes_sym.algebra.constraints import Constraint, Region, above, at_least, e
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term, Terms, check_count
 from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import check_time
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import extreme
 
@@ -115,21 +116,23 @@ def overlaid(terms: Terms, facts: Facts) -> list[Term]:
     """The same sum in terms that do not overlap: where several do, they are added into one."""
     groups: dict[Term, list[Term]] = {}
     for term in terms:
-        own = term.powers if term.is_infinite else ()
-        groups.setdefault(replace(term, powers=own, region=()), []).append(term)
+        powers = term.powers if term.is_infinite else ()
+        groups.setdefault(replace(term, powers=powers, region=()), []).append(term)
     found: list[Term] = []
     for shape, group in groups.items():
-        cells = list(_cells(group, (), facts)) if len(group) > 1 and not shape.powers else []
-        if all(len(own) == 1 for _, own in cells):
+        parts = list(cells(group, (), facts)) if len(group) > 1 and not shape.powers else []
+        if all(len(own) == 1 for _, own in parts):
             found += group
             continue
-        for region, own in cells:
+        for region, own in parts:
             total = sp.Add(*(term.value for term in own))
             found += [replace(shape, powers=((total, S.One),), region=region)] * (total != 0)
     return list(terms) if set(found) == set(terms) else found
 
 
-def _cells(terms: Terms, path: Region, facts: Facts) -> Iterator[tuple[Region, list[Term]]]:
+def cells(terms: Terms, path: Region, facts: Facts) -> Iterator[tuple[Region, list[Term]]]:
+    """Disjoint regions within `path`, each with the terms that are present all over it."""
+    check_time()
     known = facts.given(path)
     left = [(t, known.undecided(c for c in t.region if c not in path)) for t in terms]
     live = [(t, r) for t, r in left if r is not None and not any(c.negated() in path for c in r)]
@@ -138,7 +141,7 @@ def _cells(terms: Terms, path: Region, facts: Facts) -> Iterator[tuple[Region, l
         yield from [(path, [term for term, _ in live])] * bool(live)
         return
     for side in (deciding, deciding.negated()):
-        yield from _cells([term for term, _ in live], (*path, side), facts)
+        yield from cells([term for term, _ in live], (*path, side), facts)
 
 
 def indicator(constraint: Constraint) -> Expr:

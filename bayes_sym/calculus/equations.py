@@ -12,6 +12,7 @@ from bayes_sym.algebra.constraints import Region, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.rational import coefficients
+from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
@@ -101,8 +102,30 @@ def _numeric_roots(gap: Expr, x: Expr, facts: Facts) -> list[tuple[Expr, Region]
     return found
 
 
-def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
-    """Use the first equation in x to fix x: delta(g(x)) is 1/|g'| at each root of g."""
+def _level(slope: Expr, x: Expr, facts: Facts, atomic: frozenset[Expr]) -> Region | None:
+    """The values of the discrete unknowns at which a slope is 0 for every x, as h is in h x."""
+    if slope.is_number:
+        return None
+    weights: dict[Expr, Expr] = {}
+    for weight, function in summands(slope, (x,)):
+        weights[function] = weights.get(function, S.Zero) + weight
+    smooth, region = facts.unknowns - facts.integers - atomic, []
+    for weight in weights.values():
+        factors = (
+            f
+            for f in sp.Mul.make_args(sp.factor_terms(weight))
+            if not pivots(f, facts) or not mentions(f, smooth)
+        )
+        switch = sp.Mul(*(f for f in factors if mentions(f, facts.unknowns)))
+        region.append(equal(switch))
+    return facts.undecided(region)
+
+
+def solved(term: Term, x: Expr, facts: Facts, atomic: frozenset[Expr] = frozenset()) -> Step | None:
+    """Use the first equation in x to fix x: delta(g(x)) is 1/|g'| at each root of g.
+
+    `atomic` are the unknowns that are no whole numbers, and yet have atoms.
+    """
     equation = next((e for e in term.equations if x in pivots(e[0], facts)), None)
     if equation is None:
         return None
@@ -131,5 +154,9 @@ def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
         new = replace(new, points=(*new.points, (x, root)), dimension=new.dimension + weight)
         for part in straightened(new.scaled(jacobian).on(region), facts):
             after += settled(part, facts)
+    if (level := _level(slope, x, known, atomic)) is not None:  # the equation says nothing of x
+        flat = put(gap, dict(filter(None, (c.assignment() for c in level))))
+        equations = (*rest.equations, (put(flat, {x: S.One}), weight))
+        after += settled(replace(term, equations=equations).on(level), facts)
     root = solutions[0][0] if solutions else S.NaN
     return Step("change of variable", "put {0} = {1}", [term], after, (x, root), facts=facts)

@@ -21,14 +21,15 @@ from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.candidates import Optimum, best, check_modes, depends_on_constants
-from bayes_sym.calculus.cases import split, switches
+from bayes_sym.calculus.cases import cells, split, switches
 from bayes_sym.calculus.joint import Factor
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode, log_slope
+from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.peaks import disjoint, numeric_peaks
 from bayes_sym.calculus.quadratic import quadratic_maximum
 from bayes_sym.calculus.ridges import Ridge, anywhere, at_value, ridges
-from bayes_sym.calculus.rules import LONG_SUM, SHORT_SUM, pieces
-from bayes_sym.calculus.separation import added, cells, opened, separated
+from bayes_sym.calculus.rules import SHORT_SUM, pieces
+from bayes_sym.calculus.separation import added, opened, separated, whole_values
 from bayes_sym.calculus.solving import Span
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate, rational
@@ -176,10 +177,7 @@ def _values(term: Term, x: Expr, variables: Sequence[Expr], facts: Facts) -> Seq
     """The values that x takes in a term, if they make a list."""
     if (value := dict(term.points).get(x)) is not None:
         return None if mentions(value, variables) else [value]
-    if x not in facts.integers:
-        return None
-    span = facts.given(term.region).range(x)
-    return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
+    return whole_values(x, facts.given(term.region))
 
 
 def _by_listing(terms: Terms, variables: Sequence[Expr], facts: Facts) -> list[Optimum] | None:
@@ -234,8 +232,11 @@ def _of_part(terms: Terms, variables: Sequence[Expr], facts: Facts) -> list[Opti
         return _of_term(added(terms).on(terms[0].region), variables, facts)
     if not _is_numeric(terms, variables):
         raise depends_on_constants()
+    terms = [replace(term, region=opened(term.region, variables, facts)) for term in terms]
     return best(
-        o for cell in cells(terms, variables, facts) for o in _of_sum(cell, variables, facts)
+        optimum
+        for region, own in cells(terms, shared_region(terms), facts)
+        for optimum in _of_sum([replace(t, region=region) for t in own], variables, facts)
     )
 
 

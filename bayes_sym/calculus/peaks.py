@@ -112,6 +112,8 @@ def _around(f: Callable[[int], Real], tops: list[int], low: Expr, high: Expr, x:
 
 def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
     f = on_integers(term.value, x, _BITS + 20)
+    if not term.value.has(x):
+        check_modes(high - low + 1, x.name)
     if high - low < _MAX_LISTED:
         places = list(range(int(low), int(high) + 1))
     elif any(_is_sawtooth(part, x) for part in term.value.atoms(sp.Add)):

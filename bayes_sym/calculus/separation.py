@@ -1,7 +1,6 @@
-"""A sum of terms taken apart: into factors that share no variable, and into disjoint cells."""
+"""A sum of terms taken apart: into factors that share no variable."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import sympy as sp
@@ -12,8 +11,9 @@ from bayes_sym.algebra.constraints import Constraint, Region, above
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Power
 from bayes_sym.algebra.squares import summands
-from bayes_sym.algebra.terms import Term, Terms, check_count
+from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.outcomes import shared_region
+from bayes_sym.calculus.rules import LONG_SUM
 from bayes_sym.calculus.solving import as_bound
 
 
@@ -31,6 +31,14 @@ def linked(variables: Sequence[Expr], links: Iterable[Iterable[Expr]]) -> list[l
         joined = frozenset().union(*(groups[x] for x in link if x in groups))
         groups |= dict.fromkeys(joined, joined)
     return [[x for x in variables if x in group] for group in dict.fromkeys(groups.values())]
+
+
+def whole_values(x: Expr, facts: Facts) -> range | None:
+    """The values that the facts leave a whole number, if they make a list."""
+    if x not in facts.integers:
+        return None
+    span = facts.range(x)
+    return range(int(span.low), int(span.high) + 1) if span.high - span.low < LONG_SUM else None
 
 
 def _factors(term: Term, variables: Sequence[Expr]) -> list[Power]:
@@ -86,30 +94,3 @@ def added(terms: Terms) -> Term:
     if len(terms) == 1:
         return Term(terms[0].powers)
     return Term(((sp.Add(*(term.value for term in terms)), S.One),))
-
-
-def cells(terms: Terms, variables: Sequence[Expr], facts: Facts) -> Iterator[list[Term]]:
-    """For each set of terms that are present together, those terms on the region where they are."""
-    start = opened(shared_region(terms), variables, facts)
-    pending, count = (
-        [(start, [replace(t, region=opened(t.region, variables, facts)) for t in terms])],
-        0,
-    )
-    while pending:
-        region, present = pending.pop()
-        check_count(10 * (count := count + 1))
-        known = facts.given(region)
-        present = [
-            replace(term, region=left)
-            for term in present
-            if (left := known.undecided(term.region)) is not None
-        ]
-        deciding = next((term.region[0] for term in present if term.region), None)
-        if deciding is None:
-            if present:
-                yield [term.on(region) for term in present]
-            continue
-        with_it = [replace(t, region=tuple(c for c in t.region if c != deciding)) for t in present]
-        without = [term for term in present if deciding not in term.region]
-        pending.append(((*region, *opened([deciding.negated()], variables, facts)), without))
-        pending.append(((*region, deciding), with_it))

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from math import prod
+from numbers import Integral
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.matrices.expressions.sets import MatrixSet
 
 from bayes_sym.algebra.constraints import equal
 from bayes_sym.algebra.data import listed, read
@@ -15,6 +18,7 @@ from bayes_sym.algebra.matrices import Listed, is_matrix, shaped
 from bayes_sym.algebra.terms import Term, put_all
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.candidates import ManyModes
+from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import ratio
 from bayes_sym.distribution.joint_density import JointDensity
 from bayes_sym.distribution.scalar import Distribution
@@ -37,12 +41,27 @@ class JointDistribution(Distribution):
         """The components, as formulas in the unknowns."""
         return self.source.solution.target
 
-    @property
-    def marginal(self) -> NoReturn:
-        raise ModelError(
+    def _needs_one(self) -> ModelError:
+        return ModelError(
             f"{self.source.solution.name} has several components, so this is not defined for it."
             " Ask it of one, as dist[0]."
         )
+
+    @property
+    def marginal(self) -> NoReturn:
+        raise self._needs_one()
+
+    def shrinkage(self, of: str = "mean") -> NoReturn:
+        raise self._needs_one()
+
+    def normal_approximation(self, at: str = "mode") -> NoReturn:
+        raise self._needs_one()
+
+    def explore(self, **ranges: Any) -> NoReturn:
+        raise self._needs_one()
+
+    def __bool__(self) -> bool:
+        return True
 
     def __len__(self) -> int:
         size = S(self.targets.shape[0] * self.targets.shape[1])
@@ -55,6 +74,11 @@ class JointDistribution(Distribution):
 
     @exclusive
     def __getitem__(self, place: int) -> Distribution:
+        if not isinstance(place, Integral):
+            raise ModelError(
+                f"a component of {self.source.solution.name} is picked by one whole number, counted"
+                f" from 0 and row by row, not by {place!r}. Write dist[0]."
+            )
         return Distribution(
             self.source.about(
                 range(len(self))[place] if S(self.targets.shape[0]).is_Integer else place
@@ -65,10 +89,23 @@ class JointDistribution(Distribution):
     def components(self) -> tuple[Distribution, ...]:
         return tuple(self[k] for k in range(len(self)))
 
+    @property
+    def _is_block(self) -> bool:
+        """Was it eliminated as a whole? Then the solution's joint does not hold its components."""
+        solution = self.source.solution
+        return solution.mode is not None or isinstance(solution.stated, NamedVector)
+
+    def _asked(self, formula: sp.Basic) -> tuple[Joint, Any]:
+        """A formula in the components, with the joint that its unknowns are in."""
+        if not self._is_block:
+            return self.source.solution.joint, formula
+        solution = self.source.asking(formula).solution
+        return solution.joint, solution.target
+
     @cached_property
     def _density(self) -> JointDensity:
         len(self)  # refuses a size that is a symbol
-        if self.source.solution.mode is not None or self.targets.shape[1] > 1:
+        if self._is_block:
             raise TooComplex(
                 f"the joint density of {self.source.solution.name} is not derived. Ask for that of"
                 " one component, or use sample()."
@@ -89,12 +126,15 @@ class JointDistribution(Distribution):
             return None
         return recognised(terms[0], density.variables, facts) if len(terms) == 1 else None
 
-    def _matrix(self, value: Any, what: str) -> Any:
+    def _require_proper(self, what: str) -> None:
         if not self.is_proper:
             raise ImproperPrior(
                 f"the prior of {self.source.solution.name} is improper, so it has no {what}."
                 " Condition on data."
             )
+
+    def _matrix(self, value: Any, what: str) -> Any:
+        self._require_proper(what)
         if not isinstance(value, sp.MatrixBase):
             return value
         if any(entry is S.NaN for entry in value):
@@ -106,9 +146,8 @@ class JointDistribution(Distribution):
         return sp.ImmutableMatrix(value.applyfunc(lambda entry: self._result(tidy(entry, facts))))
 
     def _each(self, method: str, *args: Any) -> Any:
-        return sp.ImmutableMatrix(
-            *self.targets.shape, [getattr(part, method)(*args) for part in self.components]
-        )
+        entries = [getattr(part, method)(*args) for part in self.components]
+        return sp.ImmutableMatrix(*self.targets.shape, entries)
 
     @property
     @exclusive
@@ -129,7 +168,7 @@ class JointDistribution(Distribution):
     def support(self) -> sp.Set:
         """The product of the components' supports, which holds the joint's."""
         if not isinstance(self.targets, sp.MatrixBase):
-            return sp.MatrixSet(*self.targets.shape, S.Reals)
+            return MatrixSet(*self.targets.shape, S.Reals)
         return sp.ProductSet(*(part.support for part in self.components))
 
     @property
@@ -157,15 +196,13 @@ class JointDistribution(Distribution):
                 "the covariance of a matrix's entries is not derived. Ask for variance() of a"
                 " diagonal entry."
             )
-        joint, means, entries = self.source.solution.joint, self.mean(), list(self.targets)
+        means, entries = self.mean(), [self.targets[k] for k in range(len(self))]
 
         def entry(i: int, j: int) -> Expr:
-            a, b = sorted((entries[i], entries[j]), key=sp.default_sort_key)
-            return (
-                self[i].variance()
-                if i == j
-                else joint.expect(sp.expand_mul(a * b)) - means[i] * means[j]
-            )
+            if i == j:
+                return self[i].variance()
+            joint, product = self._asked(sp.expand_mul(entries[i] * entries[j]))
+            return joint.expect(product) - means[i] * means[j]
 
         upper = {(i, j): entry(i, j) for j in range(len(self)) for i in range(j + 1)}
         return self._matrix(
@@ -194,7 +231,7 @@ class JointDistribution(Distribution):
         if self.law and self.law.family.mode:
             return [self._matrix(self.law.family.mode(*self.law.args), "mode")]
         found = self._density.modes(lambda place, p: self[place].quantile(p))
-        return [sp.ImmutableMatrix([self._result(value) for value in place]) for place in found]
+        return [sp.ImmutableMatrix(*self.targets.shape, [*map(self._result, p)]) for p in found]
 
     @exclusive
     def mode(self) -> Any:
@@ -225,6 +262,8 @@ class JointDistribution(Distribution):
         if not self.law:
             constant = solution.joint.normalised.terms if solution.proper else [Term()]
             return self._result(self._density.at(list(point), constant))
+        if self.law.family.is_matrix and point != point.T:
+            return S.Zero
         variables = sp.ImmutableMatrix(*point.shape, lambda *_: sp.Dummy())
         values = dict(zip(variables, point, strict=True))
         terms = [
@@ -238,52 +277,33 @@ class JointDistribution(Distribution):
     @exclusive
     def cdf(self, x: Any) -> Expr:
         """The chance that every component is at most its value."""
+        self._require_proper("CDF")
         event = joined(
             sp.And,
             [compare("<=", *pair) for pair in zip(self.targets, self._point(x), strict=True)],
         )
-        return self._result(self.source.solution.joint.prob(event))
+        joint, own = self._asked(event)
+        return self._result(joint.prob(own))
 
     @exclusive
     def to_scipy(self) -> Any:
-        import numpy as np
-        from scipy import stats
+        from bayes_sym.distribution.frozen import vector_to_scipy
 
-        if not self.law or any(arg.free_symbols for arg in self.law.args):
-            raise ModelError(
-                "SciPy has only the named vector families, with numbers for parameters. Put values"
-                " in with subs(), or use sample()."
-            )
-        name, arguments = self.law.family.scipy(*self.law.args)
-        arrays = {
-            key: np.array(value, dtype=int if key == "n" else float)
-            for key, value in arguments.items()
-        }
-        return getattr(stats, name)(
-            **{
-                key: (
-                    a.ravel()
-                    if a.shape[1:] == (1,) and key not in ("cov", "shape", "scale")
-                    else a[()]
-                )
-                for key, a in arrays.items()
-            }
-        )
+        return vector_to_scipy(self.law)
 
     @exclusive
     def sample(self, size: Any = None, rng: Any = None) -> Any:
         """Exact draws, with the components along the last axis."""
-        import numpy as np
+        from bayes_sym.distribution.sampling import generator_of, shape_of
 
-        rng, shape = np.random.default_rng(rng), () if size is None else tuple(np.atleast_1d(size))
-        count = int(np.prod(shape))
+        self._require_proper("draws")
+        generator, shape = generator_of(rng), shape_of(size)
         if self.law and hasattr(frozen := self.to_scipy(), "rvs"):
-            found = frozen.rvs(count, random_state=rng)
+            found = frozen.rvs(max(prod(shape), 1), random_state=generator)
         else:
-            found = self.source.draws(count, rng)
-        return found.reshape(
-            *shape, *(n for k, n in enumerate(self.targets.shape) if not k or n > 1)
-        )
+            found = self.source.draws(max(prod(shape), 1), generator)
+        own = [n for k, n in enumerate(self.targets.shape) if not k or n > 1]
+        return found.reshape(-1, *own)[: prod(shape)].reshape(*shape, *own)
 
     @exclusive
     def as_spec(self) -> Spec:

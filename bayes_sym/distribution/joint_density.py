@@ -12,12 +12,12 @@ from bayes_sym.algebra.constraints import Constraint, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.terms import Term, Terms, put_all
-from bayes_sym.calculus.candidates import ManyModes
+from bayes_sym.calculus.candidates import ManyModes, rough
+from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, maxima, together
 from bayes_sym.calculus.outcomes import ratio, total
-from bayes_sym.calculus.rules import LONG_SUM
-from bayes_sym.calculus.separation import linked
+from bayes_sym.calculus.separation import linked, whole_values
 from bayes_sym.distribution.solution import Solution
 from bayes_sym.errors import ModelError, TooComplex
 from bayes_sym.numeric.evaluate import evaluate, rational
@@ -50,6 +50,16 @@ def _pinned(term: Term, variables: Sequence[Expr], facts: Facts) -> Term | None:
     return term
 
 
+def _listed(joint: Joint, targets: Sequence[Expr]) -> Joint:
+    """With the values written out behind each target that, like k/2, has atoms off the integers."""
+    own = (t for t in targets if not (joint.facts.is_integer(t) or pivots(t, joint.facts)))
+    symbols, known = {s for target in own for s in target.free_symbols}, joint.known()
+    for x in (x for x in joint.unknowns if x in symbols):
+        if (values := whole_values(x, known)) is not None:
+            joint = joint.times([Term(points=((x, S(k)),)) for k in values])
+    return joint
+
+
 @dataclass(frozen=True, eq=False)
 class JointDensity:
     """`joint` holds only `variables`, which stand for the components.
@@ -75,7 +85,7 @@ class JointDensity:
         pairs = list(zip(fresh, targets, strict=True))
         facts = joint.facts.declaring([x for x, t in pairs if joint.facts.is_integer(t)], fresh)
         equations = [Term(equations=tuple((target - x, 0) for x, target in pairs))]
-        changed = replace(joint, facts=facts).times(equations).eliminated()
+        changed = replace(_listed(joint, targets), facts=facts).times(equations).eliminated()
         return JointDensity(solution, replace(changed, unknowns=fresh), fresh, True)
 
     def _spread(self, term: Term, variables: Sequence[Expr]) -> list[Expr]:
@@ -91,7 +101,9 @@ class JointDensity:
 
     def _terms(self, joint: Joint) -> Iterator[Term]:
         variables, facts = joint.unknowns, joint.facts
-        for term in filter(None, (_pinned(term, variables, facts) for term in joint.terms)):
+        # A continuous unknown has its atoms as points, so an equation in it holds with no mass.
+        own = [x for x in variables if self.is_changed or x in facts.integers]
+        for term in filter(None, (_pinned(term, own, facts) for term in joint.terms)):
             spread = self._spread(term, variables)
             equations = [
                 c.gap
@@ -200,12 +212,12 @@ class JointDensity:
             )
         if len(places) == 1:
             return places
-        return sorted(places, key=lambda p: [evaluate(v) if v.is_number else 0 for v in p])
+        return sorted(places, key=lambda p: [rough(v) if v.is_number else 0 for v in p])
 
 
 def _is_endless(x: Expr, terms: Terms, facts: Facts) -> bool:
-    ranges = (facts.given(t.region).range(x) for t in terms if x not in dict(t.points))
-    return any(span.high - span.low >= LONG_SUM for span in ranges)
+    own = (term for term in terms if x not in dict(term.points))
+    return any(whole_values(x, facts.given(term.region)) is None for term in own)
 
 
 def _unless_zero(first: Expr, second: Expr) -> Expr:

@@ -282,7 +282,7 @@ class Distribution(Displayed):
     @exclusive
     def to_scipy(self) -> Any:
         """The same distribution, frozen, from scipy.stats."""
-        from bayes_sym.distribution.sampling import to_scipy
+        from bayes_sym.distribution.frozen import to_scipy
 
         return to_scipy(self)
 

@@ -1,27 +1,31 @@
 """What stays open, handed to nutpie's NUTS with our own log density and gradient."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.gammas import GAMMA_LIKE, as_gammas
 from bayes_sym.algebra.powers import Powers, collected
 from bayes_sym.algebra.rational import factor_list
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
-from bayes_sym.calculus.solving import nested_limits
+from bayes_sym.calculus.solving import nested_limits, spans
 from bayes_sym.errors import BayesSymError, TooComplex
 from bayes_sym.numeric.cubature import on_whole_lines
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.logarithms import float_function
+from bayes_sym.numeric.precision import check_time
 from bayes_sym.numeric.substitution import put
 
 CHAINS = 4
 TUNE = 600
+_POLL = 0.1  # seconds
 
 
 class Chains(NamedTuple):
@@ -73,7 +77,7 @@ class LogDensity:
         for part in (part for part in parts if part.free_symbols):
             slots: list[Expr] = []
             groups.setdefault(_template(part, places, slots, {}), []).append(slots)
-        self.size, self.groups = len(variables), []
+        self.size, self.groups, self.is_stopped = len(variables), [], False
         for template, rows in groups.items():
             moving = [k for k, slot in enumerate(rows[0]) if slot in places]
             symbols = [
@@ -91,6 +95,8 @@ class LogDensity:
 
     def __call__(self, u: Any) -> tuple[float, Any]:
         value, gradient = 0.0, np.zeros(self.size)
+        if self.is_stopped:  # this ends the trajectory, which cancelling has to wait for
+            return -np.inf, gradient
         with np.errstate(all="ignore"):
             for function, columns, moving in self.groups:
                 own, *slopes = function(
@@ -100,6 +106,37 @@ class LogDensity:
                 for k, slope in zip(moving, slopes, strict=True):
                     np.add.at(gradient, columns[k], slope)
         return value, gradient
+
+
+def _check_bounds(region: Region, joint: Joint) -> None:
+    """A constraint that gives no variable a bound would be a wall, which NUTS cannot see."""
+    for c in region:
+        x = next((x for x in reversed(joint.unknowns) if x in c.gap.free_symbols), None)
+        own = [] if x is None else spans(Term(region=(c,)), x, joint.facts)
+        if any(span.term.powers for span in own):
+            raise TooComplex(
+                f"NUTS needs bounds for each variable, and {c.relation()} cannot be solved for {x}."
+                " Leave that condition out, and keep the draws that meet it."
+            )
+
+
+def _awaited(sampler: Any, density: LogDensity) -> Any:
+    """The trace. nutpie's own wait knows no time limit, and turns Ctrl-C into a partial trace."""
+    try:
+        while True:
+            check_time()
+            with suppress(TimeoutError):
+                return sampler.wait(timeout=_POLL)
+    except RuntimeError as error:
+        raise TooComplex(
+            "NUTS found no start at which the density is positive and finite. Rescale the"
+            " variables, or write the events into the priors' ranges."
+        ) from error
+    except BaseException:
+        density.is_stopped = True
+        with suppress(RuntimeError):
+            sampler.cancel()
+        raise
 
 
 def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
@@ -124,6 +161,7 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
             " Give it a short range, or a value."
         )
     region = tuple(dict.fromkeys(c for factor in joint.factors for c in factor.region))
+    _check_bounds(region, joint)
     us, values, jacobian = on_whole_lines(
         nested_limits(Term(region=region), joint.unknowns, joint.facts)
     )
@@ -154,7 +192,7 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
         [(len(us),)],
         ["u"],
     )
-    trace = nutpie.sample(
+    sampler = nutpie.sample(
         model,
         draws=draws,
         tune=TUNE,
@@ -164,7 +202,9 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
         save_warmup=False,
         progress_bar=progress,
         target_accept=0.9,
+        blocking=False,
     )
+    trace = _awaited(sampler, density)
     u = np.moveaxis(trace.posterior["u"].values, -1, 0)
     found = {}
     for x, value in values.items():

@@ -1,8 +1,10 @@
 """Draws, and distributions handed to SciPy."""
 
+import pickle
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bayes_sym as bs
 
@@ -47,6 +49,23 @@ def test_compiled_rows_are_drawn_together():
 def test_a_named_family_is_scipys_own():
     frozen = bs.Gamma(3, rate=2).to_scipy()
     assert (frozen.dist.name, frozen.mean()) == ("gamma", 1.5)
+
+
+def test_a_named_family_has_our_accuracy_and_scipys_conventions():
+    frozen = pickle.loads(pickle.dumps(bs.Beta(1000, 34234).to_scipy()))
+    ends = [frozen.ppf(0.975), frozen.isf(0.025), frozen.interval(0.95)[1]]
+    assert special.betainc(1000, 34234, ends) == pytest.approx(0.975)
+    assert frozen.kwds == {"a": 1000, "b": 34234}
+    shares, points = [[-1, 0, 0.3], [1, np.nan, 0.999]], [-np.inf, -1, 0, 2, 2.5, np.inf, np.nan]
+    for ours, theirs in [(bs.Poisson(2), stats.poisson(2)), (bs.Gamma(3, rate=1), stats.gamma(3))]:
+        frozen = ours.to_scipy()
+        assert isinstance(frozen, type(theirs))
+        for name in ("ppf", "isf", "cdf", "sf", "logcdf", "logsf"):
+            at = shares if name in ("ppf", "isf") else points
+            np.testing.assert_allclose(getattr(frozen, name)(at), getattr(theirs, name)(at))
+        np.testing.assert_allclose(frozen.stats("mvs"), theirs.stats("mvs"))
+        np.testing.assert_allclose(frozen.interval([0.5, 1]), theirs.interval([0.5, 1]))
+    assert np.isnan(bs.Cauchy(0, 1).to_scipy().mean())
 
 
 def test_any_other_density_is_frozen_too():
