@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -12,15 +14,26 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import Label
+from bayes_sym.algebra.frames import axes_of
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError
 from bayes_sym.numeric.substitution import put
 
-EXACT_LENGTH = 10_000  # longer columns are summarised in float64
+EXACT_LENGTH = 10_000  # longer columns stay NumPy arrays
 
 
 def _decimal(text: str) -> Expr:
     return sp.Rational(*Decimal(text).as_integer_ratio())
+
+
+def _kind(value: Any) -> str:
+    """NumPy's letter for the type."""
+    return getattr(getattr(value, "dtype", None), "kind", "")
+
+
+def label(text: str) -> Expr:
+    """An accent may be typed with its letter or after it, and looks the same."""
+    return Label(unicodedata.normalize("NFC", str(text)))
 
 
 def plain(expr: sp.Basic) -> sp.Basic:
@@ -40,13 +53,15 @@ def exact(value: Any, name: str) -> Expr:
     if isinstance(value, Expr) and value is not sp.nan:
         return plain(value)
     if isinstance(value, str):
-        return Label(str(value))
+        return label(value)
     if getattr(value, "shape", None) == ():
         value = value[()]
-    if (
-        isinstance(value, numbers.Integral)
-        or getattr(getattr(value, "dtype", None), "kind", "") == "b"
-    ):
+    if isinstance(value, date | time | timedelta) or _kind(value) in ("m", "M"):
+        raise ModelError(
+            f"{name} is a date or a duration, which is no number until it has a unit. Convert it,"
+            " as with .dt.total_seconds(), or by dividing by one day."
+        )
+    if isinstance(value, numbers.Integral) or _kind(value) == "b":
         return sp.Integer(int(value))
     if isinstance(value, Fraction):
         return sp.Rational(value.numerator, value.denominator)
@@ -69,6 +84,7 @@ class Column:
 
     name: str
     items: Any
+    axes: tuple[Any, ...] = ()  # the labels that pandas gave its rows and columns
 
     def __len__(self) -> int:
         return len(self.items)
@@ -109,6 +125,12 @@ def is_column(value: Any) -> bool:
     )
 
 
+def _is_even(rows: Any) -> bool:
+    """NumPy takes no ragged list."""
+    kinds = set(map(type, rows))
+    return kinds.isdisjoint((list, tuple)) or (len(kinds) == 1 and len(set(map(len, rows))) == 1)
+
+
 def read(value: Any, name: str) -> Any:
     """A user's value as an expression or a Column."""
     if isinstance(value, Column):
@@ -117,14 +139,15 @@ def read(value: Any, name: str) -> Any:
         return exact(value, name)
     if isinstance(value, sp.MatrixBase):
         value = list(value) if value.cols == 1 else value.tolist()
-    if hasattr(value, "__array__") or len(value) > EXACT_LENGTH:
+    axes = axes_of(value)
+    if hasattr(value, "__array__") or (len(value) > EXACT_LENGTH and _is_even(value)):
         import numpy as np
 
         if np.ma.is_masked(value):
             value = np.ma.filled(value.astype(float), np.nan)
         array = np.asarray(value)
         if array.size > EXACT_LENGTH and array.dtype.kind in "biuf":
-            return Column(name, array)
+            return Column(name, array, axes)
         value = array if hasattr(value, "__array__") else value
     items = tuple(read(item, f"{name}[{k}]") for k, item in enumerate(value, 1))
     for k, item in enumerate(items, 1):
@@ -132,7 +155,7 @@ def read(value: Any, name: str) -> Any:
             raise ModelError(f"{name}[{k}] is infinite. Remove it, or observe it as censored.")
         if getattr(item, "shape", ()) != getattr(items[0], "shape", ()):
             raise ModelError(f"{name}[{k}] has a different length from {name}[1]. Make them equal.")
-    return Column(name, items)
+    return Column(name, items, axes)
 
 
 def listed(value: Expr | Column) -> Expr:

@@ -1,43 +1,54 @@
 """Data that come with labels of their own: frames, and Series with an index."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 from bayes_sym.errors import ModelError
 
 
-def _index(value: Any) -> Any:
-    """The labels of a pandas Series or frame along its rows. A list's `index` is a method."""
-    index = getattr(value, "index", None)
-    return index if hasattr(index, "equals") else None
+def axes_of(value: Any) -> tuple[Any, ...]:
+    """The index of a pandas Series; the index and the columns of a frame."""
+    axes = getattr(value, "axes", ())
+    return tuple(axes) if isinstance(axes, list) else ()
 
 
-def check_order(values: Mapping[Any, Any]) -> None:
-    """Data are paired by position, so the same rows in another order would be paired wrongly."""
-    seen: list[tuple[Any, Any]] = []
-    for key, value in values.items():
-        if (index := _index(value)) is None:
-            continue
-        for name, other in seen:
-            if len(index) != len(other) or index.equals(other):
-                continue
-            if index.sort_values().equals(other.sort_values()):
-                raise ModelError(
-                    f"{name} and {key} have the same index in another order. Align them, as with"
-                    f" {key}.reindex({name}.index), or pass arrays to pair them by position."
-                )
-        seen.append((key, index))
+def _is_shuffled(first: Any, second: Any) -> bool:
+    """Do they share labels, yet not match? A plain shift is a lag, which is meant."""
+    if len(first) != len(second) or first.equals(second):
+        return False
+    if not (first.is_unique and second.is_unique):
+        return bool(first.value_counts().to_dict() == second.value_counts().to_dict())
+    places = second.get_indexer(first).tolist() if first.nlevels == second.nlevels else []
+    shifts = [place - k for k, place in enumerate(places) if place >= 0]
+    return bool(shifts) and (len(set(shifts)) > 1 or len(shifts) + abs(shifts[0]) != len(first))
+
+
+def check_pairing(name: str, first: Any, other: str, second: Any) -> None:
+    """Data are paired by position, so their labels must not say otherwise."""
+    if _is_shuffled(first, second):
+        raise ModelError(
+            f"{name} and {other} have their labels in another order, or only some in common. Align"
+            " them, as with reindex() or in one frame, or pass arrays to pair them by position."
+        )
 
 
 def arguments_of(mapping: Any, values: Mapping[str, Any]) -> dict[Any, Any]:
     """The values of a call that takes a mapping or a frame, and keywords."""
     if mapping is None:
-        found: dict[Any, Any] = {**values}
-    elif hasattr(mapping, "columns"):
-        found = {**{name: mapping[name] for name in mapping.columns}, **values}
-    elif hasattr(mapping, "keys"):
-        found = {**mapping, **values}
-    else:
+        return {**values}
+    if hasattr(mapping, "columns"):
+        return {**{name: mapping[name] for name in mapping.columns}, **values}
+    if not hasattr(mapping, "keys"):
         raise ModelError("give the values by name, as keywords or in a mapping.")
-    check_order(found)
+    return {**mapping, **values}
+
+
+def paired_arguments(mapping: Any, values: Mapping[str, Any]) -> dict[Any, Any]:
+    """The same, for arrays that broadcast against each other."""
+    found = arguments_of(mapping, values)
+    axes = [(str(key), own) for key, value in found.items() for own in axes_of(value)]
+    for (name, first), (other, second) in combinations(axes, 2):
+        if name != other:
+            check_pairing(name, first, other, second)
     return found

@@ -13,7 +13,7 @@ from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 from bayes_sym.algebra.atoms import Pick
 from bayes_sym.algebra.ranges import NONNEGATIVE, POSITIVE, Range
 from bayes_sym.errors import ModelError
-from bayes_sym.numeric.substitution import rebuilt
+from bayes_sym.numeric.substitution import compare, conditional, rebuilt
 
 
 class MatrixNode(Expr):
@@ -163,9 +163,8 @@ def _picked(whole: Any, place: list[Expr]) -> Any:
         if not sp.S(whole.shape[0]).is_Integer:
             raise ModelError(f"to take row {place[0]} of {whole}, give the data.")
         entries = [_picked(whole, [sp.Integer(k + 1), *place[1:]]) for k in range(whole.shape[0])]
-        return sp.Piecewise(
-            *((v, sp.Eq(place[0], k, evaluate=False)) for k, v in enumerate(entries, 1)),
-            evaluate=False,
+        return conditional(
+            [(v, compare("==", place[0], sp.Integer(k))) for k, v in enumerate(entries, 1)]
         )
     if any(
         size.is_Integer and not 1 <= k <= size

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 
@@ -29,4 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return BAD_INPUT
         except KeyboardInterrupt:
             return INTERRUPTED
+        except Exception:  # Python's own status would be 1, which says that a claim is refuted
+            traceback.print_exc()
+            print("error: bayes-sym itself failed. Please report the above.", file=sys.stderr)
+            return BAD_INPUT
     return status

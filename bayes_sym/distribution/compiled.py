@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from bayes_sym.algebra.frames import arguments_of
+from bayes_sym.algebra.atoms import Label
+from bayes_sym.algebra.frames import paired_arguments
 from bayes_sym.arrays.formula import Conditions
 from bayes_sym.arrays.function import Arguments
 from bayes_sym.arrays.rows import as_numbers
@@ -16,6 +17,7 @@ from bayes_sym.distribution.plan import Plan
 from bayes_sym.distribution.row_by_row import RowByRow
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import BayesSymError
+from bayes_sym.families.compound import expressions
 from bayes_sym.numeric.precision import exclusive
 
 _FEW_ROWS = 100  # sets of data that are solved sooner than a formula in their entries is derived
@@ -27,6 +29,11 @@ class _Reading(NamedTuple):
     names: tuple[str, ...]
     whole: tuple[Any, ...]
     setting: Setting | None
+
+
+def _first_row(value: Any, rank: int) -> Any:
+    array = np.asarray(value)
+    return array[(0,) * (array.ndim - rank)]
 
 
 class Evaluator:
@@ -41,6 +48,10 @@ class Evaluator:
 
     def __init__(self, distribution: Distribution) -> None:
         self.distribution, self.plan = distribution, Plan(distribution.marginal)
+        rules = (d.rule for d in distribution.source.program.declarations.values())
+        tests = (t for rule in rules for e in expressions(rule) for t in e.atoms(sp.Eq, sp.Ne))
+        # Numbers in place of labels match none, so the exact engine is asked whether they may be.
+        self._textual = {s.name for t in tests if t.has(Label) for s in t.args if s.is_Symbol}
         self._readings: dict[tuple[Any, ...], _Reading] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Distribution]]:
@@ -113,8 +124,11 @@ class Evaluator:
 
     def __call__(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Any:
         """A `Batch`, or for a regression on several sets of data a `RowByRow`."""
-        values, source = arguments_of(mapping, values), self.distribution.source
+        values, source = paired_arguments(mapping, values), self.distribution.source
         keys = tuple(values)
+        for key in self._textual.intersection(keys) if self._textual else ():
+            if np.asarray(values[key]).dtype.kind in "biuf":
+                self.distribution.subs({key: _first_row(values[key], source.rank(key))})
         if keys not in self._readings:
             self._readings[keys] = self._reading(keys)
         names, whole, setting = self._readings[keys]

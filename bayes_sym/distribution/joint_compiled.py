@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_sym.algebra.frames import arguments_of
+from bayes_sym.algebra.frames import paired_arguments
 from bayes_sym.arrays.rows import as_numbers
 from bayes_sym.errors import ModelError, TooComplex
 
@@ -146,4 +146,4 @@ class JointEvaluator:
             if solution.mode is not None
             else JointValues
         )
-        return kind(self, arguments_of(mapping, values))
+        return kind(self, paired_arguments(mapping, values))

@@ -14,6 +14,7 @@ from bayes_sym.algebra.properties import check_properties
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.families.compound import expressions, transformed
+from bayes_sym.inference.misfits import check_given, check_places
 from bayes_sym.inference.shapes import Vectors, has_vectors
 from bayes_sym.notation.expressions import over_items
 from bayes_sym.notation.given import Given
@@ -136,6 +137,18 @@ def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr,
     return constants
 
 
+def _gathered(program: Program, given: Given, constants: Mapping[Expr, Expr]) -> Given:
+    """Values for single elements of a constant that runs along a plate, as its column."""
+    columns = {}
+    for name in {stem(n) for n in given.values if n != stem(n)} - program.scope.declared:
+        size = put(program.lengths.get(name, sp.nan), constants)
+        is_flat = len(program.shapes.get(name, ())) < 2
+        if is_flat and size.is_Integer and size <= MAX_UNROLLED and name not in given.values:
+            elements = [component(name, k) for k in range(1, size + 1)]
+            columns[name] = Column(name, tuple(constants.get(e, e) for e in elements))
+    return replace(given, values={**given.values, **columns})
+
+
 def needed(program: Program, names: Iterable[str]) -> Program:
     """These variables and their ancestors. A variable with no observed descendant sums to 1."""
     parts: dict[str, list[str]] = {}
@@ -196,6 +209,7 @@ def bound(
     """The instance for a question. `also` names declarations to keep in any case."""
     wanted = tuple(wanted)
     _check_names(program, given, wanted)
+    check_given(program, given, wanted)
     check_properties(program.assumptions, given.values)
     program, given = _lists_named(program, given)
     # Named now, before values are put in and plates are written out.
@@ -204,6 +218,7 @@ def bound(
     asked = [*wanted, *given.observed, *given.events]
     elements = {*program.lengths, *(e.name for expr in asked for e in expr.atoms(Element))}
     constants = _constants(program, given, elements)
+    given = _gathered(program, given, constants)
     for d in program.declarations.values():
         if (
             d.plate
@@ -229,6 +244,7 @@ def bound(
         vectors = Vectors(whole, given)
         whole = vectors.in_model()
         instance = replace(instance.changed(vectors.in_question), whole=whole)
+    check_places(whole, given, instance.questions)
     return replace(instance, program=needed(whole, names))
 
 

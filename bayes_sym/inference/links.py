@@ -19,30 +19,38 @@ def observed_names(program: Program, given: Given) -> list[str]:
     return [name for name in dict.fromkeys(map(stem, names)) if name in program.scope.declared]
 
 
-def warn_if_unused(program: Program, targets: Iterable[str], observed: list[str]) -> None:
-    relevant = needed(program, [*targets, *observed]).declarations
-    reached = set(map(stem, targets))
+def _linked(program: Program, targets: set[str], observed: list[str]) -> set[str]:
+    """The variables that have a path to the targets."""
+    declared = program.scope.declared
     links = [
-        {stem(name), *(stem(n) for n in d.uses if stem(n) in program.scope.declared)}
-        for name, d in relevant.items()
+        {stem(name), *(stem(n) for n in d.uses if stem(n) in declared)}
+        for name, d in needed(program, [*targets, *observed]).declarations.items()
     ]
+    reached = set(targets)
     while more := {name for link in links if link & reached for name in link} - reached:
         reached |= more
-    if observed and reached.isdisjoint(observed) and reached & program.scope.declared:
-        used = {
-            n for d in needed(program, observed).declarations.values() for n in d.uses
-        } - program.scope.declared
-        hint = next(
-            (
-                f" {name} is not declared.{m}"
-                for name in sorted(used)
-                if (m := near_match(name, reached))
-            ),
-            "",
-        )
+    return reached
+
+
+def _constants(program: Program, names: Iterable[str]) -> set[str]:
+    above = needed(program, names).declarations.values()
+    return {stem(n) for d in above for n in d.uses} - program.scope.declared
+
+
+def warn_if_unused(program: Program, targets: Iterable[str], observed: list[str]) -> None:
+    """Warn if no datum bears on the targets, or if one is cut off by what looks like a slip."""
+    names = set(map(stem, targets))
+    reached = _linked(program, names, observed) & program.scope.declared
+    unused = [name for name in observed if name not in reached]
+    if not (unused and reached):
+        return
+    strays = sorted(_constants(program, unused) - _constants(program, reached))
+    hints = [f" {n} is not declared.{hint}" for n in strays if (hint := near_match(n, reached))]
+    if hints or unused == observed:
+        outcome = "the answer is the prior" if unused == observed else "it changes nothing"
         warnings.warn(
-            f"{', '.join(observed)} has no path to {', '.join(sorted(targets))}, so the answer is"
-            f" the prior.{hint}",
+            f"{', '.join(unused)} has no path to {', '.join(sorted(names))}, so {outcome}."
+            + "".join(hints[:1]),
             UnusedDataWarning,
             stacklevel=7,
         )

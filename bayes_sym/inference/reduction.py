@@ -22,6 +22,7 @@ from bayes_sym.families.compound import VectorLaw, expressions, transformed
 from bayes_sym.families.record import Law
 from bayes_sym.inference.binding import Instance
 from bayes_sym.inference.forms import NotLinear, Penalty, as_columns
+from bayes_sym.notation.names import place_of
 from bayes_sym.notation.program import Declaration, assembled, stem
 from bayes_sym.numeric.substitution import put
 
@@ -69,10 +70,6 @@ def has_component(expr: sp.Basic) -> bool:
     return any(s.name != stem(s.name) for s in expr.free_symbols)
 
 
-def _place(symbol: Expr) -> list[int]:
-    return [int(k) for k in symbol.name.partition("[")[2][:-1].split(",")]
-
-
 class Reader:
     """An instance's declarations with derived quantities inlined, and the shapes of its names."""
 
@@ -115,7 +112,7 @@ class Reader:
         if isinstance(symbol, Element) or (d.plate and d.plate.first != 1):
             raise NotLinear
         whole = as_columns(d.rule) if d.plate else d.rule
-        return whole if symbol.name == d.name else Pick(whole, *map(S, _place(symbol)))
+        return whole if symbol.name == d.name else Pick(whole, *map(S, place_of(symbol.name)))
 
     def inlined(self, expr: sp.Basic) -> sp.Basic:
         """With each derived quantity as its formula, and each observed number as its value."""
@@ -322,7 +319,7 @@ def _line(
         picker = rows[reading]()
         return algebra.identity(1) if picker is None else picker
     whole, place = (
-        (sp.Symbol(stem(reading.name)), _place(reading))
+        (sp.Symbol(stem(reading.name)), place_of(reading.name))
         if reading.is_Symbol
         else (reading.args[0], reading.args[1:])
         if isinstance(reading, Pick)

@@ -9,6 +9,7 @@ from sympy import Expr, S
 
 from bayes_sym.algebra import atoms, matrices
 from bayes_sym.algebra.atoms import Element, Index, Label, Pick
+from bayes_sym.algebra.data import label
 from bayes_sym.errors import TooComplex, near_match
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.numeric import build, special
@@ -62,6 +63,13 @@ _STATISTICS = {
     kind.word: kind
     for kind in (atoms.Total, atoms.Mean, atoms.Product, atoms.Largest, atoms.Smallest)
 }
+_CONSTANTS: dict[str, Expr] = {
+    "pi": sp.pi,
+    **dict.fromkeys(("oo", "inf", "Inf", "INF", "infinity", "Infinity", "infty"), sp.oo),
+    **dict.fromkeys(("True", "TRUE", "true"), S.One),
+    **dict.fromkeys(("False", "FALSE", "false"), S.Zero),
+}
+_MISSING = ("na", "n/a", "nat", "none", "null", "nil", "missing")
 _CONDITIONS = ("compare", "and", "or", "not")
 
 
@@ -79,6 +87,7 @@ class Scope:
     elementwise: bool = False
     local: Mapping[str, Expr] = field(default_factory=dict)
     extra: Callable[[Tree, "Scope"], Expr | None] | None = None
+    numbers: frozenset[str] = frozenset()  # the variables that are known to be no yes or no
 
 
 def _number(tree: Tree) -> Expr:
@@ -100,10 +109,16 @@ def _name(tree: Tree, scope: Scope) -> Expr:
         return Index(name)
     if scope.elementwise and name in scope.lengths:
         return Element(name)
-    constant = (
-        None if name in scope.declared else {"pi": sp.pi, "oo": sp.oo, "inf": sp.oo}.get(name)
-    )
-    return sp.Symbol(name) if constant is None else constant
+    if name in scope.declared:
+        return sp.Symbol(name)
+    if name in ("nan", "NaN", "NAN"):
+        raise tree.error(f"{name} marks a missing value. Remove it.")
+    return _CONSTANTS[name] if name in _CONSTANTS else sp.Symbol(name)
+
+
+def is_missing_mark(value: Expr) -> bool:
+    """A name, or the quotient N/A, that programs write for a missing value."""
+    return not isinstance(value, Label) and str(value).lower() in _MISSING
 
 
 def _bounded(tree: Tree, value: Expr) -> Expr:
@@ -128,7 +143,13 @@ def _index(tree: Tree, scope: Scope) -> Expr:
             (expression(key, scope), expression(value, scope))
             for key, value in (p.parts for p in base.parts)
         ]
+        if len({key for key, _ in keys}) < len(keys):
+            raise base.error("this table has the same key twice. Keep one.")
+        if len(places) > 1:
+            raise tree.error("a table is looked up by one key. For two, put tables in a table.")
         return conditional([(value, compare("==", places[0], key)) for key, value in keys])
+    if any(isinstance(k, Label) or (k.is_number and not k.is_Integer) for k in places):
+        raise tree.error("an index is a whole number. To look a label up, write {...}[h].")
     if base.kind != "name":
         return Pick(expression(base, scope), *places)
     if isinstance(places[0], Index):
@@ -213,13 +234,24 @@ def _call(tree: Tree, scope: Scope) -> Expr:
     return _bounded(tree, function(*args))
 
 
+def _is_product(tree: Tree, scope: Scope) -> bool:
+    """A variable before a bracket, as in theta(1 - theta)."""
+    name = tree.token.text
+    is_variable = name in scope.declared and name not in _FUNCTIONS and name not in _STATISTICS
+    return tree.kind == "call" and len(tree.parts) == 1 and is_variable
+
+
 def _power(tree: Tree, scope: Scope) -> Expr:
     left, right = tree.parts
-    if (
-        left.kind == "call"
-        and left.token.text in scope.declared - _FUNCTIONS.keys()
-        and len(left.parts) == 1
-    ):
+    head = right
+    while head.kind in ("negate", "^"):
+        head = head.parts[0]
+    if _is_product(head, scope) and not head.bracketed and not right.bracketed:
+        raise head.error(
+            f"in a power, {head.token.text}(...) may be the exponent, or {head.token.text} alone"
+            " may. Add * or brackets."
+        )
+    if _is_product(left, scope) and not left.bracketed:
         # In theta(1 - theta)^2 the power belongs to the bracket.
         return _name(left, scope) * _power(tree._replace(parts=(left.parts[0], right)), scope)
     base, exponent = expression(left, scope), expression(right, scope)
@@ -239,7 +271,7 @@ def _translated(tree: Tree, scope: Scope) -> Expr:
     if kind in ("name", "index", "call", "^"):
         return {"name": _name, "index": _index, "call": _call, "^": _power}[kind](tree, scope)
     if kind in ("number", "label"):
-        return _number(tree) if kind == "number" else Label(tree.token.text)
+        return _number(tree) if kind == "number" else label(tree.token.text)
     if kind == "if":
         first, when, second = tree.parts
         return conditional(
@@ -269,6 +301,9 @@ def _translated(tree: Tree, scope: Scope) -> Expr:
             + "."
         )
     parts = [expression(part, scope) for part in tree.parts]
+    marks = [part for part in parts if part.is_Symbol and part.name == "NA"]
+    if kind == "list" and marks and all(p.is_number or p in marks for p in parts):
+        raise tree.error("NA marks a missing value. Remove it.")
     if kind != "list" and any(isinstance(part, Label) for part in parts):
         raise tree.error("a label cannot be used in arithmetic. Look a number up with {...}[h].")
     return builders[kind](*parts)
@@ -281,6 +316,24 @@ def expression(tree: Tree, scope: Scope) -> Expr:
     return value
 
 
+def _check_operands(tree: Tree, scope: Scope) -> None:
+    """In x = 1 or 2, the 2 would be a condition of its own, and always true."""
+
+    def is_constant(part: Tree) -> bool:
+        own = part.token.text
+        return part.kind == "name" and own not in scope.declared and own not in scope.lengths
+
+    compared = [part.parts[1] for part in tree.parts if part.kind == "compare"]
+    for part in tree.parts if tree.kind != "not" else ():
+        if part.kind not in _CONDITIONS and (
+            not expression(part, scope).free_symbols
+            or (is_constant(part) and any(map(is_constant, compared)))
+        ):
+            raise part.error(
+                f"each side of `{tree.kind}` needs its own comparison, as in x = 1 or x = 2."
+            )
+
+
 def condition(tree: Tree, scope: Scope) -> sp.Basic:
     if tree.kind == "compare":
         op, (left, right) = tree.token.text, (expression(part, scope) for part in tree.parts)
@@ -288,7 +341,13 @@ def condition(tree: Tree, scope: Scope) -> sp.Basic:
             raise tree.error("labels have no order. Compare them with == or !=.")
         return compare("==" if op == "=" else op, left, right)
     if tree.kind not in _CONDITIONS:  # `if d` for a variable that is 1 or 0
+        if tree.kind == "name" and tree.token.text in scope.numbers:
+            raise tree.error(
+                f"{tree.token.text} is a number and no condition. Compare it, as in"
+                f" {tree.token.text} != 0. Each side of `and` or `or` needs its own comparison."
+            )
         return compare("!=", expression(tree, scope), S.Zero)
+    _check_operands(tree, scope)
     parts = [condition(part, scope) for part in tree.parts]
     if tree.kind == "not":
         return negation(parts[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -13,7 +14,7 @@ from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError
 from bayes_sym.notation.expressions import Scope, condition, expression, running_index
 from bayes_sym.notation.grammar import Parser, Tree
-from bayes_sym.notation.tokens import plain_name, tokens
+from bayes_sym.notation.tokens import Token, plain_name, tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Given:
     symbolic: tuple[str, ...] = ()
     observed: Mapping[Expr, Expr | None] = field(default_factory=dict)
     events: tuple[sp.Basic, ...] = ()
+    unread: tuple[str, ...] = ()  # a frame's columns that are no names in the model
 
     def __bool__(self) -> bool:
         return bool(self.values or self.symbolic or self.observed or self.events)
@@ -44,18 +46,21 @@ class Given:
         symbolic = tuple(
             name for name in dict.fromkeys(self.symbolic + other.symbolic) if name not in values
         )
-        return Given(values, symbolic, observed, self.events + other.events)
+        events, unread = self.events + other.events, self.unread + other.unread
+        return Given(values, symbolic, observed, events, unread)
 
 
 def parsed(text: str) -> list[Tree]:
     """Comma-separated expressions."""
-    parser = Parser(
-        [
-            t._replace(kind="op", text=",") if t[:2] == ("end", ";") else t
-            for t in tokens(text)
-            if t[:2] != ("end", "\n")
-        ]
-    )
+    found: list[Token] = []
+    depth, written = 0, tokens(text)
+    for token, after in pairwise(written):
+        depth += (token.text in "([{") - (token.text in ")]}") if token.kind == "op" else 0
+        if token.kind != "end" or depth:
+            found.append(token)
+        elif found and after.kind != "end":  # a new line parts conditions, as ; does
+            found.append(token._replace(kind="op", text=","))
+    parser = Parser([*found, written[-1]])
     trees = parser.listed() if parser.next.kind != "end" else []
     parser.finish()
     return trees
@@ -78,6 +83,13 @@ def _is_random(expr: Expr, scope: Scope) -> bool:
     return any(s.name.partition("[")[0] in scope.declared for s in expr.free_symbols)
 
 
+def _is_run_on(product: Tree) -> bool:
+    """The 3 n of k = 3 n = 5."""
+    first, last = product.parts[0], product.parts[-1]
+    is_value = all(part.kind != "name" for part in first.walk())
+    return is_value and last.kind in ("name", "index", "call") and last.token.spaced
+
+
 def _one(tree: Tree, scope: Scope) -> Given:
     if tree.kind == "named":  # inside P(...), k = 3 was read as a named argument
         tree = Tree(
@@ -85,6 +97,11 @@ def _one(tree: Tree, scope: Scope) -> Given:
         )
     scope = in_question(tree, scope)
     if tree.kind == "and":
+        for link, after in pairwise(tree.parts):
+            if link.kind == after.kind == "compare" and link.parts[1] is after.parts[0]:
+                middle = link.parts[1]
+                if "=" in link.token.text[0] and middle.kind == "*" and _is_run_on(middle):
+                    raise middle.parts[-1].error("put a comma before this condition.")
         return from_trees(tree.parts, scope)
     if tree.kind not in ("compare", "or", "not"):
         expr = sp.Symbol(tree.token.text) if tree.kind == "name" else expression(tree, scope)
@@ -114,7 +131,7 @@ def from_trees(trees: Iterable[Tree], scope: Scope) -> Given:
 
 def key_name(key: Any) -> str:
     """The name that a mapping's key or a keyword stands for: lambda_ is lambda."""
-    name = plain_name(str(getattr(key, "name", key)).strip())
+    name = plain_name(str(getattr(key, "name", key)).replace("\ufeff", "").strip())
     return name[:-1] if name in ("lambda_", "is_", "class_", "return_") else name
 
 
@@ -125,7 +142,9 @@ def from_mapping(values: Mapping[Any, Any], scope: Scope) -> Given:
         if name.isidentifier():
             found = found.plus(Given({name: data.read(value, name)}))
             continue
-        (expr,) = [expression(tree, scope) for tree in parsed(name)] or [sp.Symbol(name)]
+        expr, *others = [expression(tree, scope) for tree in parsed(name)] or [sp.Symbol(name)]
+        if others or not expr.free_symbols:
+            raise ModelError(f"the key {key!r} must be one name or formula. Give each its own key.")
         one = data.listed(data.read(value, name))
         found = found.plus(
             Given({expr.name: one}) if expr.is_Symbol else Given(observed={expr: one})
@@ -147,7 +166,8 @@ def read_given(given: Any, scope: Scope, names: frozenset[str]) -> Given:
             raise ModelError(
                 f"none of the columns {list(given.columns)} is a name in the model. Rename them."
             )
-        return from_mapping({c: given[c] for c in used}, scope)
+        unread = tuple(key_name(c) for c in given.columns if c not in used)
+        return replace(from_mapping({c: given[c] for c in used}, scope), unread=unread)
     if isinstance(given, sp.Symbol):
         return Given(symbolic=(given.name,))
     if isinstance(given, sp.Equality) and given.lhs.is_Symbol and not _is_random(given.rhs, scope):

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bayes_sym.errors import ModelError, TooComplex
+from bayes_sym.notation import slips
 from bayes_sym.notation.tokens import Token
 
 MAX_NESTING = 60
 
 COMPARISONS = ("<", "<=", ">", ">=", "=", "==", "!=")
 _KEYWORDS = {"if", "else", "and", "or", "not", "for", "in", "where", "propto"}
+_OF_EVENTS = ("P", "Pr", "p")  # in these calls, x = 1 is a condition and no named argument
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -19,6 +21,7 @@ class Tree(NamedTuple):
     kind: str
     token: Token
     parts: tuple["Tree", ...] = ()
+    bracketed: bool = False
 
     def walk(self) -> Iterator["Tree"]:
         pending = [self]
@@ -31,9 +34,23 @@ class Tree(NamedTuple):
         return self.token.error(message)
 
 
+def _ends_loosely(tree: Tree, last: Token) -> bool:
+    """Might a product with no sign go on inside it, as after e^2, x^-1 or √2? Not after x^2."""
+    if last.kind != "number":
+        return False
+    if tree.kind == "negate":
+        return _ends_loosely(tree.parts[0], last)
+    if tree.kind != "^" or tree.token.column == last.column:  # a superscript ends where it ends
+        return tree.kind == "call"
+    base, exponent = tree.parts
+    return exponent.kind != "number" or base.kind == "number" or base.token.text == "e"
+
+
 class Parser:
     def __init__(self, tokens: list[Token]) -> None:
+        slips.check_run(tokens)
         self.tokens, self.place, self.depth = tokens, 0, 0
+        self._in_list = False
 
     @property
     def next(self) -> Token:
@@ -120,6 +137,8 @@ class Parser:
     def sum(self) -> Tree:
         token, parts = self.next, [self._product()]
         while sign := self.accept("+", "-"):
+            if self._in_list:
+                slips.check_sign(sign, self.next)
             parts.append(
                 self._product() if sign.text == "+" else Tree("negate", sign, (self._product(),))
             )
@@ -150,6 +169,11 @@ class Parser:
                 raise self.next.error(
                     "1/2n may mean 1/(2*n) or n/2, and so may this. Add * or brackets."
                 )
+            elif _ends_loosely(parts[-1], self.tokens[self.place - 1]):
+                raise self.next.error(
+                    "e^-2x may mean e^(-2*x) or x*e^(-2), and so may this power or root. Add * or"
+                    " brackets."
+                )
             else:
                 parts.append(self._signed())
 
@@ -170,7 +194,7 @@ class Parser:
         tree, start = self._atom(), self.depth
         while True:
             if tree.kind == "name" and self.at("("):
-                tree = Tree("call", tree.token, self._items(named=True))
+                tree = Tree("call", tree.token, self._items(tree.token.text not in _OF_EVENTS))
             elif self.at("["):
                 tree = Tree("index", tree.token, (tree, *self._items()))
             elif token := self.accept("!"):
@@ -182,11 +206,17 @@ class Parser:
                 return tree
             self.deeper()
 
-    def _items(self, named: bool = False) -> tuple[Tree, ...]:
+    def _items(self, named: bool = False, is_list: bool = False) -> tuple[Tree, ...]:
         """A bracketed list. What follows a bar becomes one last item, of kind `given`."""
         opening = self.take()
         closing, items, bar = _CLOSING[opening.text], list[Tree](), None
+        commas, outer, self._in_list = list[int](), self._in_list, is_list
         while not self.accept(closing):
+            if self.next[:2] == ("end", ";"):
+                raise self.next.error(
+                    "; cannot part items. Use commas, a point for decimals, and [[1, 2], [3, 4]]"
+                    " for rows."
+                )
             if self.next.kind == "end":
                 raise opening.error(f"this {opening.text} is never closed. Add {closing}.")
             if (
@@ -205,8 +235,13 @@ class Parser:
                 items.append(self.expression())
             if not bar and (token := self.accept("|")):
                 bar = (token, len(items))
-            elif not self.accept(",") and not self.at(closing) and self.next.kind != "end":
+            elif self.accept(","):
+                commas.append(self.place - 1)
+            elif not self.at(closing) and self.next.kind != "end":
                 raise self.unexpected(f"',' or {closing!r}")
+        self._in_list = outer
+        if not named:
+            slips.check_commas(self.tokens, commas)
         return (
             (*items[: bar[1]], Tree("given", bar[0], tuple(items[bar[1] :])))
             if bar
@@ -218,10 +253,13 @@ class Parser:
         if token.kind in ("number", "label"):
             return Tree(token.kind, self.take())
         if self.at("[", "{"):
-            return Tree("list" if token.text == "[" else "dict", token, self._items())
+            is_list = token.text == "["
+            return Tree("list" if is_list else "dict", token, self._items(is_list=is_list))
         if self.at("("):
             items = self._items()
-            return items[0] if len(items) == 1 else Tree("list", token, items)
+            return (
+                items[0]._replace(bracketed=True) if len(items) == 1 else Tree("list", token, items)
+            )
         if token.kind != "name" or token.text in _KEYWORDS:
             raise self.unexpected("a number, a name or a bracket")
         if self.take().text == "sqrt" and self.next.kind in ("name", "number"):  # as in √n

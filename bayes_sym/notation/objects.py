@@ -12,7 +12,7 @@ from bayes_sym.algebra.atoms import Element, Index
 from bayes_sym.errors import ModelError
 from bayes_sym.families.compound import Spec, transformed
 from bayes_sym.notation.given import key_name
-from bayes_sym.notation.program import Declaration, Plate, Program, assembled
+from bayes_sym.notation.program import Declaration, Plate, Program, as_written, assembled
 from bayes_sym.numeric.substitution import compare, put
 
 _ASSUMPTIONS = {"positive": ">", "nonnegative": ">=", "negative": "<", "nonpositive": "<="}
@@ -79,4 +79,5 @@ def program_of(model: Mapping[Any, Any]) -> Program:
                     name, data.plain(value) if isinstance(value, Expr) else as_spec(value, name)
                 )
             )
-    return assembled(declarations, assumed(own_symbols(model), {d.name for d in declarations}))
+    facts = assumed(own_symbols(model), {d.name for d in declarations})
+    return assembled(as_written(declarations), facts)

@@ -9,14 +9,27 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Index, Pick, varies
+from bayes_sym.algebra.atoms import Element, Index, Label, Pick, varies
 from bayes_sym.algebra.properties import PROPERTIES
 from bayes_sym.errors import ModelError, near_match
-from bayes_sym.families.compound import Derived, Spec, Written, expressions
+from bayes_sym.families.compound import (
+    Choice,
+    Derived,
+    Mixture,
+    Spec,
+    Truncated,
+    Written,
+    expressions,
+)
+from bayes_sym.families.record import Law
 from bayes_sym.notation.expressions import Scope, condition, expression, running_index
 from bayes_sym.notation.grammar import Parser, Tree
+from bayes_sym.notation.labels import Labels
+from bayes_sym.notation.names import place_of
+from bayes_sym.notation.names import stem as stem
 from bayes_sym.notation.specs import spec
 from bayes_sym.notation.tokens import Token, tokens
+from bayes_sym.numeric.substitution import put
 
 
 class Plate(NamedTuple):
@@ -54,11 +67,6 @@ class Declaration:
         return ModelError(message, self.line, self.column)
 
 
-def stem(name: str) -> str:
-    """y for y[3]."""
-    return name.partition("[")[0]
-
-
 @dataclass(frozen=True)
 class Program:
     declarations: Mapping[str, Declaration]
@@ -90,12 +98,87 @@ class Program:
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope(frozenset(map(stem, self.declarations)), self.lengths)
+        numbers = frozenset(
+            name
+            for name, d in self.declarations.items()
+            if isinstance(d.rule, Law) and not _may_be_binary(d.rule)
+        )
+        return Scope(frozenset(map(stem, self.declarations)), self.lengths, numbers=numbers)
+
+    @cached_property
+    def has_labels(self) -> bool:
+        return any(e.has(Label) for d in self.declarations.values() for e in expressions(d.rule))
 
     def parents(self, d: Declaration) -> set[str]:
         """The declarations that `d` uses, whole or by component."""
         found = {name if name in self.declarations else stem(name) for name in d.uses}
         return {name for name in found if name in self.declarations and name != d.name}
+
+
+def _may_be_binary(law: Law) -> bool:
+    """Might it take only 0 and 1?"""
+    largest = {"Bernoulli": S.One, "Binomial": law.args[0], "DiscreteUniform": law.args[-1]}
+    return bool(largest.get(law.family.name) == 1)
+
+
+def _check_elements(declarations: Mapping[str, Declaration]) -> None:
+    """An element with a statement of its own is no part of a plate or a vector."""
+    for name, d in declarations.items():
+        if name == stem(name) or (whole := declarations.get(stem(name))) is None:
+            continue
+        k, plate = place_of(name)[0], whole.plate
+        if plate is None or (k >= plate.first and plate.length.is_Integer and k <= plate.length):
+            raise d.error(
+                f"{name} is declared twice: here, and as a part of {whole.name}. Leave it out of"
+                " the range, as in `for i in 2..n`, or rename it."
+            )
+        if k >= plate.first:
+            raise d.error(
+                f"{name} is not before the plate {whole.name}, so it may be declared twice, and"
+                f" sum({whole.name}) would miss it. Give it a name of its own."
+            )
+
+
+def _with_own_letter(d: Declaration, declared: frozenset[str]) -> Declaration:
+    """A density that does not hold its variable would be flat, whatever its formula."""
+
+    def changed(rule: object) -> object:
+        if isinstance(rule, Truncated):
+            return replace(rule, inner=changed(rule.inner))
+        if isinstance(rule, Mixture):
+            return replace(rule, parts=tuple(map(changed, rule.parts)))
+        if isinstance(rule, Choice):
+            return replace(rule, first=changed(rule.first), second=changed(rule.second))
+        if not isinstance(rule, Written) or d.symbol in rule.expr.free_symbols:
+            return rule
+        others = rule.expr.free_symbols - rule.low.free_symbols - rule.high.free_symbols
+        free = [s for s in others if stem(s.name) not in declared]
+        if alike := [s for s in free if s.name.lower() == d.name.lower()]:
+            return replace(rule, expr=put(rule.expr, {alike[0]: d.symbol}))  # X has density f(x)
+        if stray := sorted(others if rule.normalize else free, key=str):
+            raise d.error(
+                f"the formula for {d.name} is in {stray[0]}, and does not hold {d.name}. Write it"
+                f" in {d.name}, or write 1 for a flat one."
+            )
+        return rule
+
+    return replace(d, rule=changed(d.rule))
+
+
+def as_written(declarations: Iterable[Declaration]) -> list[Declaration]:
+    """A user's declarations, after the checks that the engine's own need not pass."""
+    found = list(declarations)
+    declared = frozenset(stem(d.name) for d in found)
+    found = [_with_own_letter(d, declared) for d in found]
+    _check_elements({d.name: d for d in found})
+    if any(e.has(Label) for d in found for e in expressions(d.rule)):
+        labels = Labels({d.name: d.rule for d in found}, {})
+        for d in found:
+            try:
+                labels.check_rule(d.rule)
+            except ModelError as error:
+                raise d.error(str(error)) from None
+    return found
 
 
 def _uses_itself(d: Declaration) -> bool:
@@ -162,13 +245,19 @@ class _Statement(NamedTuple):
     sign: Token
     body: Tree
     plate: tuple[Token, Tree, Tree] | None
+    letters: tuple[tuple[Tree, Tree], ...]  # (theta, Theta) in `K | Theta = theta ~ ...`
 
 
 def _statement(parser: Parser) -> _Statement:
     target = parser.sum()
-    if parser.accept("|"):  # `k | theta ~ ...`: the right side already says what it depends on
-        while parser.sum() and (parser.accept(",") or parser.accept("=")):
-            pass
+    letters = []
+    # In `k | theta ~ ...` the right side already says what it depends on.
+    more = parser.accept("|")
+    while more:
+        parent = parser.sum()
+        if parser.accept("="):
+            letters.append((parser.sum(), parent))
+        more = parser.accept(",")
     sign = parser.accept("~", "=", ":")
     if sign is None:
         raise parser.unexpected("~ or =")
@@ -185,11 +274,11 @@ def _statement(parser: Parser) -> _Statement:
         if not parser.accept("..", ":"):
             raise parser.unexpected("'..', as in 1..n")
         plate = (index, first, parser.sum())
-    return _Statement(target, sign, body, plate)
+    return _Statement(target, sign, body, plate, tuple(letters))
 
 
 def _declaration(statement: _Statement, scope: Scope, bound: Mapping[str, Spec]) -> Declaration:
-    target, sign, body, written = statement
+    target, sign, body, written, letters = statement
     name, plate = target.token.text, None
     places = target.parts[1:]
     if written:
@@ -207,6 +296,14 @@ def _declaration(statement: _Statement, scope: Scope, bound: Mapping[str, Spec])
                 f"{name}[...] needs a range: end the statement with `for i in 1..n`."
             )
         name = own.name
+    for letter, parent in letters:
+        own = letter.token.text
+        if letter.kind != "name" or (own in scope.declared and own != parent.token.text):
+            raise letter.error(
+                f"this gives {name} for one value only. Give it for all in one statement, as in"
+                " A if h == 1 else B."
+            )
+        scope = replace(scope, local={**scope.local, own: expression(parent, scope)})
     rule = spec(body, scope, bound) if sign.text == "~" else expression(body, scope)
     if plate is None and any(varies(e) for e in expressions(rule)):
         raise target.error(
@@ -244,7 +341,9 @@ def parse_model(text: str, bound: Mapping[str, Spec], first_line: int = 1) -> Pr
     statements = [s for s in statements if s.sign.text != ":"]
     scope = Scope(frozenset(s.target.token.text for s in statements) | frozenset(bound))
     shapes = {}
-    for target, _, body, _ in sized:
+    for target, _, body, *_ in sized:
+        if target.token.text in shapes:
+            raise target.error(f"{target.token.text} is given a shape twice. Keep one.")
         if body.kind != "call" or len(body.parts) != {"Matrix": 2, "Vector": 1}.get(
             body.token.text
         ):
@@ -291,4 +390,4 @@ def parse_model(text: str, bound: Mapping[str, Spec], first_line: int = 1) -> Pr
         condition(fact, replace(scope, elementwise=True, index=running_index(fact, scope)))
         for fact in facts
     ]
-    return assembled(declarations, [*assumptions, *properties], shapes)
+    return assembled(as_written(declarations), [*assumptions, *properties], shapes)

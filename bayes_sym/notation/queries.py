@@ -44,7 +44,9 @@ def _as_comparison(tree: Tree) -> Tree:
     if tree.kind != "named":
         return tree
     name, value = Tree("name", tree.token), tree.parts[0]
-    if value.kind in ("and", "or"):  # P(a = 1 or b = 1) was read as a = (1 or b = 1)
+    if (
+        value.kind in ("and", "or") and not value.bracketed
+    ):  # E(a = 1 or b = 1) was read as a = (1 or b = 1)
         return value._replace(
             parts=(_as_comparison(tree._replace(parts=value.parts[:1])), *value.parts[1:])
         )

@@ -14,6 +14,7 @@ class Token(NamedTuple):
     text: str
     line: int
     column: int
+    spaced: bool = False  # is there a space before it?
 
     def error(self, message: str) -> ModelError:
         return ModelError(message, self.line, self.column)
@@ -55,6 +56,7 @@ _TOKEN = re.compile(
     |(?P<op>\*\*|\.\.\.?|[<>=!~]=|[-+*/^@~=<>|,:;.!()\[\]{{}}{_SIGNS}])""",
     re.VERBOSE,
 )
+_RAISED_POINT = re.compile(rf"[0-9]·[0-9]+(?![0-9.^ˆ⁻{_SUPERSCRIPTS}])")
 _OPEN, _CLOSE = "([{", ")]}"
 _JOINING = {
     "for",
@@ -103,6 +105,18 @@ def _read(kind: str, text: str) -> list[tuple[str, str]]:
     return [(kind, text[1:-1] if kind == "label" else text.replace("_", "").replace("−", "-"))]
 
 
+def _slip(kind: str, text: str, match: re.Match[str]) -> str | None:
+    """Why a character cannot be read as its plain equivalent."""
+    if match.group().isascii():
+        return None
+    if kind == "name":
+        raised = [c for c in match.group() if unicodedata.decomposition(c).startswith("<super>")]
+        return f"write a power with ^, or a transpose with .T, for {raised[0]}." if raised else None
+    if kind == "op" and _RAISED_POINT.match(text, max(match.start() - 1, 0)):
+        return "between digits, · may be a decimal point or a product. Write . or *."
+    return None
+
+
 def tokens(text: str, first_line: int = 1) -> list[Token]:
     """The tokens, with an `end` after each statement. An unfinished statement goes on."""
     if len(text) > MAX_TEXT:
@@ -125,6 +139,9 @@ def tokens(text: str, first_line: int = 1) -> list[Token]:
                 found.append(Token("end", "\n", line, column))
             line, start = line + 1, place
         elif kind != "skip":
+            if slip := _slip(kind, text, match):
+                raise ModelError(slip, line, column)
+            spaced = text[match.start() - 1 : match.start()].isspace()
             for own, plain in _read(kind, match.group()):
                 while (
                     own != "label"
@@ -134,5 +151,5 @@ def tokens(text: str, first_line: int = 1) -> list[Token]:
                 ):
                     found.pop()
                 depth += (plain in _OPEN) - (plain in _CLOSE) if own == "op" else 0
-                found.append(Token(own, plain, line, column))
+                found.append(Token(own, plain, line, column, spaced))
     return [*found, Token("end", "", line, place - start + 1)]
