@@ -11,7 +11,7 @@ from flint import arb, ctx
 
 from bayes_sym.numeric import balls, tails
 from bayes_sym.numeric.balls import INF, MINUS_INF, ONE, UNKNOWN, ZERO, NotReal, size
-from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.precision import Real, check_bits, mp
 
 _MARGIN = 8  # bits beyond each bound
 _SPARE = 12  # bits that the routines work with beyond those of their arguments
@@ -21,6 +21,7 @@ def _estimated(compute: Callable[..., Real], values: Sequence[arb], lost: int) -
     bits = min(ctx.prec + lost, *(value.rel_accuracy_bits() for value in values))
     if bits - lost < 2 * _MARGIN:
         return UNKNOWN
+    check_bits(bits)
     with mp.workprec(bits + _SPARE):
         found = compute(*(+balls.to_real(value) for value in values))
     return balls.estimate(found, bits - lost - _MARGIN)

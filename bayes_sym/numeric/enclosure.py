@@ -22,7 +22,7 @@ from sympy.core.relational import Relational
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import balls
 from bayes_sym.numeric.balls import INF, ONE, UNKNOWN, ZERO, NotReal
-from bayes_sym.numeric.precision import Indistinct, check_time, mp
+from bayes_sym.numeric.precision import Indistinct, check_bits, check_time, mp
 
 Point: TypeAlias = tuple[arb, ...]
 Node: TypeAlias = Callable[[Point], arb]
@@ -112,7 +112,8 @@ def _allowance(expr: Expr, at_points: bool) -> int:
     return bits + 4 * longest_number(expr)
 
 
-def _vanishes(expr: Expr, variables: Variables, point: Point) -> bool:
+def vanishes(expr: Expr, variables: Variables = (), point: Point = ()) -> bool:
+    """Does algebra show that `expr` is zero at this point?"""
     return _reach(point) < _SHORT_POINT and _Algebra.vanishes(expr, _exactly(variables, point))
 
 
@@ -142,7 +143,7 @@ def sharp(
             is_due = is_last or not point and (is_searched or bits > wanted + _ALGEBRA_BITS)
             if is_due and not is_asked and value.is_finite() and 0 in value:
                 is_asked = True
-                if _vanishes(expr, variables, point):
+                if vanishes(expr, variables, point):
                     return ZERO
             if is_last:
                 return value
@@ -334,14 +335,14 @@ def _searched(expr: Any, variables: Variables) -> Node:
     """An integral, a sum or a root. Its radius is estimated by the search, not proved."""
 
     def node(point: Point) -> arb:
-        bits = max(ctx.prec - GUARD, 1)
+        check_bits(bits := max(ctx.prec - GUARD, 1))
         try:
             with mp.workprec(bits + 10):
                 return balls.estimate(expr.digits_at(_exactly(variables, point), bits), bits + 2)
         except Indistinct as doubt:
             if doubt.number is not None:  # it is about some part, and bounds nothing here
                 raise
-            if _vanishes(expr, variables, point):
+            if vanishes(expr, variables, point):
                 return ZERO
             return balls.around_zero(balls.from_real(doubt.bound))
 

@@ -110,5 +110,6 @@ def summands(expr: Expr, x: Expr) -> list[Expr]:
 
 def scale_bits(*exprs: Expr) -> int:
     """How far, in powers of two, the numbers in these expressions stray from 1."""
-    numbers = {n for expr in exprs for n in expr.atoms(sp.Rational) if n != 0}
+    found = (n for expr in exprs for n in expr.atoms(sp.Rational, sp.Float))
+    numbers = {sp.Rational(n) for n in found if not n.is_zero}
     return min(2000, max((abs(n.p.bit_length() - n.q.bit_length()) for n in numbers), default=0))

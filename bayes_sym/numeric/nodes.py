@@ -12,7 +12,7 @@ from sympy import Expr
 from sympy.core.relational import Relational
 
 from bayes_sym.numeric import divergence
-from bayes_sym.numeric.enclosure import longest_number
+from bayes_sym.numeric.enclosure import longest_number, vanishes
 from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of, sign_of, signs_of
 from bayes_sym.numeric.level_sets import Stretch, highest_region
 from bayes_sym.numeric.precision import Real, mp, tier, to_relative
@@ -59,7 +59,7 @@ class Opaque(Evaluated, Expr):
     def _to_relative(
         self, compute: Callable[[int], tuple[Real, Real]], prec: int, what: str
     ) -> Real:
-        return to_relative(compute, prec, what, longest_number(self))
+        return to_relative(compute, prec, what, longest_number(self), lambda: vanishes(self))
 
     def zero_if(self) -> Expr | None:
         """A formula that, if it is identically zero, shows that this is zero."""

@@ -1,10 +1,11 @@
 """The private mpmath context, the lock and the clock of a call, and retrying with more bits."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial, wraps
-from math import inf
+from math import inf, log10
 from time import monotonic, sleep
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
@@ -20,6 +21,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 mp = mpmath.mp.clone()
+_MAX_SEARCH_BITS = 2**18
 _GRACE = 0.1  # seconds past the limit in which a call may still stop by itself
 
 
@@ -132,6 +134,13 @@ def as_one_call(work: Callable[[], R], spent: float = 0) -> R:
                 "a formula here nests too deeply. Give its constants values, or shorten the "
                 "chain of definitions."
             ) from None
+        except ValueError as error:
+            if "set_int_max_str_digits" not in str(error):
+                raise
+            raise TooComplex(
+                f"an exact number here has more than {sys.get_int_max_str_digits():,} digits. "
+                "Round or rescale the values, or use less data."
+            ) from None
         except MemoryError:
             raise TooComplex("this needs more memory than there is. Use smaller sizes.") from None
 
@@ -160,12 +169,17 @@ if hasattr(os, "register_at_fork"):  # Windows has no fork
 
 
 def to_relative(
-    compute: Callable[[int], tuple[Real, Real]], prec: int, what: str, spare: int = 0
+    compute: Callable[[int], tuple[Real, Real]],
+    prec: int,
+    what: str,
+    spare: int = 0,
+    is_zero: Callable[[], bool] = lambda: False,
 ) -> Real:
     """A value good to `prec` bits, from a routine whose error is absolute.
 
     `compute(bits)` returns (value, scale) with an error below scale / 2^bits. A value that stays
-    inside its own error at three times the precision, and `spare` bits more, is Indistinct.
+    inside its own error at three times the precision, and `spare` bits more, is Indistinct,
+    unless `is_zero()` shows it to be zero.
     """
     prec = max(prec, 20)  # SymPy asks for two bits, which cannot tell zero from small
     bits, most = prec + 6, 3 * prec + spare
@@ -178,10 +192,21 @@ def to_relative(
         lost = mp.mag(scale) - mp.mag(value) if value else bits
         if bits - lost >= prec:
             return value
+        if lost >= bits - 4 and bits == prec + 6 and is_zero():
+            return mp.zero
         if lost >= bits - 4 and bits > most:
             raise Indistinct(mp.ldexp(scale, 6 - bits))
         bits = prec + lost + 10 if lost < bits - 4 else 2 * bits
     raise TooComplex(f"{what} is too ill-conditioned to give the digits asked. Ask for fewer.")
+
+
+def check_bits(bits: int) -> None:
+    """With much longer numbers one step of Python's arithmetic would outlast any time limit."""
+    if bits > _MAX_SEARCH_BITS:
+        raise TooComplex(
+            "an integral, a root or an incomplete beta or gamma function cannot be had to more than"
+            f" {int(_MAX_SEARCH_BITS * log10(2)):,} digits. Ask for fewer."
+        )
 
 
 def tier(bits: int) -> int:

@@ -14,6 +14,7 @@ from bayes_sym.algebra.powers import Power
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.held import LargePower
+from bayes_sym.numeric.long_numbers import abridged
 from bayes_sym.numeric.precision import exclusive, mp
 from bayes_sym.numeric.substitution import joined
 from bayes_sym.render.nodes import Over, Plus, Quantity, Raised, Times, times
@@ -79,7 +80,9 @@ def unsigned(term: Expr) -> tuple[bool, Expr]:
 def _spelling(expr: Expr) -> tuple[tuple[str, ...], str]:
     """A cheap alphabetical key. The class and the numbers settle ties, so that it is stable."""
     names = sorted(symbol.name.lower() for symbol in expr.free_symbols if hasattr(symbol, "name"))
-    rest = (str(n) if n.is_Atom else type(n).__name__ for n in sp.preorder_traversal(expr))
+    rest = (
+        str(abridged(n)) if n.is_Atom else type(n).__name__ for n in sp.preorder_traversal(expr)
+    )
     return tuple(names), " ".join(rest)
 
 

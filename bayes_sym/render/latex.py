@@ -12,6 +12,7 @@ from bayes_sym.algebra.atoms import Element, Largest, Mean, Smallest, Statistic,
 from bayes_sym.algebra.powers import Power
 from bayes_sym.numeric import special
 from bayes_sym.numeric.held import Special
+from bayes_sym.numeric.long_numbers import abridged_latex, is_unprintable
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.latex_matrices import Matrices
 from bayes_sym.render.latex_statements import Statements
@@ -105,6 +106,8 @@ class BookLatex(Statements, Matrices, LatexPrinter):
         return words(expr.name) or r"\text{}"
 
     def _print_Rational(self, expr: Expr) -> str:
+        if is_unprintable(expr):
+            return abridged_latex(expr)
         if self.is_plain_number(abs(expr)):
             return arrange.decimal(expr)
         top, sign = abs(expr.p), "-" if expr.p < 0 else ""
@@ -233,8 +236,8 @@ class BookLatex(Statements, Matrices, LatexPrinter):
 
     def _print_betainc_regularized(self, expr: Expr, exp: Any = None) -> str:
         a, b, *ends = expr.args
-        lower, upper = (special.BetaCDF(end, a, b, evaluate=end.is_number) for end in ends)
-        return self.show(upper) if lower == 0 else self.bracket(self.show(upper - lower))
+        lower, upper = (special.BetaCDF(end, a, b, evaluate=False) for end in ends)
+        return self.show(upper) if ends[0] == 0 else self.bracket(self.show(upper - lower))
 
     def _print_polygamma(self, expr: Expr) -> str:
         order = expr.args[0]

@@ -8,6 +8,7 @@ from sympy import Expr, S
 from sympy.printing.str import StrPrinter
 
 from bayes_sym.algebra.atoms import Index, Statistic
+from bayes_sym.numeric.long_numbers import abridged_text, is_unprintable
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.nodes import Distributed, Quantity, Times
 from bayes_sym.render.printer import BookPrinter, context_of
@@ -66,7 +67,11 @@ class TextPrinter(BookPrinter, StrPrinter):
         return f"'{expr.name}'" if '"' in expr.name else f'"{expr.name}"'
 
     def _print_Rational(self, expr: Expr) -> str:
+        if is_unprintable(expr):
+            return abridged_text(expr)
         return arrange.decimal(expr) if self.is_plain_number(abs(expr)) else f"{expr.p}/{expr.q}"
+
+    _print_Integer = _print_Rational
 
     def _print_Exp1(self, expr: Expr) -> str:
         return "exp(1)"
