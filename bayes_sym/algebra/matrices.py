@@ -77,6 +77,8 @@ def is_matrix(value: Any) -> bool:
 
 def inverse(matrix: Any) -> Any:
     """The exact inverse, by fraction-free elimination where the entries are explicit."""
+    if is_matrix(matrix) and matrix.shape[0] != matrix.shape[1]:
+        raise ModelError(f"only a square matrix has an inverse, not one of shape {matrix.shape}.")
     if not isinstance(matrix, sp.MatrixBase):
         return sp.Inverse(matrix).doit(deep=False) if is_matrix(matrix) else 1 / matrix
     if matrix.is_diagonal():

@@ -6,9 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from bayes_sym.algebra.atoms import Label
 from bayes_sym.algebra.frames import paired_arguments
-from bayes_sym.arrays.rows import as_numbers
+from bayes_sym.algebra.matrices import is_matrix
+from bayes_sym.arrays.formula import require
+from bayes_sym.arrays.rows import Rows, as_numbers
 from bayes_sym.errors import ModelError, TooComplex
+
+
+def _in_floats(found: Any) -> Any:
+    """An exact number or matrix as an array. Labels are their text."""
+    require({s.name for s in found.free_symbols}, Rows({}))
+    entries = list(found) if found.is_Matrix else [found]
+    items = [entry.name if isinstance(entry, Label) else float(entry) for entry in entries]
+    return np.array(items, object if found.has(Label) else float).reshape(
+        getattr(found, "shape", ())
+    )
 
 
 class JointValues:
@@ -20,10 +33,6 @@ class JointValues:
     @cached_property
     def _parts(self) -> list[Any]:
         return [part(self._values) for part in self._evaluator.parts]
-
-    @cached_property
-    def _exact(self) -> Any:
-        return self._evaluator.distribution.subs(self._values)
 
     def _each(self, method: str, *args: Any) -> Any:
         return np.stack(
@@ -42,8 +51,7 @@ class JointValues:
                 key: np.broadcast_to(a, shape + a.shape[a.ndim - ranks[key] :])[place]
                 for key, a in arrays.items()
             }
-            found = getattr(distribution.subs(row), method)(*args).evalf(15)
-            rows.append(np.array(found.tolist(), dtype=float) if found.is_Matrix else float(found))
+            rows.append(_in_floats(getattr(distribution.subs(row), method)(*args)))
         result: Any = np.array(rows).reshape(shape + np.shape(rows[0]))
         return result[..., 0] if method == "mode" and result.shape[-1] == 1 else result
 
@@ -102,22 +110,34 @@ class BlockValues(JointValues):
             )
         return self._block.vector
 
+    @cached_property
+    def _centre(self) -> Any:
+        return self._floats(self._vector().mean).ravel()
+
+    @cached_property
+    def _spread(self) -> Any:
+        return self._floats(self._vector().shape())
+
+    @staticmethod
+    def _floats(matrix: Any) -> Any:
+        """The block is exact if its data were given before it was compiled."""
+        return _in_floats(matrix) if is_matrix(matrix) else np.asarray(matrix)
+
     def mode(self) -> Any:
-        found = self._block.mode() if self._block.mode else self._block.vector.mean
-        return np.array(found, dtype=float).ravel()
+        return self._floats(self._block.mode()).ravel() if self._block.mode else self._centre.copy()
 
     def mean(self) -> Any:
-        return np.ravel(self._vector().mean) + float(self._block.standard().mean())
+        return self._centre + _in_floats(self._block.standard().mean())
 
     def covariance(self) -> Any:
-        return np.asarray(self._vector().shape()) * float(self._block.standard().variance())
+        return self._spread * _in_floats(self._block.standard().variance())
 
     def variance(self) -> Any:
         return np.diag(self.covariance())
 
     def quantile(self, p: Any) -> Any:
         standard = np.asarray(self._block.standard().compile()().quantile(p))[..., None]
-        return np.ravel(self._vector().mean) + standard * np.sqrt(np.diag(self._vector().shape()))
+        return self._centre + standard * np.sqrt(np.diag(self._spread))
 
 
 class MatrixValues(JointValues):
