@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from bayes_sym.algebra.frames import labelled
 from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError
@@ -14,7 +15,7 @@ from bayes_sym.inference.beliefs import matching
 from bayes_sym.inference.question import Question
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.objects import as_spec, assumed, from_python, own_symbols
-from bayes_sym.notation.program import Declaration, assembled
+from bayes_sym.notation.program import OWN, Declaration, as_written, assembled
 from bayes_sym.notation.specs import build, takes_distribution
 from bayes_sym.numeric.precision import exclusive
 
@@ -36,6 +37,7 @@ class Constructor:
                 if isinstance(value, list | tuple)
                 else as_spec(value, what)
             )
+        value = labelled(value) if self.name == "Categorical" else value
         if isinstance(value, Mapping):
             return [(from_python(k, what), from_python(v, what)) for k, v in value.items()]
         return value if place == "normalize" else from_python(value, what)
@@ -49,9 +51,9 @@ class Constructor:
             *(self._argument(*pair) for pair in enumerate(positional)),
             **{k: self._argument(k, v) for k, v in named.items()},
         )
-        used = {s.name for expr in expressions(spec) for s in expr.free_symbols}
+        used = {s.name for expr in expressions(spec) for s in expr.free_symbols - {OWN}}
         written = spec.inner if isinstance(spec, Truncated) else spec
-        if variable is None and isinstance(written, Written):
+        if variable is None and isinstance(written, Written) and not written.expr.has(OWN):
             own = written.expr.free_symbols - written.low.free_symbols - written.high.free_symbols
             variable = (
                 next(iter(own))
@@ -62,7 +64,7 @@ class Constructor:
             )
         name = str(variable or next(n for n in ("x", "z", "u", "x_") if n not in used))
         outward = own_symbols([*positional, *named.values()])
-        program = assembled([Declaration(name, spec)], assumed(outward, {name}))
+        program = assembled(as_written([Declaration(name, spec)]), assumed(outward, {name}))
         question = Question(program, Given(), sp.Symbol(name), outward)
         if not used - {name} and not isinstance(spec, Objective):
             question.check()

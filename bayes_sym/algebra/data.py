@@ -78,6 +78,21 @@ def exact(value: Any, name: str) -> Expr:
     )
 
 
+def not_a_number(name: str, text: str) -> ModelError:
+    return ModelError(
+        f'{name} must be a number, but holds the text "{text}". Convert it, as with float() or'
+        " pandas.to_numeric(), and remove what is missing."
+    )
+
+
+def number(value: Any, name: str) -> Expr:
+    """One value that is no label."""
+    found = exact(value, name)
+    if isinstance(found, Label):
+        raise not_a_number(name, found.name)
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Data along a plate: exact items, each maybe a Column itself, or one long NumPy array."""

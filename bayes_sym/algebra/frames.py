@@ -13,6 +13,12 @@ def axes_of(value: Any) -> tuple[Any, ...]:
     return tuple(axes) if isinstance(axes, list) else ()
 
 
+def labelled(value: Any) -> Any:
+    """A Series with labels of its own, such as value_counts() gives, as a mapping from them."""
+    axes = axes_of(value)
+    return value.to_dict() if len(axes) == 1 and type(axes[0]).__name__ != "RangeIndex" else value
+
+
 def _is_shuffled(first: Any, second: Any) -> bool:
     """Do they share labels, yet not match? A plain shift is a lag, which is meant."""
     if len(first) != len(second) or first.equals(second):

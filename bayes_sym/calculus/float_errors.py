@@ -43,7 +43,7 @@ class Trials:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self.arrays[0])
+        return tuple(np.shape(self.arrays[0]))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(self.arrays[0], dtype=dtype)

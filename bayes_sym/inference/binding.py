@@ -149,6 +149,19 @@ def _gathered(program: Program, given: Given, constants: Mapping[Expr, Expr]) ->
     return replace(given, values={**given.values, **columns})
 
 
+def _with_lengths(program: Program, given: Given, constants: Mapping[Expr, Expr]) -> Given:
+    """Where a plate's length is a variable of the model, its data observe that too."""
+    for size, actual in constants.items():
+        if (d := program.declarations.get(size.name)) is None:
+            continue
+        said = given.values.get(d.name, None if d.is_random else put(d.rule, constants))
+        if isinstance(said, Expr) and said.is_number and said != actual:
+            raise d.error(f"{size} is {said}, but the data make it {actual}. Make them agree.")
+        if any(own.is_random for own in needed(program, [d.name]).declarations.values()):
+            given = given.plus(Given({d.name: actual}))
+    return given
+
+
 def needed(program: Program, names: Iterable[str]) -> Program:
     """These variables and their ancestors. A variable with no observed descendant sums to 1."""
     parts: dict[str, list[str]] = {}
@@ -218,7 +231,7 @@ def bound(
     asked = [*wanted, *given.observed, *given.events]
     elements = {*program.lengths, *(e.name for expr in asked for e in expr.atoms(Element))}
     constants = _constants(program, given, elements)
-    given = _gathered(program, given, constants)
+    given = _with_lengths(program, _gathered(program, given, constants), constants)
     for d in program.declarations.values():
         if (
             d.plate

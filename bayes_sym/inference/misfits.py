@@ -20,6 +20,7 @@ from bayes_sym.notation.given import Given
 from bayes_sym.notation.labels import Labels
 from bayes_sym.notation.names import place_of, stem
 from bayes_sym.notation.program import Declaration, Program
+from bayes_sym.numeric.precision import infinite
 
 
 def _unusual(value: Expr | Column) -> Iterator[Expr]:
@@ -32,13 +33,16 @@ def _unusual(value: Expr | Column) -> Iterator[Expr]:
                 yield from _unusual(item)
 
 
-def _check_labels(program: Program, given: Given, asked: list[sp.Basic]) -> None:
+def _check_kinds(program: Program, given: Given, asked: list[sp.Basic]) -> None:
     values = {**{sp.Symbol(n): v for n, v in given.values.items()}, **given.observed}
     items = {item for value in values.values() if value is not None for item in _unusual(value)}
     for item in items:
         if is_missing_mark(item) and not {s.name for s in item.free_symbols} <= program.names:
             name = next(n for n, v in values.items() if v is not None and item in _unusual(v))
             raise ModelError(f"{name} holds {item}, which marks a missing value. Remove it.")
+    for name, value in given.values.items():
+        if isinstance(value, Expr) and infinite(value) and stem(name) in program.scope.declared:
+            raise ModelError(f"{name} is infinite. Remove it, or observe it as censored.")
     if not (program.has_labels or any(e.has(Label) for e in (*asked, *items))):
         return
     labels = Labels({name: d.rule for name, d in program.declarations.items()}, given.values)
@@ -109,7 +113,7 @@ def _check_lists(program: Program, given: Given) -> None:
 
 def check_given(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> None:
     """Before any value is put in."""
-    _check_labels(program, given, [*wanted, *given.observed, *given.events])
+    _check_kinds(program, given, [*wanted, *given.observed, *given.events])
     if given.unread:
         _check_columns(program, given)
     _check_order(program, given)

@@ -341,10 +341,12 @@ def condition(tree: Tree, scope: Scope) -> sp.Basic:
             raise tree.error("labels have no order. Compare them with == or !=.")
         return compare("==" if op == "=" else op, left, right)
     if tree.kind not in _CONDITIONS:  # `if d` for a variable that is 1 or 0
-        if tree.kind == "name" and tree.token.text in scope.numbers:
+        inner = list(tree.walk())
+        is_number = any(p.kind == "name" and p.token.text in scope.numbers for p in inner)
+        if tree.kind == "number" or (is_number and not any(p.kind in _CONDITIONS for p in inner)):
             raise tree.error(
-                f"{tree.token.text} is a number and no condition. Compare it, as in"
-                f" {tree.token.text} != 0. Each side of `and` or `or` needs its own comparison."
+                "this is a number and no condition. Compare it, as in k != 0. Each side of `and`,"
+                " `or` or a comma needs its own comparison."
             )
         return compare("!=", expression(tree, scope), S.Zero)
     _check_operands(tree, scope)

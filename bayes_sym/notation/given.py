@@ -103,6 +103,8 @@ def _one(tree: Tree, scope: Scope) -> Given:
                 if "=" in link.token.text[0] and middle.kind == "*" and _is_run_on(middle):
                     raise middle.parts[-1].error("put a comma before this condition.")
         return from_trees(tree.parts, scope)
+    if tree.kind == "if" and tree.parts[0].kind == "compare" and not tree.parts[0].bracketed:
+        raise tree.error("put the conditional in brackets, as in y = (1 if x > 0 else 2).")
     if tree.kind not in ("compare", "or", "not"):
         expr = sp.Symbol(tree.token.text) if tree.kind == "name" else expression(tree, scope)
         if not expr.free_symbols:

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import Label, Pick
-from bayes_sym.algebra.data import Column
+from bayes_sym.algebra.data import Column, not_a_number
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.families import compound
@@ -137,7 +137,7 @@ def _alternatives(item: Any) -> Iterable[Any] | None:
     if isinstance(item, sp.Piecewise):
         return [value for value, _ in item.args]
     if isinstance(item, Pick | Listed):
-        return item.args[:1] if isinstance(item, Pick) else item.args
+        return tuple(item.args[:1] if isinstance(item, Pick) else item.args)
     if isinstance(item, compound.Categorical):
         return item.values or None
     if isinstance(item, compound.Choice):
@@ -164,10 +164,3 @@ def _items(value: Expr | Column, name: str) -> Iterator[tuple[str, Expr]]:
         for k, item in enumerate(value.items, 1):
             if not getattr(item, "is_Rational", False):
                 yield from _items(item, f"{name}[{k}]")
-
-
-def not_a_number(name: str, text: str) -> ModelError:
-    return ModelError(
-        f'{name} must be a number, but holds the text "{text}". Convert it, as with float() or'
-        " pandas.to_numeric(), and remove what is missing."
-    )

@@ -12,7 +12,7 @@ from bayes_sym.algebra.atoms import Element, Index
 from bayes_sym.errors import ModelError
 from bayes_sym.families.compound import Spec, transformed
 from bayes_sym.notation.given import key_name
-from bayes_sym.notation.program import Declaration, Plate, Program, as_written, assembled
+from bayes_sym.notation.program import OWN, Declaration, Plate, Program, as_written, assembled
 from bayes_sym.numeric.substitution import compare, put
 
 _ASSUMPTIONS = {"positive": ">", "nonnegative": ">=", "negative": "<", "nonpositive": "<="}
@@ -51,6 +51,8 @@ def as_spec(value: Any, name: str) -> Spec:
             f"{name} must be a distribution, such as bs.Beta(2, 3), not {type(value).__name__}."
         )
     spec: Spec = value.as_spec()
+    if value.source.declared is not None:
+        spec = transformed(spec, partial(put, values={value.source.target: OWN}))
     return spec
 
 

@@ -20,6 +20,7 @@ from bayes_sym.families.compound import (
     Truncated,
     Written,
     expressions,
+    transformed,
 )
 from bayes_sym.families.record import Law
 from bayes_sym.notation.expressions import Scope, condition, expression, running_index
@@ -115,6 +116,16 @@ class Program:
         return {name for name in found if name in self.declarations and name != d.name}
 
 
+# The variable of a written density that was made apart from the model, until it has a name there.
+OWN = sp.Symbol("(own variable)")
+
+
+def _named(d: Declaration) -> Declaration:
+    if OWN.name not in d.uses:
+        return d
+    return replace(d, rule=transformed(d.rule, lambda e: put(e, {OWN: d.symbol})))
+
+
 def _may_be_binary(law: Law) -> bool:
     """Might it take only 0 and 1?"""
     largest = {"Bernoulli": S.One, "Binomial": law.args[0], "DiscreteUniform": law.args[-1]}
@@ -142,7 +153,7 @@ def _check_elements(declarations: Mapping[str, Declaration]) -> None:
 def _with_own_letter(d: Declaration, declared: frozenset[str]) -> Declaration:
     """A density that does not hold its variable would be flat, whatever its formula."""
 
-    def changed(rule: object) -> object:
+    def changed(rule: Spec | Expr) -> Spec | Expr:
         if isinstance(rule, Truncated):
             return replace(rule, inner=changed(rule.inner))
         if isinstance(rule, Mixture):
@@ -167,7 +178,7 @@ def _with_own_letter(d: Declaration, declared: frozenset[str]) -> Declaration:
 
 def as_written(declarations: Iterable[Declaration]) -> list[Declaration]:
     """A user's declarations, after the checks that the engine's own need not pass."""
-    found = list(declarations)
+    found = list(map(_named, declarations))
     declared = frozenset(stem(d.name) for d in found)
     found = [_with_own_letter(d, declared) for d in found]
     _check_elements({d.name: d for d in found})

@@ -71,5 +71,7 @@ def check_run(tokens: Sequence[Token]) -> None:
                     f"{text} looks like a date. Give it as a number, such as the days from a start;"
                     " for arithmetic, put spaces around the signs."
                 )
+        elif token.text == "+" and _is_op(after, "-") and tokens[k + 2].spaced > after.spaced:
+            raise token.error("+- gives no uncertainty here. Give the error a distribution.")
         elif token.text == "<" and _is_op(after, "-") and tokens[k + 2].spaced > after.spaced:
             raise token.error("<- is not an assignment here. Write =, or < -1 for a comparison.")

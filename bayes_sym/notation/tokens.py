@@ -20,8 +20,9 @@ class Token(NamedTuple):
         return ModelError(message, self.line, self.column)
 
 
+_MINUSES = "−–—‐‑"
 _SPELLINGS = {
-    "-": "−–—‐‑",
+    "-": _MINUSES,
     "~": "∼˜⁓～",
     "*": "×·⋅∗•∙",
     "/": "÷∕⁄",
@@ -48,7 +49,7 @@ _TOKEN = re.compile(
     rf"""(?P<skip>[^\S\r\n]+|[\ufeff\u200b\u2061\u2062]|\#[^\r\n]*)
     |(?P<joined>\\[^\S\r\n]*(?:\r\n?|\n))
     |(?P<newline>\r\n?|\n)
-    |(?P<number>(?:[0-9]+(?:_[0-9]{{3}})*(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
+    |(?P<number>(?:[0-9]+(?:_[0-9]{{3}})*(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+{_MINUSES}]?[0-9]+)?)
     |(?P<raised>⁻?[{_SUPERSCRIPTS}]+)
     |(?P<fraction>[{_FRACTIONS}])
     |(?P<name>[^\W\d{_NOT_IN_NAMES}](?:[^\W{_NOT_IN_NAMES}]|[\u0300-\u036f])*|[{"".join(_WORDS)}])
@@ -102,7 +103,12 @@ def _read(kind: str, text: str) -> list[tuple[str, str]]:
         return [("op", "^"), *[("op", "-")] * text.startswith("⁻"), ("number", digits)]
     if kind == "fraction":
         return [("number", unicodedata.normalize("NFKC", text).replace("⁄", "/"))]
-    return [(kind, text[1:-1] if kind == "label" else text.replace("_", "").replace("−", "-"))]
+    return [
+        (
+            kind,
+            text[1:-1] if kind == "label" else re.sub(f"[{_MINUSES}]", "-", text.replace("_", "")),
+        )
+    ]
 
 
 def _slip(kind: str, text: str, match: re.Match[str]) -> str | None:
