@@ -25,7 +25,7 @@ from bayes_sym.inference.question import Question
 from bayes_sym.inference.table import outermost
 from bayes_sym.notation.expressions import over_items
 from bayes_sym.numeric.guard import dependable
-from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.precision import exclusive, infinite
 from bayes_sym.numeric.substitution import compare, conditional, joined, negation, put, rebuilt
 
 if TYPE_CHECKING:
@@ -69,29 +69,34 @@ class Estimator:
     def _outward(self, value: Expr) -> Expr:
         return put(dependable(value), self.question.outward)
 
-    def _at_data(self, value: Expr) -> Expr:
-        """With any data that were given put in."""
+    @cached_property
+    def _seen(self) -> Distribution:
+        """The posterior with any data that were given put in."""
         given = self.asked.given
         readings = any(value is not None for value in given.observed.values())
         if readings or given.values.keys() - self.question.given.values.keys():
-            posterior = distribution(replace(self.asked, outward={}))  # the data must be possible
-            if waiting := value.atoms(Deferred) & self.rule.expr.atoms(Deferred):
-                value = put(value, dict.fromkeys(waiting, self._directly(posterior)))
-        return self._outward(self.asked.value_of(value))
+            return distribution(replace(self.asked, outward={}))
+        return self.posterior
 
-    def _directly(self, posterior: Distribution) -> Expr:
-        """A mode or a quantile with no formula, from the posterior that has the data in."""
-        if self.rule.level is not None:
-            return posterior.quantile(self.rule.level)
-        return posterior.mode() if posterior.marginal.has_density else least_mode(posterior)
+    @cached_property
+    def _estimate(self) -> Expr:
+        """A summary is taken of that posterior, since its formula may be 0/0 at the data."""
+        rule, seen = self.rule, self._seen
+        if rule.costs is not None:
+            *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
+            return self.asked.value_of(conditional([*others, (last[0], sp.true)]))
+        if seen is self.posterior or rule.kind in ("llms", "mle", "bayes", "formula"):
+            return self.asked.value_of(rule.expr)
+        if rule.kind != "map":
+            return seen.mean() if rule.level is None else seen.quantile(rule.level)
+        if seen.marginal.has_density:
+            return seen.mode()
+        return least_mode(seen) if rule.expr.has(Deferred) else self.asked.value_of(rule.expr)
 
     @property
     @exclusive
     def expr(self) -> Expr:
-        if self.rule.costs is None:
-            return self._at_data(self.rule.expr)
-        *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
-        return self._at_data(conditional([*others, (last[0], sp.true)]))
+        return self._outward(self._estimate)
 
     def _discrete(self, what: str) -> None:
         if self.posterior.marginal.has_density:
@@ -128,30 +133,32 @@ class Estimator:
         """For each hypothesis, the condition on the data under which it is chosen."""
         return {d: put(when, self.question.outward) for d, when in self._regions.items()}
 
-    def _by_branch(self, value_at: Callable[[Expr], Expr]) -> Expr:
-        return self._at_data(_each_case(value_at, self.rule.expr))
-
     @exclusive
     def conditional_mse(self) -> Expr:
         """E[(g(x) - target)^2 | x]: the posterior variance plus (g(x) - mean)^2."""
         self._numbers("squared error")
-        mean, variance = (
-            self.question.inward(v) for v in (self.posterior.mean(), self.posterior.variance())
+        facts = self._seen.marginal.facts.given(
+            self.assumed if self._seen is self.posterior else ()
         )
-        return self._by_branch(
-            lambda g: (
-                variance
-                if g == mean
-                else tidy(variance + tidy(g - mean, self.facts) ** 2, self.facts)
+        mean, variance = map(self.question.inward, (self._seen.mean(), self._seen.variance()))
+        if self.rule.kind == "lms" or infinite(variance):
+            return self._outward(variance)
+        if mean.has(sp.Piecewise):  # one sum has far fewer cases than its two parts
+            m = self._seen.marginal
+            return self._outward(
+                _each_case(lambda g: m.joint.average((g - m.target) ** 2), self._estimate)
             )
+        return self._outward(
+            _each_case(lambda g: tidy(variance + tidy(g - mean, facts) ** 2, facts), self._estimate)
         )
 
     @exclusive
     def conditional_error_probability(self) -> Expr:
         """P(target != g(x) | x)."""
         self._discrete("an error probability")
-        m = self.posterior.marginal
-        return self._by_branch(lambda g: m.joint.prob(compare("!=", m.target, g)))
+        m = self._seen.marginal
+        wrong = _each_case(lambda g: m.joint.prob(compare("!=", m.target, g)), self._estimate)
+        return self._outward(wrong)
 
     def _chance_of_error(self, fixed: bool) -> Average:
         g = self.rule.expr
@@ -186,19 +193,12 @@ class Estimator:
         if of in ("mse", "bias") or loss is SQUARED:
             self._numbers(of.replace("_", " "))
         found = experiment.mean(put(loss, {ESTIMATE: g}), fixed=of in ("bias", "risk"))
-        if loss is SQUARED and not g.has(S.NaN):  # a square's parts may diverge with either sign
-            found = found._replace(
-                value=put(
-                    found.value,
-                    (
-                        {S.NaN: sp.oo, -sp.oo: sp.oo}
-                        if not found.value.has(sp.Integral, sp.Sum)
-                        else {}
-                    ),
-                )
-            )
         if found.value is S.NaN:
-            kind = AmbiguousMode if g.has(S.NaN) else UndefinedMoment
+            if of == "bias" and not g.has(S.NaN):
+                raise UndefinedMoment(
+                    "the estimate has no mean, so it has no bias. Use risk(), or another rule."
+                )
+            kind = AmbiguousMode if self.rule.kind in ("map", "mle") else UndefinedMoment
             raise kind(
                 f"the {of.replace('_', ' ')} has no value, since for some possible data the"
                 " estimate has none. Use another rule."

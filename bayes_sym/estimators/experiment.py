@@ -126,6 +126,12 @@ def _places(variables: Sequence[Expr], joint: Joint, facts: Facts, limit: int) -
     return found
 
 
+def _upwards(term: Term) -> Term:
+    """An infinite term made positive. Its weight stays, since it may be 0."""
+    weight = ((base, 2 * exponent) for base, exponent in term.powers if base.free_symbols)
+    return replace(term, powers=(*weight, (sp.oo, S.One)))
+
+
 def _by_truth(terms: Terms, truths: list[Term], facts: Facts) -> Expr:
     """The sum of the terms, as one case for each of the truths."""
     groups = defaultdict(list)
@@ -138,6 +144,8 @@ def _by_truth(terms: Terms, truths: list[Term], facts: Facts) -> Expr:
         )
         for truth in truths
     ]
+    if any(value is S.NaN or value.has(sp.zoo) for value, _ in branches):
+        return S.NaN
     return branches[0][0] if len({value for value, _ in branches}) == 1 else conditional(branches)
 
 
@@ -335,6 +343,8 @@ class Experiment:
                 joint, inner, _ = forward.joint(self.mean(h, fixed=True).value, {})
             done, parts = {inner: self._total(joint, [Term.of(inner)], truths, [])}, {}
             terms = done[inner][0]
+        if h.is_Pow and h.exp == 2:  # a square's parts may diverge with either sign
+            terms = [_upwards(term) if term.is_infinite else term for term in terms]
         return Average(
             _by_truth(terms, truths, joint.facts),
             joint.facts,

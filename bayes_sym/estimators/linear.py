@@ -17,6 +17,10 @@ from bayes_sym.families.compound import expressions
 from bayes_sym.inference.binding import needed
 from bayes_sym.inference.question import Question
 from bayes_sym.inference.table import outermost
+from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import mp
+from bayes_sym.numeric.substitution import put
 
 
 class Line(NamedTuple):
@@ -74,6 +78,14 @@ def _features(experiment: Experiment, plate: Mean, data: list[Expr]) -> list[Exp
     return [component(x.name, k + 1) for k in range(n)]
 
 
+def _is_finite(moment: Expr) -> bool:
+    nodes = moment.atoms(Opaque)
+    closed = put(moment, {node: sp.Dummy() for node in nodes})
+    return not closed.has(sp.oo, -sp.oo, sp.zoo, sp.nan) and all(
+        mp.isfinite(evaluate(node, 10)) for node in nodes if node.is_number
+    )
+
+
 def best_line(question: Question) -> Line:
     experiment, observed = Experiment(question), data_of(question)
     data = [
@@ -90,7 +102,7 @@ def best_line(question: Question) -> Line:
 
     cross = sp.Matrix(len(data), 1, [covariance(TRUTH, x) for x in data])
     spread = sp.Matrix(len(data), len(data), lambda i, j: covariance(data[i], data[j]))
-    if any(part.has(sp.oo, -sp.oo, sp.zoo, sp.nan) for part in (*cross, *spread)):
+    if not all(map(_is_finite, (*cross, *spread))):
         raise ModelError("the linear rule needs finite variances. Use another rule.")
     kept = list(range(len(data)))
     slopes = solve(spread, cross) if kept else []

@@ -330,7 +330,7 @@ def linear_rules(case, rng):
         return
     n = len(values) if isinstance(values, list) else 0
     given, x = (f"y, n = {n}", "mean(y)") if n else ("y", "y")
-    mean, variance = (f.format(*law.args) for f in _MOMENTS[law.family])
+    mean, variance = (f"({f.format(*law.args)})" for f in _MOMENTS[law.family])
     prior, target = replace(case, data={}, events=[]), rng.choice(case.unknowns)
     model, risk = bs.Model(case.text), f"({mean}/2 - {target})^2 + {variance}/{4 * max(n, 1)}"
     rule = model.estimator(target, given, f"{x}/2")
@@ -364,11 +364,12 @@ def highest_likelihood(case, rng):
     top, (points, weights) = (k * math.log(n) - bic) / 2, replace(case, data={}).cloud
     heights = np.where(weights > 0, case.log_likelihood(points), -np.inf)
     assert np.nanmax(heights) <= top + 1e-9, f"the likelihood reaches {np.nanmax(heights)} > {top}"
-    prior = replace(case, data={})
 
     def depth(place):
         point = dict(zip(case.unknowns, place, strict=True))
-        return -float(case.log_likelihood(point)) if prior.log_density(point) > -np.inf else 1e300
+        ends = {name: law.ends(point) for name, law in case.priors.items()}
+        inside = all(low <= point[name] <= high for name, (low, high) in ends.items())
+        return -float(case.log_likelihood(point)) if inside else 1e300
 
     start = [points[name].flat[np.nanargmax(heights)] for name in case.unknowns]
     best = -optimize.minimize(depth, start, method="Nelder-Mead").fun
