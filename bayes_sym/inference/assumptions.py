@@ -129,6 +129,18 @@ def allows_negative(x: Expr, said: Facts) -> bool:
     return span.high <= 0 or -sp.oo < span.low < 0 or (x in said.excluded and span.low < 0)
 
 
+def _of_any_sign(said: list[Constraint], constants: frozenset[str]) -> set[str]:
+    """The constants that these conditions allow to be negative, or that cannot all be positive."""
+    own = [c for c in said if {stem(x.name) for x in c.gap.free_symbols} <= constants]
+    alone = [c for c in own if len(c.gap.free_symbols) == 1]
+    symbols = {x for c in own for x in c.gap.free_symbols}
+    facts = Facts(alone)
+    found = {x for x in symbols if allows_negative(x, facts)}
+    facts = facts.given(map(above, symbols - found))
+    found |= {x for c in own if facts.entails(c) is False for x in c.gap.free_symbols}
+    return {x.name for x in found}
+
+
 class _Signs:
     """Finds the constants that are positive because a product of their powers must be."""
 
@@ -140,7 +152,7 @@ class _Signs:
         said = [c for either in options for region in either for c in region]
         # An ordering such as Uniform(s, 0) gives s a sign too.
         said += [c for law in laws if isinstance(law, Law) for c in law.ordering()]
-        self.said = [c for c in said if len(c.gap.free_symbols) == 1]
+        self.any_sign = _of_any_sign(said, self.program.constants)
 
     def _is_positive(self, x: Expr) -> bool:
         if stem(x.name) in self.program.scope.declared:
@@ -150,10 +162,7 @@ class _Signs:
             return True
         if (column := self.instance.column(stem(x.name))) is not None:
             return _all_positive(column)
-        if stem(x.name) not in self.program.constants:
-            return False
-        about = [(y, c) for c in self.said for y in c.gap.free_symbols if y.name == x.name]
-        return not any(allows_negative(y, Facts(c for _, c in about)) for y, _ in about)
+        return stem(x.name) in self.program.constants and x.name not in self.any_sign
 
     def _is_open(self, x: Expr) -> bool:
         name = stem(x.name)

@@ -8,6 +8,7 @@ from bayes_sym.notation.claims import DISTRIBUTED, EQUAL, PROPORTIONAL, Clause
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.notation.queries import HEADS
 from bayes_sym.notation.specs import full_name
+from bayes_sym.notation.tokens import Token
 
 # The functions that are spelled as a family is, by their number of arguments.
 _FUNCTIONS = {
@@ -85,7 +86,7 @@ def with_laws(clause: Clause, queries: Queries) -> list[Clause]:
     subject = _subject(clause.sides[0], queries)
     densities = (_subject(query, queries) for query in queries.within(*clause.sides))
     density = next(filter(None, densities), None)
-    sides, relations, laws = [_with_beta_function(clause.sides[0], density)], [], []
+    sides, relations, laws = [_with_beta_function(clause.sides[0], density)], list[Token](), []
     skipped = None  # a ∝ that led to a side which was taken out
     for sign, side in zip(clause.relations, clause.sides[1:], strict=True):
         if subject and (law := _law(side, subject, sign.text, queries)):

@@ -147,7 +147,7 @@ def with_model_names(clauses: list[Clause], program: Program) -> list[Clause]:
             name, formula = found[0].token.text, found[1]
             if name in aliases and _is_defined(name, aliases[name], formula, sides, queries):
                 del aliases[name]
-            if means.get(name) in map(vocabulary.meant, names_in(formula)):  # as a weighted mean
+            if means.get(name) in {*map(vocabulary.meant, names_in(formula))}:  # as a weighted mean
                 del means[name]
     own = _Names(program.scope.declared, aliases)
     return [

@@ -72,9 +72,10 @@ def _judged(statement: Statement, link: Link, read_as: str, deadline: Deadline) 
         except TooComplex as error:
             outcome = Outcome("undecided", str(error))
         if outcome.counterexample:
-            other = link.otherwise and _judged(statement, link.otherwise, read_as, deadline)
-            if other is not None and other.status != "refuted":
-                return other
+            if link.otherwise:
+                other = _judged(statement, link.otherwise, read_as, deadline)
+                if other.status != "refuted":
+                    return other
             verdict = refutation(statement, link, goal, outcome, read_as, deadline)
             if link.near_miss and (near := _judged(statement, link.near_miss, read_as, deadline)):
                 names = ", ".join(map(str, goal.variables))

@@ -40,6 +40,10 @@ def claims_in_files():
 
 @pytest.mark.parametrize("model, claim, given, status", [*reference_claims(), *claims_in_files()])
 def test_status(model, claim, given, status):
+    if status == "refused":
+        with pytest.raises(bs.ModelError):
+            bs.Model(model).verify(claim, given)
+        return
     verdict = bs.Model(model).verify(claim, given, seconds=120)
     assert verdict.status in STATUSES[status], verdict
     assert bool(verdict) == (status != "refuted")
@@ -180,3 +184,46 @@ def test_the_time_limit_works_in_any_thread_and_leaves_the_library_usable():
     worker.join()
     assert found[0].status == "undecided" and "time limit of 0.001 s" in str(found[0])
     assert bs.Model(FAIR).verify("E[theta | k] = (k + 1)/(n + 2)", seconds=math.inf)
+
+
+def test_a_verdict_on_several_results_names_the_one_that_fails():
+    verdict = bs.Model(FAIR).verify("E[theta] = 1/2, Var[theta] = 1/4")
+    assert verdict.read_as == "E[theta] = 1/2; Var[theta] = 1/4"
+    assert verdict.correct == sp.Rational(1, 12) and "refuted: Var[theta] = 1/4" in verdict.notes
+
+
+def test_lines_of_a_claim_are_not_multiplied():
+    assert bs.Model(FAIR).verify("E[2*theta] = 1\nVar[theta] = 1/12").status == "proved"
+
+
+def test_a_likelihood_is_a_function_of_its_parameter():
+    verdict = bs.Model("r ~ Gamma(a, rate=b); y ~ Poisson(r)").verify("p(y | r) ∝ r^y/y!")
+    assert verdict.status == "refuted" and "it holds as a function of y" in str(verdict)
+
+
+def test_a_claim_that_is_not_real_is_shown_to_be_so():
+    verdict = bs.Model(COIN).verify("SD[k | theta] = sqrt(n*theta*(theta - 1))")
+    assert verdict.status == "refuted" and "no real value" in str(verdict)
+
+
+@pytest.mark.parametrize(
+    "model, claim, holds",
+    [
+        (FAIR, "log(f(theta | k)) ∝ k*log(theta) + (n - k)*log(1 - theta)", True),
+        (FAIR, "log(f(theta | k)) ∝ k*log(theta)", False),
+        ("w ~ Dirichlet([2, 3, c])", "p(w) ∝ w[1]*w[2]^2*w[3]^c", False),
+        ("w ~ Dirichlet([2, 3, c])", "p(w[1]) ∝ w[1]*w[3]^(c + 2)", False),
+        ("S: Matrix(d, d); x ~ MultivariateNormal(0, S)", "S.T = S", True),
+        ("X: Matrix(n, p)", r"$V X^\top X = I$ where $V = (X^\top X)^{-1}$", True),
+    ],
+)
+def test_kernels_and_matrices(model, claim, holds):
+    verdict = bs.Model(model).verify(claim, seconds=120)
+    assert verdict.status != "undecided" and bool(verdict) == holds
+
+
+def test_what_was_computed_in_floats_is_compared_in_floats():
+    y = [(k % 7) / 8 + k / 1024 for k in range(20_000)]
+    model, mean = bs.Model("mu ~ Flat(); y[i] ~ Normal(mu, sd=1) for i in 1..n"), sum(y) / len(y)
+    assert model.verify("E[mu | y] = mean(y)", {"y": y}, seconds=120)
+    assert model.verify(f"E[mu | y] = {mean + 1e-6}", {"y": y}, seconds=120).status == "refuted"
