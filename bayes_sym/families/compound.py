@@ -72,6 +72,7 @@ class VectorLaw:
 
     name: str
     written: tuple[tuple[str, Expr], ...]
+    is_derived: bool = False  # an answer that serves as a prior, which no user wrote
 
 
 @dataclass(frozen=True)

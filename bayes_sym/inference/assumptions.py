@@ -42,15 +42,18 @@ def _laws(item: object) -> Iterator[Law | VectorLaw]:
 
 
 def _written_laws(program: Program) -> Iterator[Law | VectorLaw]:
-    """The laws that the user wrote, with derived quantities written out. A posterior that serves
-    as a prior is not one: its variance may be c^2 for a c of either sign."""
+    """The laws that the user wrote, with derived quantities written out.
+
+    A posterior that serves as a prior is not one: its variance may be c^2 for a c of either sign.
+    """
     formulas: dict[Expr, Expr] = {}
     for d in program.declarations.values():
         rule = transformed(d.rule, partial(put, values=formulas)) if formulas else d.rule
         if isinstance(rule, Expr):
             formulas[d.symbol] = rule
         else:
-            yield from (law for law in _laws(rule) if law.written)
+            laws = _laws(rule)
+            yield from (w for w in laws if (w.written if isinstance(w, Law) else not w.is_derived))
 
 
 def _vector_arguments(law: VectorLaw) -> Iterator[tuple[Expr, str, bool]]:

@@ -333,6 +333,12 @@ class Formulas:
         word, below = at.text[1:], ends.get("_", [])
         body = self.product(stops=("*", "/") * (word == "prod"))
         if "^" not in ends and len(below) < 2:  # along a plate
+            triples = zip(body, body[1:], body[2:], strict=False)
+            places = {
+                b.text for a, b, c in triples if (a.text, b.kind, c.text) == ("[", "name", "]")
+            }
+            if below and places - {raw(below)}:
+                raise at.error(f"this runs over {raw(below)}, but holds another index. Use one.")
             return call(at, word, body)
         parts = split(self.read(below)[1:-1], "=") if below and "^" in ends else []
         if len(parts) != 2:
