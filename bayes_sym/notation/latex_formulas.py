@@ -337,7 +337,7 @@ class Formulas:
             places = {
                 b.text for a, b, c in triples if (a.text, b.kind, c.text) == ("[", "name", "]")
             }
-            if below and places - {raw(below)}:
+            if below and places and raw(below) not in places:
                 raise at.error(f"this runs over {raw(below)}, but holds another index. Use one.")
             return call(at, word, body)
         parts = split(self.read(below)[1:-1], "=") if below and "^" in ends else []
