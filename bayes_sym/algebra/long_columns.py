@@ -97,7 +97,8 @@ class LongRows:
         total = 0
         for start in range(0, self.n, _CHUNK):
             rows = slice(start, start + _CHUNK)
-            parts = [c.integers(rows).astype(kind, copy=False) ** k for c, k in used]
+            columns = [(c.integers(rows).astype(kind, copy=False), k) for c, k in used]
+            parts = [whole for whole, k in columns for _ in range(k)]
             total += int(np.sum(math.prod(parts[1:], start=parts[0])))
         return sp.Rational(total, math.prod(q**k for q, (_, k) in zip(scales, used, strict=True)))
 
