@@ -10,6 +10,7 @@ from several import check_linear, linear
 from several.run import apply
 
 import bayes_sym as bs
+from bayes_sym.numeric.inexact import floated
 
 R = sp.Rational
 RIDGE = """X: Matrix(n, p); x0: Vector(p); beta ~ MultivariateNormal(0, Identity(p))
@@ -23,7 +24,9 @@ def test_a_named_linear_predictor_under_any_family():
     model = bs.Model("""X: Matrix(n, p); beta[j] ~ Normal(0, sd=2) for j in 1..p; eta = X @ beta
         y[i] ~ Poisson(exp(eta[i])) for i in 1..n""")
     truth = optimize.fsolve(lambda b: X.T @ (y - np.exp(X @ b)) - b / 4, [0, 0], xtol=1e-12)
-    assert list(map(float, model.posterior("beta", {"X": X, "y": y}).mode())) == pytest.approx(truth)
+    assert list(map(float, model.posterior("beta", {"X": X, "y": y}).mode())) == pytest.approx(
+        truth
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,7 +115,7 @@ def test_long_data_give_the_digits_that_hold(centre, spread, kind, digits):
     y = (centre + spread * np.random.default_rng(0).normal(size=10_001)).astype(kind)
     exact = [Fraction(str(value)) for value in y]
     truth = (sum(v * v for v in exact) - sum(exact) ** 2 / len(y)) / (len(y) - 3)
-    got = NORMAL.expect("v", {"y": y})
+    got = floated(NORMAL.expect("v", {"y": y}))
     assert holds(got, truth) and got._prec > digits * np.log2(10)
 
 
@@ -130,5 +133,7 @@ def test_a_large_regression_gives_the_digits_that_hold():
     y = rng.integers(1000, size=5001)
     model = bs.Model("X: Matrix(n, p); b ~ Flat(); y ~ MultivariateNormal(X @ b, Identity(n))")
     truth = sp.Matrix(X.T @ X).solve(sp.Matrix(X.T @ y))
-    got = model.expect("b", {"X": X / 1000, "y": y / 1000})
-    assert all(holds(g, Fraction(t.p, t.q)) and g._prec > 20 for g, t in zip(got, truth, strict=True))
+    got = floated(model.expect("b", {"X": X / 1000, "y": y / 1000}))
+    assert all(
+        holds(g, Fraction(t.p, t.q)) and g._prec > 20 for g, t in zip(got, truth, strict=True)
+    )
