@@ -96,8 +96,19 @@ class Summit(Opaque):
         return to_relative(compute, prec, "the joint mode")
 
     def zero_if(self) -> Expr | None:
-        gradient, variables, _, k = self.args
-        return put(gradient[k], {variables[k]: S.Zero})
+        """At 0, its slope less the multiples of the others' slopes that look as if they match it."""
+        gradient, variables, start, k = self.args
+        slopes = [put(slope, {variables[k]: S.Zero}) for slope in gradient]
+        own, others = slopes.pop(k), [x for x in variables if x != variables[k]]
+        at = dict(zip(variables, start, strict=True))
+        bends = np.array(
+            [[float(rough(put(s.diff(x), at))) for x in others] for s in (own, *slopes)]
+        )
+        if not np.isfinite(bends).all():
+            return own
+        weights = np.linalg.lstsq(bends[1:].T, bends[0])[0]
+        pairs = zip(weights.tolist(), slopes, strict=True)
+        return own - sp.Add(*(sp.Rational(w).limit_denominator(_SIMPLE) * s for w, s in pairs))
 
     def _sympystr(self, printer: Any) -> str:
         return f"argmax({self.args[1][self.args[3]]})"
@@ -122,8 +133,8 @@ def boxes(term: Term, variables: Sequence[Expr], facts: Facts) -> Iterator[Box]:
             f"a joint maximum with no formula is sought in at most {MAX_VARIABLES} continuous"
             " variables, and in discrete ones of short range. Fix or truncate some of them."
         )
-    for rest, low, high in pieces(term, x, facts):
-        value = x
+    for bounds, low, high in pieces(Term(region=term.region), x, facts):
+        rest, value = bounds.scaled(term.powers), x
         if mentions(low, outer) or mentions(high, outer):
             if infinite(low) or infinite(high):
                 value, high = high - x if infinite(low) else low + x, sp.oo

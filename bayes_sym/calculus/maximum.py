@@ -307,10 +307,9 @@ def discrete_mode(span: Span, x: Expr, facts: Facts, least: bool = False) -> Exp
     if not facts.positive(-line[1]):
         return UNDECIDED
     turn = tidy(-line[0] / line[1], facts)
-    branches = [
-        (low, (above(low + 1, turn),)),
-        (turn - 1 if least else S.NaN, (equal(turn, sp.floor(turn)), *within(turn, -sp.oo, high))),
-    ]
-    if not infinite(high):
-        branches.append((high, (above(turn, high),)))
-    return _cases(branches, sp.floor(turn), facts)
+    past = [] if infinite(high) else [(high, (above(turn, high),))]
+    if least:
+        inner = tidy(sp.ceiling(turn), facts) - 1
+        return _cases([(low, (at_least(low, turn),)), *past], inner, facts)
+    tie = (S.NaN, (equal(turn, sp.floor(turn)), *within(turn, -sp.oo, high)))
+    return _cases([(low, (above(low + 1, turn),)), tie, *past], sp.floor(turn), facts)

@@ -16,7 +16,13 @@ from bayes_sym.arrays.rows import Index, Rows, as_float, as_numbers
 from bayes_sym.distribution.plan import Plan
 from bayes_sym.distribution.scalar import Distribution, probability
 from bayes_sym.errors import BayesSymError, ModelError
+from bayes_sym.numeric.inversion import quantiles
+from bayes_sym.numeric.nodes import bind
 from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.profile import profile
+
+_FEW_DRAWS = 3  # up to so many, an exact quantile for each costs less than a table
+_DRAW_BITS = 40
 
 
 class Setting(NamedTuple):
@@ -143,7 +149,9 @@ class Batch:
         numbers = [as_float(part) for part in parts]
         return [np.reshape(numbers, (1, -1, 2))] if summary == "hpd" else numbers
 
-    def _answer(self, summary: str, points: Mapping[str, Array] | None = None) -> list[Array]:
+    def _answer(
+        self, summary: str, points: Mapping[str, Array] | None = None, drawing: bool = False
+    ) -> list[Array]:
         plan = self._setting.plan
         rows = self._rows.plus(points) if points else self._rows
         x = rows.varying.get("@x", rows.shared.get("@x"))
@@ -168,9 +176,26 @@ class Batch:
                     break
         results.is_fresh = True
         left = np.arange(rows.size) if index is None else np.union1d(index, special)
+        if drawing and len(left) > _FEW_DRAWS and (found := self._drawn(rows, left)) is not None:
+            results.store(left, found)
+            left = left[:0]
         for group in rows.distinct(left) if len(left) else ():
             results.store(group, self._ask_exactly(rows, group[0], summary))
         return [array.reshape(rows.shape + array.shape[1:])[()] for array in results.arrays]
+
+    @exclusive
+    def _drawn(self, rows: Rows, places: Array) -> list[Array] | None:
+        """Draws that no route in floats could vouch for, from one exact density for them all."""
+        if self.shape:
+            return None
+        row = rows.exactly(places[0])
+        m = self._setting.distribution.subs(
+            {k: row[n] for k, n in self._setting.names.items()}
+        ).marginal
+        if m.atoms or not m.has_density:
+            return None
+        shape = profile(*bind(m.whole_density(), m.x), *m.ends, _DRAW_BITS)
+        return [quantiles(shape, rows.take(places)["@below"])]
 
     @exclusive
     def _require_proper(self, summary: str) -> None:
@@ -265,7 +290,7 @@ class Batch:
         shape = (*np.broadcast_shapes(() if size is None else size), *self.shape)
         shares = (generator.integers(2**52, size=shape) + 0.5) / 2**52
         if not (self._setting.plan.labels and m.has_labels):
-            return self._answer("quantile", {"@below": shares, "@above": 1 - shares})[0]
+            return self._answer("quantile", {"@below": shares, "@above": 1 - shares}, True)[0]
         reached = np.cumsum([self.pdf(value) for value in m.atoms], 0)
         places = sum((shares > edge for edge in reached[:-1]), np.zeros(shape, int))
         return self._with_labels(np.array([as_float(value) for value in m.atoms])[places])

@@ -100,18 +100,30 @@ class _Heights:
         )
         return np.inf if nearest > further + 0.5 else nearest
 
-    def top(self):
-        start = self.points[:, self(self.points).argmax()]
+    def tops(self):
+        """(height, place) at the ends of climbs from a few of the highest points."""
+        starts = self.points[:, np.argsort(-self(self.points))[[0, 10, 100]]]
         with np.errstate(all="ignore"):
-            end = minimize(lambda x: -self(x[:, None])[0], start, method="Nelder-Mead", tol=1e-7)
-        return end.x, -end.fun
+            ends = [
+                minimize(lambda x: -self(x[:, None])[0], start, method="Nelder-Mead", tol=1e-7)
+                for start in starts.T
+            ]
+        return sorted(((-end.fun, end.x) for end in ends), key=lambda pair: -pair[0])
 
 
 def joint_modes_on_a_grid(case, rng):
     """No point is higher than a mode, and none apart from them is as high."""
     found, heights = bs.Model(case.text).posterior(case.unknowns, case.given_text), _Heights(case)
-    place, top = heights.top()
-    modes = [np.array([float(value) for value in mode]) for mode in found.modes()]
+    (top, place), *others = heights.tops()
+    try:
+        modes = [np.array([float(value) for value in mode]) for mode in found.modes()]
+    except bs.AmbiguousMode:
+        rivals = [p for height, p in others if height > top - 1e-3 and abs(p - place).max() > 1e-4]
+        for k in range(len(place)):  # a climb may slide to one end of a sharp ridge
+            moved = np.where(np.arange(len(place))[:, None] == k, heights.bulk, place[:, None])
+            rivals += [k] * ((heights(moved) > top - 1e-6).sum() > 5)
+        assert rivals or heights.beside(place) == np.inf or top > 10, f"{place} is the only mode"
+        return
     for mode in modes:
         assert heights.beside(mode) > top - 1e-5, f"{place} is higher than the mode {mode}"
     if np.isfinite(best := max(map(heights.beside, modes))) and top > best - 1e-9:
