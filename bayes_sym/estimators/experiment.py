@@ -68,6 +68,15 @@ def _in_either_order(joint: Joint, data: list[Expr]) -> Joint:
     return done.eliminated()
 
 
+def _children_first(joint: Joint) -> Joint:
+    """A polynomial's mean given its parents is one of a family's moments, and so on upwards."""
+    for x in reversed(joint.unknowns):
+        joint = joint.eliminated(set(joint.unknowns) - {x}, closed_only=True)
+        if x in joint.unknowns:
+            break
+    return joint
+
+
 def before_seeing(question: Question) -> Question:
     """The question with its observations as symbols, and its constants as they were given."""
     given, declared = question.given, question.program.scope.declared
@@ -311,7 +320,11 @@ class Experiment:
             # Values are put into a table of cases far more quickly than its cases are solved.
             hidden = [x for x in joint.unknowns if x in used]
             places = _places(hidden, joint, joint.known(), _MAX_PLACES // len(truths))
-        done = _in_either_order(joint.times(multiplied([truths, places, terms])), data)
+        whole = joint.times(multiplied([truths, places, terms]))
+        is_moment = all(not t.region and t.value.is_polynomial(*joint.unknowns) for t in terms)
+        done = _in_either_order(
+            _children_first(whole) if is_moment and joint.unknowns else whole, data
+        )
         found = [
             replace(t, region=tuple(c for c in t.region if not joint.facts.entails(c)), dimension=0)
             for t in done.terms

@@ -326,7 +326,7 @@ _MOMENTS = {
 def linear_rules(case, rng):
     """The errors of a line in the data, and the best line, from the moments on the lattice."""
     law, values = case.data["y"]
-    if law.family not in _MOMENTS or "exp" in str(law):
+    if law.family not in _MOMENTS or "exp" in case.text:
         return
     n = len(values) if isinstance(values, list) else 0
     given, x = (f"y, n = {n}", "mean(y)") if n else ("y", "y")
