@@ -9,6 +9,7 @@ from sympy import Expr
 from bayes_sym.algebra import data
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.algebra.powers import log_of
+from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, public
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError
 from bayes_sym.inference import answers
@@ -84,7 +85,6 @@ class Model:
             return joined(sp.And, parts)
         return parts[0] if len(parts) == 1 and isinstance(target, str) else Listed(*parts)
 
-    @exclusive
     def _answer(self, kind: str, target: Any, given: Any) -> Any:
         query = Query(
             kind,
@@ -93,16 +93,18 @@ class Model:
         )
         return answers.answer(self.program, Given(), query, self.outward)
 
+    @public()
     def posterior(self, target: Any, given: Any = None) -> Distribution:
         """The distribution of a name, an expression or a list of them, all else integrated out."""
         found: Distribution = self._answer("distribution", target, given)
         return found
 
-    @exclusive
+    @public()
     def prior(self, target: Any) -> Distribution:
         """The distribution before any data. It may be improper."""
         return answers.distribution(self._question(target, None).before_data())
 
+    @public(PROBABILITY)
     def prob(self, event: Any, given: Any = None) -> Expr:
         """P(event | given).
 
@@ -111,35 +113,38 @@ class Model:
         """
         return self._answer("prob", event, given)
 
+    @public()
     def expect(self, expr: Any, given: Any = None) -> Expr:
         """E[expr | given]."""
         return self._answer("mean", expr, given)
 
-    @exclusive
+    @public(NONNEGATIVE)
     def evidence(self, given: Any = None) -> Expr:
         """The marginal likelihood of what is observed."""
         return put(evidence(self.program, self.given(given))[0], self.outward)
 
-    @exclusive
+    @public()
     def log_evidence(self, given: Any = None) -> Expr:
         """The log of the evidence, as a sum of logs."""
         value, joint, _ = evidence(self.program, self.given(given))
         return put(log_of(value, joint.facts), self.outward)
 
+    @public()
     def fisher_information(self, parameter: Any, given: Any = None) -> Expr:
         """The expected information about the parameter in all that is observed."""
         return self._answer("fisher_information", parameter, given)
 
+    @public()
     def mle(self, parameter: Any, given: Any = None) -> Expr:
         """The parameter's part of the likelihood's joint maximum, over the priors' supports."""
         return self._answer("mle", parameter, given)
 
-    @exclusive
+    @public()
     def bic(self, given: Any = None) -> Expr:
         """k log n - 2 max log-likelihood, so that lower is better."""
         return put(bic(self.program, self.given(given)), self.outward)
 
-    @exclusive
+    @public()
     def penalty(self, coefficients: Any) -> Expr:
         """What the prior adds to the sum of squares that the MAP minimises.
 
@@ -148,7 +153,7 @@ class Model:
         """
         return put(penalty(self.program, self.values, self._target(coefficients)), self.outward)
 
-    @exclusive
+    @public()
     def sample(
         self, given: Any = None, draws: int = 1000, rng: Any = None, progress: bool = True
     ) -> "Draws":
@@ -161,12 +166,12 @@ class Model:
         """A query as it is understood."""
         return read_query(text, self.program.scope, self.program.names)
 
-    @exclusive
+    @public()
     def ask(self, query: str) -> Any:
         """The answer to a query such as "E[theta | k = 3]" or "theta | k"."""
         return answers.answer(self.program, self.values, self.query(query), self.outward)
 
-    @exclusive
+    @public()
     def explain(self, query: str) -> "Derivation":
         """How the answer to a query is derived."""
         from bayes_sym.inference.explain import explain
@@ -179,14 +184,14 @@ class Model:
 
         return model_latex(self.program, self.values, **options)
 
-    @exclusive
+    @public()
     def verify(self, claim: str, given: Any = None, seconds: float = 10) -> "Verdict":
         """Prove a claim such as "E[theta | k] = (k + 1)/(n + 2)", or refute it."""
         from bayes_sym.verify.claims import verify
 
         return verify(self.program, self.given(given), claim, self.outward, seconds)
 
-    @exclusive
+    @public()
     def estimator(self, target: Any, given: Any, rule: Any = None, loss: Any = None) -> "Estimator":
         """A rule that turns data into an estimate, with its errors.
 
@@ -201,13 +206,14 @@ class Model:
 
         return Estimator(self._question(target, given), rule, loss)
 
-    @exclusive
+    @public()
     def credible(self, target: Any, given: Any, level: Any = 0.95) -> "CredibleInterval":
         """The equal-tailed interval as a rule, with its coverage, derivation and figure."""
         from bayes_sym.estimators.coverage import CredibleInterval
 
         return CredibleInterval(self._question(target, given), level)
 
+    @public(PROBABILITY)
     def coverage(self, target: Any, given: Any, level: Any = 0.95) -> Expr:
         """How often the credible interval covers the truth, as a function of the truth."""
         return self.credible(target, given, level).coverage()

@@ -84,7 +84,8 @@ def split(term: Term, variables: Container[Expr] | None, facts: Facts) -> list[T
         if not found:
             done.append(term)
             continue
-        known = facts.given(term.region)
+        # A constraint that holds a switch cannot vouch for its case: a >= max(a, b) would vanish.
+        known = facts.given(c for c in term.region if not (c.gap.args and c.gap.has(*found)))
         options = {
             switch: [
                 (value, new)

@@ -116,9 +116,10 @@ class Marginal:
                 and (bound := as_bound(c, x))
                 and (self.discrete or not self.is_variable)
             ):
-                return bound[1], replace(term, region=tuple(o for o in term.region if o != c)).put(
-                    {x: bound[1]}
-                )
+                rest = replace(term, region=tuple(o for o in term.region if o != c))
+                if self.discrete and not self.facts.is_integer(bound[1]):
+                    rest = rest.on([equal(x, sp.floor(x))])
+                return bound[1], rest.put({x: bound[1]})
         return None
 
     @cached_property

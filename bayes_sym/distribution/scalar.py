@@ -22,6 +22,7 @@ from bayes_sym.distribution import quantiles, regions, summaries
 from bayes_sym.distribution.deferred import Task, deferred
 from bayes_sym.distribution.display import Displayed
 from bayes_sym.distribution.marginal import Marginal
+from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, public
 from bayes_sym.distribution.solution import Source
 from bayes_sym.errors import (
     AmbiguousMode,
@@ -57,6 +58,9 @@ class Distribution(Displayed):
     @cached_property
     def marginal(self) -> Marginal:
         return Marginal(self.source.solution)
+
+    def _is_stray(self, symbol: Expr) -> bool:
+        return self.source.solution.is_stray(self.source.inward(symbol))
 
     def _result(self, value: Expr) -> Expr:
         """A result in the user's symbols, and nan wherever the posterior would be improper."""
@@ -99,7 +103,7 @@ class Distribution(Displayed):
         return "PointMass" if len(m.atoms) == 1 else "Categorical"
 
     @property
-    @exclusive
+    @public()
     def params(self) -> Mapping[Any, Expr]:
         """The family's parameters by name; for a Categorical, each value's probability."""
         m, outward = self.marginal, self.source.outward
@@ -125,7 +129,7 @@ class Distribution(Displayed):
         return (parts[0] if len(parts) == 1 else sp.Union(*parts)).xreplace(self.source.outward)
 
     @property
-    @exclusive
+    @public()
     def conditions(self) -> tuple[sp.Basic, ...]:
         """What its constants and symbolic data must satisfy."""
         facts = self.source.solution.joint.facts
@@ -143,7 +147,7 @@ class Distribution(Displayed):
         m = self.marginal
         return bool(m.law) or not any(term.value.has(Opaque) for term in (*m.terms, *m.constant))
 
-    @exclusive
+    @public(NONNEGATIVE)
     def pdf(self, x: Any) -> Expr:
         """The density at x, or the mass if x is an atom. It is 0 outside the support."""
         at, m = exact(x, "x"), self.marginal
@@ -159,17 +163,17 @@ class Distribution(Displayed):
 
     pmf = pdf
 
-    @exclusive
+    @public()
     def logpdf(self, x: Any) -> Expr:
         """The log of `pdf`, as a sum of logs."""
         return log_of(self.pdf(x), self.source.solution.joint.facts)
 
-    @exclusive
+    @public(PROBABILITY)
     def cdf(self, x: Any) -> Expr:
         """P(X <= x)."""
         return self._result(self._proper("CDF").tail(exact(x, "x"), False))
 
-    @exclusive
+    @public(PROBABILITY)
     def sf(self, x: Any) -> Expr:
         """P(X > x), computed in its own tail."""
         return self._result(self._proper("CDF").tail(exact(x, "x"), True))
@@ -182,30 +186,31 @@ class Distribution(Displayed):
             )
         return self._result(value)
 
-    @exclusive
+    @public()
     def mean(self) -> Expr:
         """The least-mean-squares estimate, E[X]."""
         return self._moment(summaries.mean(self._proper("mean")), "mean")
 
-    @exclusive
+    @public(NONNEGATIVE)
     def variance(self) -> Expr:
         """E[(X - E[X])^2]."""
         return self._moment(summaries.variance(self._proper("variance")), "variance")
 
+    @public()
     def covariance(self) -> Any:
         return sp.ImmutableMatrix([[self.variance()]])
 
-    @exclusive
+    @public(NONNEGATIVE)
     def std(self) -> Expr:
         return tidy(power(self.variance(), S.Half), self.marginal.facts)
 
-    @exclusive
+    @public()
     def modes(self) -> list[Expr]:
         """Every point where the density is highest. A flat top is an Interval."""
         m = self.marginal
         return [self.mode()] if m.symbols else summaries.modes(m)
 
-    @exclusive
+    @public()
     def mode(self) -> Expr:
         """The maximum a posteriori estimate."""
         m = self.marginal
@@ -226,22 +231,24 @@ class Distribution(Displayed):
             )
         return self._result(places[0])
 
-    @exclusive
+    @public()
     def quantile(self, p: Any) -> Expr:
         """The smallest x with F(x) >= p."""
         share = probability(p, "a quantile's probability", closed=True)
         found = quantiles.quantile(self._proper("quantile"), share)
         return self._result(self._deferred("quantile", share) if found is None else found)
 
+    @public()
     def median(self) -> Expr:
         return self.quantile(S.Half)
 
+    @public()
     def interval(self, level: Any = 0.95) -> tuple[Expr, Expr]:
         """The credible interval with equal tails."""
         share = probability(level, "the level")
         return self.quantile((1 - share) / 2), self.quantile((1 + share) / 2)
 
-    @exclusive
+    @public()
     def hpd(self, level: Any = 0.95) -> list[tuple[Expr, Expr]]:
         """The pieces of the smallest region with this probability."""
         share = probability(level, "the level")
@@ -255,7 +262,7 @@ class Distribution(Displayed):
             ]
         return [(self._result(low), self._result(high)) for low, high in found]
 
-    @exclusive
+    @public()
     def shrinkage(self, of: str = "mean") -> "Shrinkage":
         """The "mean" or "mode" as c times the MLE plus 1 - c times the prior's, where it is one.
 
@@ -266,27 +273,27 @@ class Distribution(Displayed):
         found: Shrinkage = self.source.shrinkage(of)
         return found
 
-    @exclusive
+    @public()
     def normal_approximation(self, at: str = "mode") -> "Distribution":
         """The normal with the curvature at the "mode" or the "mle", or the large-sample "limit"."""
         found: Distribution = self.source.normal_approximation(at)
         return found
 
-    @exclusive
+    @public()
     def sample(self, size: Any = None, rng: Any = None) -> Any:
         """Exact draws, as a NumPy array. `rng` is a seed or a NumPy Generator."""
         from bayes_sym.distribution.sampling import sample
 
         return sample(self, size, rng)
 
-    @exclusive
+    @public()
     def to_scipy(self) -> Any:
         """The same distribution, frozen, from scipy.stats."""
         from bayes_sym.distribution.frozen import to_scipy
 
         return to_scipy(self)
 
-    @exclusive
+    @public()
     def compile(self) -> "Evaluator":
         """A function called like `subs`, with arrays, whose result has these methods in float64."""
         from bayes_sym.distribution.compiled import Evaluator
@@ -318,7 +325,7 @@ class Distribution(Displayed):
         ]
         return Derived(x, tuple(terms), m.discrete, m.facts.constraints)
 
-    @exclusive
+    @public()
     def subs(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> "Distribution":
         """The distribution with values or data put in by name, after checking its conditions."""
         source = self.source.with_values({**(mapping if mapping is not None else {}), **values})

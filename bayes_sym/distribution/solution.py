@@ -10,6 +10,7 @@ from sympy import Expr
 from bayes_sym.algebra.constraints import Region, boolean
 from bayes_sym.algebra.steps import Piece
 from bayes_sym.calculus.joint import Joint
+from bayes_sym.distribution.promises import is_made_up
 from bayes_sym.families.compound import Spec
 from bayes_sym.families.record import Family
 from bayes_sym.numeric.guard import dependable
@@ -35,6 +36,14 @@ class Solution:
     stated: Any = None
     mode: Callable[[], Any] | None = None  # for a vector that is solved as a block
     block: Any = None  # the record of that block
+    hidden: frozenset[Expr] = frozenset()  # every unknown, eliminated or not
+
+    def is_stray(self, symbol: Expr) -> bool:
+        """Is it a name that no answer may hold?"""
+        if symbol in self.hidden or not is_made_up(symbol):
+            return symbol in self.hidden
+        given = (term.symbols for piece in self.pieces for term in piece.terms)
+        return not any(symbol in own for own in (self.target.free_symbols, *given))
 
     def guarded(self, value: Expr) -> Expr:
         """A result that is nan wherever the posterior would be improper."""

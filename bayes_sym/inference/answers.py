@@ -11,6 +11,7 @@ from bayes_sym.algebra.atoms import Element, Index, varies
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.distribution.joint import JointDistribution
+from bayes_sym.distribution.promises import PROBABILITY, kept
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.inference import likelihood
@@ -93,10 +94,9 @@ def answered(question: Question, query: Query) -> Any:
                 f"the event runs along a plate, so it is not one event. Name an element, as in "
                 f"{name}[1], or a summary, as in min({name})."
             )
-        return put(
-            question.solution.guarded(question.proper_joint().prob(question.solution.target)),
-            outward,
-        )
+        solution = question.solution
+        chance = solution.guarded(question.proper_joint().prob(solution.target))
+        return put(kept(chance, solution.is_stray, PROBABILITY), outward)
     if kind in ("mle", "fisher_information"):
         return put(getattr(likelihood, kind)(program, given, target), outward)
     if kind == "pdf" and target.is_Symbol and _is_last_plate(program, target.name):

@@ -164,7 +164,9 @@ class Network:
         try:
             self.integers |= set(node.symbols) if is_discrete(spec) else set()
             symbols = {s for e in compound.expressions(spec) for s in e.free_symbols}
-            builder = Builder(node.x, self.facts(symbols), listed=node.value is None)
+            is_seen = any(mentions(e, node.symbols) for e in self.model.summaries)
+            listed = node.value is None and not is_seen
+            builder = Builder(node.x, self.facts(symbols), listed=listed)
             terms = builder.terms(spec)
         except ModelError as error:
             raise error if error.line else d.error(str(error)) from None

@@ -15,6 +15,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
+from bayes_sym.distribution.promises import kept
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.distribution.solution import Solution
 from bayes_sym.errors import (
@@ -88,7 +89,7 @@ class Question:
 
     @cached_property
     def reduction(self) -> Reduction | None:
-        return linear.reduced(self.instance)
+        return linear.reduced(self.instance, estimates_errors=not self.standardised)
 
     @cached_property
     def network(self) -> Network:
@@ -134,13 +135,14 @@ class Question:
         keep = target.free_symbols & set(joint.unknowns)
         possible: Region = ()
         proper: Region = ()
-        for _ in range(4):  # with the conditions for being proper assumed, more may close
+        while True:  # with the conditions for being proper assumed, more may close
             reduced = joint.eliminated(keep, closed_only=True)
             verdict = conditions_for(reduced, observed)
             possible, more = verdict or ((), ())
-            if not more:
+            new = [c for old in more for c in joint.facts.plainer(old) if c not in proper]
+            if not new:
                 break
-            proper += tuple(c for condition in more for c in joint.facts.plainer(condition))
+            proper += tuple(new)
             joint = replace(joint, facts=joint.facts.given(proper))
         refuse_improper(verdict, network, observed)
         node = next((n for n in network.model.nodes if n.x == target and n.value is None), None)
@@ -169,6 +171,7 @@ class Question:
             Facts((), joint.facts.integers).essential(proper),
             prefer,
             stated,
+            hidden=frozenset(network.unknowns),
         )
 
     @cached_property
@@ -367,4 +370,5 @@ def evidence(program: Program, given: Given) -> tuple[Expr, Joint, Network]:
             f"the model gives what is observed of {', '.join(observed_names(program, given))} no"
             " probability at all. Check the data."
         )
-    return dependable(total(joint.terms, joint.facts)), joint, network
+    value = dependable(total(joint.terms, joint.facts))
+    return kept(value, network.unknowns.__contains__), joint, network

@@ -14,7 +14,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.squares import summands
-from bayes_sym.algebra.statistics import in_moments, reduced
+from bayes_sym.algebra.statistics import in_moments, reduced, total
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.solving import roots
@@ -143,7 +143,7 @@ def law_of(statistic: Statistic, spec: Spec, x: Expr) -> Spec | None:
         name, *args = family.total(n, *spec.args)
         # A parameter that adds up over like elements adds up over unlike ones too.
         args = [
-            atoms.Total(own, n) if varies(own) and arg == n * own else arg
+            total(own, n, Facts()) if varies(own) and arg == n * own else arg
             for arg, own in zip(args, each.args, strict=True)
         ]
         return None if any(map(varies, args)) else Law(FAMILIES[name], tuple(args))

@@ -17,6 +17,7 @@ from bayes_sym.families import compound
 from bayes_sym.families.record import Law
 from bayes_sym.numeric import special
 from bayes_sym.numeric.held import Held, LargePower
+from bayes_sym.numeric.inexact import Inexact, floated
 from bayes_sym.numeric.substitution import put
 from bayes_sym.render import arrangement as arrange
 from bayes_sym.render.nodes import (
@@ -104,6 +105,7 @@ class BookPrinter(Printer):
             self.__dict__.update(before)
 
     def show(self, item: Any, **changes: Any) -> str:
+        item = floated(item) if isinstance(item, Expr) and item.is_number else item
         with self.setting(**changes):
             if self.values and isinstance(item, Expr) and item in self.values:
                 return self.show(self.values[item], values={})
@@ -145,6 +147,7 @@ class BookPrinter(Printer):
         expr = self.values.get(expr, expr)
         if isinstance(expr, Reading):
             return expr.formula
+        expr = floated(expr) if isinstance(expr, Inexact) else expr
         wrapped = isinstance(expr, Held | Substituted | Scalar)
         return self.seen(expr.args[0]) if wrapped else expr
 
@@ -181,6 +184,8 @@ class BookPrinter(Printer):
             elif term.is_Mul and not term.is_Matrix:
                 parts = self.arranged(term, free=False)
                 found.append((negative != parts.negative, self.quotient(parts)))
+            elif isinstance(term, Reading):
+                found.append((negative, self.factor(term)))
             elif isinstance(self.seen(term), _SUMS) and not negative:
                 code = self.show(term)
                 found.append((code.startswith("-"), code.removeprefix("-")))

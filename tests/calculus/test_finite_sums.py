@@ -1,0 +1,34 @@
+"""Sums over a few values, where a formula for many would slip."""
+
+import pytest
+import sympy as sp
+
+import bayes_sym as bs
+
+
+def test_a_value_left_out_of_a_family():
+    assert bs.Model("a ~ DiscreteUniform(1, 4)").expect("a", "a != 2") == sp.Rational(8, 3)
+
+
+def test_a_maximum_keeps_the_condition_that_decided_it():
+    model = bs.Model("a ~ Bernoulli(0.8); b ~ Binomial(2, 1/2^a); c ~ DiscreteUniform(0, 3)")
+    # (a, b) is (0, 2), (1, 0), (1, 1) or (1, 2), and the target is then 2, 0, 1/2 or 3/2.
+    post = model.posterior("(b + abs(a - c))/2", "c == max(a, b)")
+    assert post.pmf(1) == 0
+    assert post.mode() == sp.Rational(1, 2)
+
+
+def test_a_fraction_of_finite_variables_has_atoms():
+    model = bs.Model("a ~ Binomial(3, 3/4); b ~ Binomial(2, 1 if a > 1 else 1/4)")
+    assert model.posterior("a/(b^2 + 1)").median() == sp.Rational(3, 5)
+
+
+def test_a_whole_variable_has_no_atom_between_integers():
+    model = bs.Model("b ~ Bernoulli(1/2); c ~ Binomial(3, 1/2); z = c/(b^2 + 1)")
+    assert model.posterior("c", "z = 1/2").modes() == [1]
+
+
+@pytest.mark.parametrize("total, want", [(0, 0), (2, sp.Rational(3, 8)), (5, 6)])
+def test_a_formula_in_the_data_holds_at_every_value(total, want):
+    model = bs.Model("a ~ Binomial(2, 3/4); b ~ DiscreteUniform(0, 3); s = a + b")
+    assert model.expect("a*b", "s").subs("s", total) == want
