@@ -15,6 +15,7 @@ from bayes_sym.algebra.powers import log_of
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.algebra.unions import united
 from bayes_sym.calculus.cases import split
 from bayes_sym.calculus.outcomes import cases, lowest
 from bayes_sym.calculus.solving import as_bound, isolate_all
@@ -162,31 +163,10 @@ def decision_regions(
     return {
         d: joined(
             sp.Or,
-            [joined(sp.And, [_threshold(c, x, back) for c in r]) for r in _united(own, known)],
+            [joined(sp.And, [_threshold(c, x, back) for c in r]) for r in united(own, known)],
         )
         for d, own in found.items()
     }
-
-
-def _united(pieces: list[Region], facts: Facts) -> list[Region]:
-    """Pieces that a needless comparison has cut in two, joined again."""
-    for a in pieces:
-        for b in pieces:
-            for cut in (c for c in a if c.negated() in b):
-                rest_a, rest_b = (
-                    tuple(c for c in r if c not in (cut, cut.negated())) for r in (a, b)
-                )
-                if all(facts.given(b).entails(c) for c in rest_a) and all(
-                    facts.given(a).entails(c) for c in rest_b
-                ):
-                    return _united(
-                        [
-                            *(r for r in pieces if r not in (a, b)),
-                            facts.essential(tuple(dict.fromkeys(rest_a + rest_b))),
-                        ],
-                        facts,
-                    )
-    return pieces
 
 
 def _rounded(constraint: Constraint, x: Expr, facts: Facts) -> Constraint:

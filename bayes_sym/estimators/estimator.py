@@ -15,7 +15,7 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.cases import split
 from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.scalar import Distribution
-from bayes_sym.errors import AmbiguousMode, ModelError, UndefinedMoment
+from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, UndefinedMoment
 from bayes_sym.estimators.decisions import decision_regions
 from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
 from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
     from bayes_sym.arrays.function import ArrayFunction
     from bayes_sym.render.derivation import Derivation
+
+_GAPS = "the {} has no value, since for some possible data the estimate has none."
 
 
 def _each_case(change: Callable[[Expr], Expr], expr: Expr) -> Expr:
@@ -96,13 +98,27 @@ class Estimator:
     @property
     @exclusive
     def expr(self) -> Expr:
+        if self._estimate.has(S.NaN, sp.zoo) and not self._estimate.free_symbols:
+            raise self._no_estimate("the rule has no value at these data.")
         return self._outward(self._estimate)
+
+    def _no_estimate(self, what: str) -> BayesSymError:
+        kind = AmbiguousMode if self.rule.kind in ("map", "mle") else UndefinedMoment
+        return kind(f"{what} Use another rule.")
 
     def _discrete(self, what: str) -> None:
         if self.posterior.marginal.has_density:
             raise ModelError(
                 f"{self.question.target} is continuous, so an estimate is almost never exactly"
                 f" right and {what} says nothing. Use mse()."
+            )
+
+    def _can_be_right(self) -> None:
+        self._discrete("an error probability")
+        if self.rule.costs and self.rule.costs.keys().isdisjoint(self.rule.weights or ()):
+            raise ModelError(
+                f"the decisions are no values of {self.question.target}, so none is right or wrong."
+                " Use expected_loss()."
             )
 
     def _numbers(self, what: str) -> None:
@@ -155,7 +171,7 @@ class Estimator:
     @exclusive
     def conditional_error_probability(self) -> Expr:
         """P(target != g(x) | x)."""
-        self._discrete("an error probability")
+        self._can_be_right()
         m = self._seen.marginal
         wrong = _each_case(lambda g: m.joint.prob(compare("!=", m.target, g)), self._estimate)
         return self._outward(wrong)
@@ -168,10 +184,7 @@ class Estimator:
             else []
         )
         if gaps and self.experiment.chance(*gaps, fixed=fixed).value != 0:
-            raise AmbiguousMode(
-                "the error probability has no value, since for some possible data the estimate has"
-                " none. Use another rule."
-            )
+            raise self._no_estimate(_GAPS.format("error probability"))
         right = self.experiment.chance(compare("==", g, TRUTH), fixed=fixed)
         return right._replace(value=tidy(_each_case(lambda p: 1 - p, right.value), right.facts))
 
@@ -179,7 +192,7 @@ class Estimator:
         """One of the averages over the data, with the steps that found it."""
         g, experiment = self.rule.expr, self.experiment
         if of == "error_probability":
-            self._discrete("an error probability")
+            self._can_be_right()
             if self.rule.weights is None or any(h.free_symbols for h in self.rule.weights):
                 return self._chance_of_error(fixed=False)
             wrong = (
@@ -194,15 +207,16 @@ class Estimator:
             self._numbers(of.replace("_", " "))
         found = experiment.mean(put(loss, {ESTIMATE: g}), fixed=of in ("bias", "risk"))
         if found.value is S.NaN:
+            if loss.has(S.NaN) and not g.has(S.NaN):
+                raise ModelError(
+                    "the rule makes decisions that the table of costs lacks. Add their costs, or"
+                    " give the loss as a formula."
+                )
             if of == "bias" and not g.has(S.NaN):
                 raise UndefinedMoment(
                     "the estimate has no mean, so it has no bias. Use risk(), or another rule."
                 )
-            kind = AmbiguousMode if self.rule.kind in ("map", "mle") else UndefinedMoment
-            raise kind(
-                f"the {of.replace('_', ' ')} has no value, since for some possible data the"
-                " estimate has none. Use another rule."
-            )
+            raise self._no_estimate(_GAPS.format(of.replace("_", " ")))
         return found
 
     @exclusive

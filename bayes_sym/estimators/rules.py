@@ -1,13 +1,13 @@
 """The formula g(data) of each kind of estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra import data as numbers
-from bayes_sym.algebra.atoms import Reading, Statistic, mentions
+from bayes_sym.algebra.atoms import Label, Reading, Statistic, mentions
 from bayes_sym.algebra.constraints import Region, above, regions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.rational import coefficients
@@ -29,6 +29,7 @@ from bayes_sym.estimators.hypotheses import (
     posterior_weights,
 )
 from bayes_sym.estimators.linear import Line, best_line
+from bayes_sym.families.compound import expressions
 from bayes_sym.inference.likelihood import mle
 from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.question import Question
@@ -88,6 +89,13 @@ def _formula(item: Any, question: Question, allowed: set[str], what: str) -> Exp
     return put(expr, question.instance.constants)
 
 
+def _check_labels(formula: Expr, question: Question, decisions: Iterable[Expr] = ()) -> None:
+    parts = [e for d in question.program.declarations.values() for e in expressions(d.rule)]
+    known = {str(label) for e in (*parts, *decisions) for label in e.atoms(Label)}
+    for name in sorted({str(label) for label in formula.atoms(Label)} - known):
+        raise ModelError(f'"{name}" is not a label in this model.{near_match(name, known)}')
+
+
 def _in_the_data(rule: Expr, question: Question) -> Expr:
     """A user's rule in the values of the observed formulas. It may use nothing else that varies."""
     instance, facts = question.instance, question.solution.joint.facts
@@ -115,13 +123,18 @@ def _in_the_data(rule: Expr, question: Question) -> Expr:
     return rule
 
 
+def _as_loss(costs: Costs) -> Expr:
+    """A table as a formula, which has no value for a decision that the table lacks."""
+
+    def row(own: Mapping[Expr, Expr]) -> Expr:
+        cells = ((cost, compare("==", TRUTH, truth)) for truth, cost in own.items() if cost)
+        return conditional([*cells, (S.Zero, sp.true)])
+
+    rows = ((row(own), compare("==", ESTIMATE, decision)) for decision, own in costs.items())
+    return conditional([*rows, (S.NaN, sp.true)])
+
+
 def _of_costs(weights: Weights, costs: Costs, kind: str, data: list[Expr], facts: Facts) -> Rule:
-    cells = [
-        (cost, joined(sp.And, [compare("==", TRUTH, t), compare("==", ESTIMATE, d)]))
-        for d, row in costs.items()
-        for t, cost in row.items()
-        if cost
-    ]
     # A hypothesis with no prior probability has no threshold.
     bases = (
         base
@@ -132,8 +145,7 @@ def _of_costs(weights: Weights, costs: Costs, kind: str, data: list[Expr], facts
     )
     assumed = tuple(dict.fromkeys(above(base) for base in bases if facts.signs(base) == {0, 1}))
     rule = bayes_rule(weights, costs, data, facts.given(assumed))
-    loss = conditional([*cells, (S.Zero, sp.true)])
-    return Rule(kind, rule, loss, costs, assumed=assumed, weights=weights)
+    return Rule(kind, rule, _as_loss(costs), costs, assumed=assumed, weights=weights)
 
 
 def _likeliest(weights: Weights, kind: str, data: list[Expr], facts: Facts) -> Rule:
@@ -175,7 +187,7 @@ def _of_loss(question: Question, posterior: Distribution, loss: Expr, data: list
     if (m.has_labels or loss.has(sp.Eq, sp.Ne)) and (weights := posterior_weights(question, m)):
         costs = {d: {t: put(loss, {ESTIMATE: d, TRUTH: t}) for t in weights} for d in weights}
         return _of_costs(weights, costs, "bayes", data, m.facts)._replace(loss=loss)
-    slopes = []
+    slopes, at_truth = [], put(loss, {ESTIMATE: TRUTH})
     for sign in (1, -1):  # too high, then too low
         error = sp.Dummy("error")
         parts = split(
@@ -184,10 +196,20 @@ def _of_loss(question: Question, posterior: Distribution, loss: Expr, data: list
             m.facts.given([above(error)]),
         )
         line = coefficients(sp.expand(parts[0].value), error) if len(parts) == 1 else None
-        slopes += [line[-1]] if line and line[0] == 0 and not line[-1].has(TRUTH) else []
+        slopes += (
+            [sp.Add(*line[1:])]
+            if line and not any(c.has(TRUTH) for c in line) and line[0] == at_truth
+            else []
+        )
     if len(slopes) == 2:
-        level = tidy(slopes[1] / sum(slopes), m.facts)
-        return _quantile(question, posterior, level)._replace(loss=loss)
+        assumed = m.facts.undecided(map(above, slopes))
+        if assumed is None:
+            raise ModelError(
+                "this loss does not grow with the error on both sides, so no estimate is best."
+                " Check its signs."
+            )
+        level = tidy(slopes[1] / sum(slopes), m.facts.given(assumed))
+        return _quantile(question, posterior, level)._replace(loss=loss, assumed=assumed)
     slope = loss.diff(ESTIMATE)
     if not loss.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min):
         known = m.joint.known()
@@ -215,6 +237,7 @@ def read_loss(loss: Any, question: Question) -> Expr:
     found = _formula(
         loss, question, {stem(s.name) for s in target.free_symbols} | {"estimate"}, "the loss"
     )
+    _check_labels(found, question)
     found = put(found, {target: TRUTH})
     if not found.has(ESTIMATE) or mentions(found, target.free_symbols):
         raise ModelError(
@@ -232,19 +255,25 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
                 f"a table of costs is for finitely many hypotheses, and {question.target} has more"
                 " values. Give the loss as a formula."
             )
-        best = _of_costs(weights, cost_table(loss, list(weights)), "bayes", data, m.facts)
-        return (
-            best
-            if rule is None
-            else rule_for(question, posterior, rule, None)._replace(loss=best.loss)
-        )
+        costs = cost_table(loss, list(weights))
+        if rule is None:
+            return _of_costs(weights, costs, "bayes", data, m.facts)
+        return _named(question, posterior, rule, costs)._replace(loss=_as_loss(costs))
     if loss is not None:
         own = read_loss(loss, question)
         return (
             _of_loss(question, posterior, own, data)
             if rule is None
-            else rule_for(question, posterior, rule, None)._replace(loss=own)
+            else _named(question, posterior, rule)._replace(loss=own)
         )
+    return _named(question, posterior, rule)
+
+
+def _named(
+    question: Question, posterior: Distribution, rule: Any, decisions: Iterable[Expr] = ()
+) -> Rule:
+    """A rule by its name or its formula, which may use the labels of these decisions."""
+    data = data_of(question)
     kind = (
         _NAMES.get(rule.lower(), "formula")
         if isinstance(rule, str)
@@ -261,7 +290,9 @@ def rule_for(question: Question, posterior: Distribution, rule: Any, loss: Any) 
         return _mle(question, posterior, data)
     if kind == "formula":
         seen = set(observed_names(question.program, question.given))
-        return Rule(kind, _in_the_data(_formula(rule, question, seen, "the rule"), question))
+        own = _formula(rule, question, seen, "the rule")
+        _check_labels(own, question, decisions)
+        return Rule(kind, _in_the_data(own, question))
     if kind == "median":
         return _quantile(question, posterior, S.Half)
     return Rule(kind, numbers.plain(posterior.mean()))

@@ -12,11 +12,11 @@ from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.powers import log_of, product
-from bayes_sym.algebra.terms import Terms
+from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.gaussian import Block
 from bayes_sym.calculus.joint import Joint
-from bayes_sym.calculus.optimum import Optimum, maxima
+from bayes_sym.calculus.optimum import Optimum, best, maxima
 from bayes_sym.calculus.outcomes import lowest, shared_region
 from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError, TooComplex
 from bayes_sym.inference import linear
@@ -83,7 +83,12 @@ def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False)
     terms = [
         replace(t, region=tuple(c for c in t.region if c not in facts.constraints)) for t in terms
     ]
-    found = [optimum for optimum in maxima(terms, parameters, facts) if optimum.height != 0]
+    # A spike of the prior is one more place, and does not outrank a slab as it does in a density.
+    shapes: dict[frozenset[Expr], list[Term]] = {}
+    for term in terms:
+        shapes.setdefault(frozenset(dict(term.points)) - facts.integers, []).append(term)
+    found = [o for own in shapes.values() for o in maxima(own, parameters, facts) if o.height != 0]
+    found = best(found) if len(shapes) > 1 else found
     if not found:
         raise ImpossibleObservation(
             "no value of the parameters makes these data possible. Check the data against the"
@@ -108,12 +113,12 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
     values = {
         tuple(tidy(put(entry, optimum.place), facts) for entry in entries) for optimum in found
     }
-    best = values.pop()
-    if values or any(not value.free_symbols.isdisjoint(network.unknowns) for value in best):
+    first = values.pop()
+    if values or any(not value.free_symbols.isdisjoint(network.unknowns) for value in first):
         raise AmbiguousMode(
             f"the likelihood has no single maximum in {target}. Add data, or use the posterior."
         )
-    return sp.ImmutableMatrix(best) if is_matrix(wanted) else best[0]
+    return sp.ImmutableMatrix(first) if is_matrix(wanted) else first[0]
 
 
 def _dimension(fit: Fit) -> Expr:
@@ -148,15 +153,15 @@ def bic(program: Program, given: Given) -> Expr:
     fit = _maximum(program, given, S.Zero, not any(a & b for a, b in combinations(plates, 2)))
     if not (fit.network.has_evidence or is_whole_likelihood(fit.network)):
         raise ModelError("the BIC needs the data themselves, not these summaries. Give the data.")
-    best = fit.optima[0]
+    top = fit.optima[0]
     if any(
-        x != value and mentions(value, fit.parameters) for x, value in best.place.items()
-    ) and any(x == value for x, value in best.place.items()):
+        x != value and mentions(value, fit.parameters) for x, value in top.place.items()
+    ) and any(x == value for x, value in top.place.items()):
         raise AmbiguousMode(
             "the likelihood has a ridge, so the data cannot tell its parameters apart and the BIC"
             " cannot count them. Write the model with fewer."
         )
-    if best.height.has(sp.nan, sp.zoo, sp.oo) and not best.height.has(
+    if top.height.has(sp.nan, sp.zoo, sp.oo) and not top.height.has(
         sp.Piecewise, sp.Integral, sp.Sum
     ):
         raise ModelError(
@@ -164,7 +169,7 @@ def bic(program: Program, given: Given) -> Expr:
             " parameters."
         )
     k, n = _dimension(fit), sample_size(fit.network, fit.parameters, fit.block)
-    return (k * sp.log(n) if k != 0 else 0) - 2 * _log(best.height, fit.facts)
+    return (k * sp.log(n) if k != 0 else 0) - 2 * _log(top.height, fit.facts)
 
 
 def _coarsened(program: Program, given: Given, names: list[str]) -> tuple[Program, Given]:

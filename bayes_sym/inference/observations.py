@@ -98,7 +98,7 @@ def sample_size(network: Network, parameters: list[Expr], block: Block | None) -
 
 
 def sizes_observed(network: Network, block: Block | None) -> list[Expr]:
-    """The sizes that must be at least 1 for there to be a likelihood: a block's, or a lone count's."""
+    """Sizes that must be at least 1 for there to be a likelihood: of a block, or a lone count."""
     seen = [node for node in network.model.nodes if node.value is not None]
     lone = [_size(seen[0], network)] if len(seen) == 1 and not network.model.equations else []
     return [form.size for form in block.forms] if block else lone

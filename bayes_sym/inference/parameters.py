@@ -7,11 +7,11 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element
-from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Dot
 from bayes_sym.algebra.steps import Piece
 from bayes_sym.algebra.terms import Term, Terms
+from bayes_sym.algebra.unions import less, united
 from bayes_sym.calculus.cases import split
 from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.joint import Factor, Joint
@@ -158,21 +158,6 @@ def parameters_of(network: Network, keep: set[Expr]) -> list[Expr]:
     return [x for x in network.unknowns if x in found]
 
 
-def _less(region: Region, others: list[Region], facts: Facts) -> list[Region]:
-    """A region without what the others cover, in disjoint parts."""
-    parts = [region]
-    for other in others:
-        whole = [part for part in parts if facts.undecided((*part, *other)) is None]
-        parts = whole + [
-            (*part, *other[:k], c.negated())
-            for part in parts
-            if part not in whole
-            for k, c in enumerate(other)
-            if facts.undecided((*part, *other[:k], c.negated())) is not None
-        ]
-    return parts
-
-
 def _union(terms: Terms, facts: Facts) -> list[Term]:
     """The places where some term counts, each once."""
     places = sorted(
@@ -187,8 +172,13 @@ def _union(terms: Terms, facts: Facts) -> list[Term]:
             if all(points.get(x) == v for x, v in other.points)
             and (rest := Term(region=other.region).put(points))
         ]
-        found += [replace(place, region=r) for r in _less(place.region, covered, facts)]
-    return found
+        found += [replace(place, region=r) for r in less(place.region, covered, facts)]
+    groups = {term.points: [t.region for t in found if t.points == term.points] for term in found}
+    return [
+        Term((), region, points)
+        for points, own in groups.items()
+        for region in (united([*map(facts.essential, own)], facts) if len(own) > 1 else own)
+    ]
 
 
 def _places(piece: Piece, network: Network) -> list[Term]:
