@@ -19,7 +19,7 @@ from bayes_sym.inference.question import Question, check_values, evidence
 from bayes_sym.notation.claim_files import model_part
 from bayes_sym.notation.expressions import condition, expression
 from bayes_sym.notation.given import Given, from_mapping, in_question, key_name, parsed, read_given
-from bayes_sym.notation.objects import own_symbols, program_of
+from bayes_sym.notation.objects import as_spec, own_symbols, program_of
 from bayes_sym.notation.program import parse_model
 from bayes_sym.notation.queries import Query, read_query
 from bayes_sym.numeric.precision import exclusive
@@ -49,7 +49,7 @@ class Model:
         priors = {key_name(k): v for k, v in values.items() if isinstance(v, Distribution)}
         if isinstance(model, str):
             self.program = parse_model(
-                model_part(model), {name: prior.as_spec() for name, prior in priors.items()}
+                model_part(model), {name: as_spec(prior, name) for name, prior in priors.items()}
             )
         elif isinstance(model, Mapping):
             self.program = program_of({**priors, **model})

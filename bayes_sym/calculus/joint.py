@@ -198,7 +198,8 @@ class Joint:
                 ),
             )
             terms, others, facts = joint._bucket(x)
-            steps = [solved(term, x, facts) for term in terms]
+            atomic = frozenset().union(*(factor.fixed for factor in others))
+            steps = [solved(term, x, facts, atomic) for term in terms]
             after = [
                 n
                 for t, step in zip(terms, steps, strict=True)

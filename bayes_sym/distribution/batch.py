@@ -201,7 +201,9 @@ class Batch:
     def _require_proper(self, summary: str) -> None:
         """Raise the exact interface's error for an improper prior, or for the mean of labels."""
         distribution = self._setting.distribution
-        if summary != "mode" and (self._setting.plan.labels or not distribution.is_proper):
+        if summary != "mode" and (
+            self._setting.plan.labels or not distribution.source.solution.proper
+        ):
             distribution._proper(summary, numeric=summary != "hpd")
 
     def _with_labels(self, found: Array) -> Array:

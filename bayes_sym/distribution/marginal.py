@@ -59,7 +59,7 @@ class Marginal:
         """The joint with only x left."""
         if self.is_variable:
             return self.joint.eliminated([self.x])
-        kept = [replace(t, changed=False) for t in self._changed.terms if not self._is_patch(t)]
+        kept = [replace(t, changed=0) for t in self._changed.terms if not self._is_patch(t)]
         return replace(self._changed, factors=(Factor(kept),))
 
     @cached_property
@@ -69,7 +69,7 @@ class Marginal:
 
     def _is_patch(self, term: Term) -> bool:
         """Is it a density's value at one point where its formula fails? That is no atom."""
-        return term.changed and not self.discrete and self._atom(term) is not None
+        return term.changed > 0 and not self.discrete and self._atom(term) is not None
 
     def _patched(self, at: Expr) -> list[Term]:
         """The density's terms at a point where those of its formula have poles that cancel."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from types import MappingProxyType
+from typing import Any, NoReturn, ParamSpec, TypeVar, cast
 
 import sympy as sp
 from sympy import Expr
@@ -10,6 +11,7 @@ from sympy import Expr
 from bayes_sym.algebra.ranges import Range
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import ball
+from bayes_sym.numeric.guard import dependable
 from bayes_sym.numeric.inexact import floated
 from bayes_sym.numeric.nodes import Bound, Opaque
 from bayes_sym.numeric.precision import exclusive
@@ -69,10 +71,19 @@ def kept(answer: R, is_stray: Callable[[Expr], bool] | None = None, within: Rang
     return answer
 
 
+def _finished(answer: object) -> object:
+    """With Floats for what came from floats, and safe for SymPy to evaluate and print."""
+    if isinstance(answer, MappingProxyType):
+        return MappingProxyType({key: _finished(value) for key, value in answer.items()})
+    if type(answer) is list or type(answer) is tuple:
+        return type(answer)(map(_finished, answer))
+    return dependable(floated(answer))
+
+
 def public(within: Range = ANY) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Marks a call that users make. Its object may say which names are stray, by `_is_stray`.
 
-    Only the outermost call turns what came from floats into Floats, so inner ones lose nothing.
+    Only the outermost call finishes its answer, so that inner ones lose no digits.
     """
 
     def gated(function: Callable[P, R]) -> Callable[P, R]:
@@ -92,9 +103,8 @@ def public(within: Range = ANY) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 return bool(test(symbol)) and not any(symbol in e.free_symbols for e in passed)
 
             kept(answer, test and is_stray, within)
-            return answer if depth else floated(answer)  # type: ignore[no-any-return]
+            return answer if depth else cast(R, _finished(answer))
 
-        call.within = within
         return call
 
     return gated

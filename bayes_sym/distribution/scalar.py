@@ -11,11 +11,13 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Label
 from bayes_sym.algebra.constraints import within
-from bayes_sym.algebra.data import exact
+from bayes_sym.algebra.data import exact, number
+from bayes_sym.algebra.frames import arguments_of
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import inverted, log_of
 from bayes_sym.algebra.terms import put_all
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.candidates import ManyModes
 from bayes_sym.calculus.maximum import UNDECIDED
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution import quantiles, regions, summaries
@@ -68,7 +70,7 @@ class Distribution(Displayed):
         return put(value, self.source.outward) if self.source.outward else value
 
     def _proper(self, what: str, numeric: bool = True) -> Marginal:
-        if not self.is_proper:
+        if not self.source.solution.proper:
             raise ImproperPrior(
                 f"the prior of {self.source.solution.name} is improper, so it has no {what}."
                 " Condition on data, or use a proper prior."
@@ -98,7 +100,7 @@ class Distribution(Displayed):
                 return m.law.family.name
         except TooComplex:
             return None
-        if m.spans or not m.atoms or not self.is_proper:
+        if m.spans or not m.atoms or not m.solution.proper:
             return None
         return "PointMass" if len(m.atoms) == 1 else "Categorical"
 
@@ -111,7 +113,7 @@ class Distribution(Displayed):
         return MappingProxyType({name: put(value, outward) for name, value in found.items()})
 
     @property
-    @exclusive
+    @public()
     def support(self) -> sp.Set:
         """Where it lives, as a SymPy set."""
         m = self.marginal
@@ -138,7 +140,15 @@ class Distribution(Displayed):
 
     @property
     def is_proper(self) -> bool:
-        return self.source.solution.proper
+        """Is its total finite? Where that cannot be decided, this raises."""
+        solution = self.source.solution
+        if solution.in_doubt:
+            raise TooComplex(
+                f"whether the distribution of {solution.name} is proper cannot be decided, since its"
+                " total is an integral in several variables. Give the data and constants values,"
+                " or use proper priors."
+            )
+        return solution.proper
 
     @property
     @exclusive
@@ -171,12 +181,12 @@ class Distribution(Displayed):
     @public(PROBABILITY)
     def cdf(self, x: Any) -> Expr:
         """P(X <= x)."""
-        return self._result(self._proper("CDF").tail(exact(x, "x"), False))
+        return self._result(self._proper("CDF").tail(number(x, "x"), False))
 
     @public(PROBABILITY)
     def sf(self, x: Any) -> Expr:
         """P(X > x), computed in its own tail."""
-        return self._result(self._proper("CDF").tail(exact(x, "x"), True))
+        return self._result(self._proper("CDF").tail(number(x, "x"), True))
 
     def _moment(self, value: Expr, what: str) -> Expr:
         if value is S.NaN:
@@ -218,7 +228,10 @@ class Distribution(Displayed):
             found = put(summaries.mode_formula(m), {UNDECIDED: self._deferred("mode")})
             places = [found]
         else:
-            places = summaries.modes(m)
+            try:
+                places = summaries.modes(m)
+            except ManyModes as tie:
+                raise AmbiguousMode(str(tie)) from None
         if len(places) > 1 or isinstance(places[0], sp.Interval) or places[0] is S.NaN:
             shown = ", ".join(
                 str(p if not p.is_number or p.is_Rational else p.evalf(6))
@@ -328,7 +341,7 @@ class Distribution(Displayed):
     @public()
     def subs(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> "Distribution":
         """The distribution with values or data put in by name, after checking its conditions."""
-        source = self.source.with_values({**(mapping if mapping is not None else {}), **values})
+        source = self.source.with_values(arguments_of(mapping, values))
         source.solution  # noqa: B018 - bad values should raise here, not at the first summary
         return type(self)(source)
 

@@ -37,6 +37,7 @@ class Solution:
     mode: Callable[[], Any] | None = None  # for a vector that is solved as a block
     block: Any = None  # the record of that block
     hidden: frozenset[Expr] = frozenset()  # every unknown, eliminated or not
+    in_doubt: bool = False  # it is taken to be proper, but that was not shown
 
     def is_stray(self, symbol: Expr) -> bool:
         """Is it a name that no answer may hold?"""

@@ -1,16 +1,23 @@
-"""Whether a posterior exists: the data must be possible, and the total finite."""
+"""Whether a posterior exists: the data are possible, the total finite, and the target defined."""
 
 from dataclasses import replace
 
+import sympy as sp
+
 from bayes_sym.algebra.constraints import Region
+from bayes_sym.algebra.matrices import is_matrix
+from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.cases import split
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import lowest, shared_region
 from bayes_sym.errors import (
     ImpossibleObservation,
     ImproperPosterior,
     ImproperPrior,
+    ModelError,
 )
 from bayes_sym.inference.network import Network
+from bayes_sym.numeric.nodes import Opaque
 
 
 def conditions_for(joint: Joint, observed: list[str]) -> tuple[Region, Region] | None:
@@ -37,6 +44,31 @@ def conditions_for(joint: Joint, observed: list[str]) -> tuple[Region, Region] |
         left = facts.given((*possible, *proper)).undecided(term.region)
         proper += [left[0].negated()] if left and len(left) == 1 else []
     return possible, facts.given(possible).essential(tuple(proper))
+
+
+def is_in_doubt(joint: Joint, network: Network) -> bool:
+    """Under an improper prior, is the total a nest of integrals that is not known to be finite?"""
+    if not (network.improper and joint.is_in_doubt(joint.normalised)):
+        return False
+    nodes = (node for term in joint.normalised.terms for node in term.value.atoms(Opaque))
+    return any(node.args[0].has(Opaque) for node in nodes)
+
+
+def refuse_missing_keys(joint: Joint, target: sp.Basic) -> None:
+    """A table that the target reads needs an entry for each value that its key may take."""
+    if not target.has(sp.Piecewise):
+        return
+    if not isinstance(target, sp.Expr) or is_matrix(target):
+        for part in target if is_matrix(target) else target.args:
+            refuse_missing_keys(joint, part)
+        return
+    cases = split(Term(((target, sp.S.One),)), joint.unknowns, joint.known())
+    missing = [Term(region=case.region) for case in cases if case.value.has(sp.nan)]
+    if missing and any(not term.region for term in joint.times(missing).eliminated().terms):
+        raise ModelError(
+            "the key of a lookup in the target can take a value that its table lacks. Add an entry"
+            " for every value; a list is counted from 1."
+        )
 
 
 def refuse_improper(verdict: object, network: Network, observed: list[str]) -> None:

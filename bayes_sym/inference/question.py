@@ -29,7 +29,12 @@ from bayes_sym.families.record import Law
 from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, unrolled
 from bayes_sym.inference.blocks import FloatBlock, as_vector
-from bayes_sym.inference.existence import conditions_for, refuse_improper
+from bayes_sym.inference.existence import (
+    conditions_for,
+    is_in_doubt,
+    refuse_improper,
+    refuse_missing_keys,
+)
 from bayes_sym.inference.folding import Insufficient
 from bayes_sym.inference.links import observed_names, warn_if_unused
 from bayes_sym.inference.network import Network
@@ -145,6 +150,7 @@ class Question:
             proper += tuple(new)
             joint = replace(joint, facts=joint.facts.given(proper))
         refuse_improper(verdict, network, observed)
+        refuse_missing_keys(reduced, target)
         node = next((n for n in network.model.nodes if n.x == target and n.value is None), None)
         own = node.spec if node else None
         alone = node and all(
@@ -172,6 +178,7 @@ class Question:
             prefer,
             stated,
             hidden=frozenset(network.unknowns),
+            in_doubt=verdict is not None and is_in_doubt(reduced, network),
         )
 
     @cached_property

@@ -32,3 +32,10 @@ def test_a_whole_variable_has_no_atom_between_integers():
 def test_a_formula_in_the_data_holds_at_every_value(total, want):
     model = bs.Model("a ~ Binomial(2, 3/4); b ~ DiscreteUniform(0, 3); s = a + b")
     assert model.expect("a*b", "s").subs("s", total) == want
+
+
+def test_a_table_in_the_target_needs_every_key():
+    model = bs.Model("k ~ DiscreteUniform(0, 2); z = [10, 20, 30][k]")
+    assert model.expect("z", "k > 0") == 15
+    with pytest.raises(bs.ModelError, match="table lacks"):
+        model.prob("z > 15")

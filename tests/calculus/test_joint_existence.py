@@ -79,3 +79,8 @@ def test_a_log_with_a_slow_power_has_a_mean():
     rest = mpmath.quad(lambda x: mpmath.log1p(x) * x**-0.999 * mpmath.exp(-x), [0, 1, mpmath.inf])
     want = mpmath.digamma(0.001) + rest / mpmath.gamma(0.001)
     assert float(got.evalf(10)) == pytest.approx(float(want), rel=1e-9)
+
+
+def test_being_proper_is_not_claimed_before_the_data_are_known():
+    with pytest.raises(bs.TooComplex, match="cannot be decided"):
+        bs.Model(LOGISTIC).posterior("a", "y").is_proper  # noqa: B018

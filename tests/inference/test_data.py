@@ -62,7 +62,7 @@ def test_a_bad_value_is_named(length, bad, error):
         ("y = [1, 0], n = 3", bs.ModelError, "2 values, but n is 3"),
         ("yy = [1, 0]", bs.ModelError, "Did you mean y"),
         ("y = 1", bs.ModelError, "needs a list"),
-        ("sum(y) = 6, n = 5", bs.ImpossibleObservation, "of y"),
+        ("sum(y) = 6, n = 5", bs.ImpossibleObservation, "no data"),
         ({"y": [[1, 0], [1]]}, bs.ModelError, r"y\[2\]"),
     ],
 )
