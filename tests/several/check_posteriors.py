@@ -71,7 +71,32 @@ def means_and_chances_on_a_grid(case, rng):
         near(model.evidence(case.given_text), case.evidence(), "the evidence")
 
 
+def marginal_on_a_grid(case, rng):
+    if len(case.unknowns) > 2:
+        return
+    target = rng.choice(case.unknowns)
+    found, mean = bs.Model(case.text).posterior(target, case.given_text), case.expect(target).value
+    if rng.random() < 0.5:
+        near(found.variance(), case.expect(f"({target} - {mean})^2"), f"Var[{target}]")
+    else:
+        at = round(mean, 2)
+        near(found.cdf(at), case.expect(f"{target} <= {at}"), f"P({target} <= {at})")
+
+
+def existence(case, rng):
+    try:
+        mean = bs.Model(case.text).expect(case.target, case.given_text)
+    except bs.UndefinedMoment:
+        mean = sp.nan
+    if case.is_finite:
+        assert not (mean.is_Atom and not mean.is_finite), f"E[{case.target}] is finite, not {mean}"
+    else:
+        want = sp.nan if case.is_signed else sp.oo
+        assert mean.evalf(3) == want, f"E[{case.target}] is {want}, not {mean}"
+
+
 CHECKS = {
     "networks": [means_and_chances, marginal, joint, formula_in_the_data],
-    "continuous": [means_and_chances_on_a_grid],
+    "continuous": [means_and_chances_on_a_grid, marginal_on_a_grid],
+    "tails": [existence],
 }

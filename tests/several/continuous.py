@@ -243,6 +243,8 @@ def _prior(rng, kinds):
 def _observation(rng, kinds, switch):
     def value(kind):
         own = _value(rng, kind, kinds)
+        if switch and kind == "real" and rng.random() < 0.5:
+            return f"h*({own})"
         return f"({own} if h == 1 else {_value(rng, kind, kinds)})" if switch else own
 
     reading = lambda: rng.choice([-1, 0, 0.5, 1, 1.5, 2])  # noqa: E731
