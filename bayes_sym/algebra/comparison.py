@@ -155,6 +155,13 @@ class Equation:
     def sampler(self, region: Region = ()) -> Sampler:
         return Sampler([self.left, self.right, *(c.gap for c in region)], self.facts.given(region))
 
+    def has_truth_at(self, sample: Sample) -> bool:
+        """Is the true formula defined there?"""
+        try:
+            return self.formulas is not None and sample.at(self.formulas[0]) is not None
+        except (Undefined, BayesSymError, ArithmeticError):
+            return False
+
     def is_unreal_at(self, sample: Sample) -> bool:
         """Is the true formula a real number there, and the claimed one a number that is not?"""
         try:
@@ -197,6 +204,7 @@ class Search:
     confirms: Callable[[Sample], bool] = lambda sample: True
     agreed: int = 0
     skipped: int = 0  # points that took too long
+    gaps: int = 0  # points where the true formula has a value, and yet nothing was compared
     doubted: int = 0  # points where the sides differed, confirmed or not
     counterexample: Sample | None = None
     _seen: list[Sample] = field(default_factory=list)
@@ -210,6 +218,7 @@ class Search:
         if holds is False and self.confirms(sample):
             self.counterexample = sample
         self.doubted += holds is False
+        self.gaps += holds is None and self.equation.has_truth_at(sample)
         return bool(holds)
 
     def explore(self, region: Region, spreads: Sequence[Spread], tries: int = 4) -> int | None:

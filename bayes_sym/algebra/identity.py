@@ -261,6 +261,8 @@ def _respelled(function: Expr, facts: Facts) -> Expr | None:
     if isinstance(function, sp.erf | sp.erfc):
         tail = 2 * special.Phi(-sp.sqrt(2) * function.args[0])
         return tail if isinstance(function, sp.erfc) else 1 - tail
+    if isinstance(function, sp.uppergamma) and facts.positive(function.args[0]):
+        return build.gamma(function.args[0]) * special.GammaSF(*function.args[::-1])
     if isinstance(function, special.Between):
         return function.args[0] - function.args[1]
     if isinstance(function, Held):

@@ -12,7 +12,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.witnesses import witnesses
 from bayes_sym.calculus.joint import Factor, Joint
-from bayes_sym.families.record import Requirement
+from bayes_sym.families.record import NONNEGATIVE, POSITIVE, Requirement
 from bayes_sym.inference.densities import IMPOSSIBLE, restricts
 from bayes_sym.notation.program import Declaration
 from bayes_sym.numeric.precision import infinite
@@ -104,6 +104,12 @@ def implied(
             failures = _possible(region, supports, facts)
         if () in failures and (not random or _is_seen_to_fail(constraint, facts.given(where))):
             raise _fault(d, requirement, random)
+        if not where and domain in (POSITIVE, NONNEGATIVE) and sum(map(len, failures)) > 1:
+            # A rate of either sign is a fault, and no reason for its exposure to be 0.
+            coefficient, factors = value.as_coeff_mul()
+            plain = coefficient > 0 and len(factors) > 1 and all(f.is_Symbol for f in factors)
+            for factor in (f for f in factors if plain and f in random):
+                found += implied(d, requirement._replace(value=factor), (), supports, facts)[0]
         needed = [failure[0].negated() for failure in failures if len(failure) == 1]
         found += [plain for c in needed for plain in facts.plainer(c)]
     return found, whole

@@ -46,7 +46,8 @@ _NO_VALUE = (AmbiguousMode, ImproperPosterior, UndefinedMoment)
 def _confirmed(statement: Statement, dense: frozenset[Expr], sample: Sample) -> bool:
     """Does the model accept these values, and give the same answers when derived with them?"""
     values = sample.by_name()
-    if any(isinstance(v, list) and len(v) > _LONGEST_REDERIVED for v in values.values()):
+    is_long = any(isinstance(v, list) and len(v) > _LONGEST_REDERIVED for v in values.values())
+    if is_long or not values:  # with no values, it has been derived with numbers already
         return True
     for asked in statement.asked:
         if asked.plate_support:  # the sample may lie outside it, where the model takes no data

@@ -52,7 +52,7 @@ def _search(search: Search, found: list[Case]) -> str:
         return "one of its cases could be neither tested nor shown to be impossible."
     if not search.agreed:
         return NOWHERE
-    if search.agreed < min(_ENOUGH, search.tested):
+    if search.agreed < max(min(_ENOUGH, search.tested), search.gaps):
         return f"both sides could be computed at only {search.agreed} points."
     return ""
 

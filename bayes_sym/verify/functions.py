@@ -17,7 +17,7 @@ _ELEMENTARY = (sp.sinh, sp.cosh, sp.tanh, sp.asin, sp.acos, sp.asinh, sp.Ei, sp.
 # By name and number of arguments.
 _FUNCTIONS: dict[tuple[str, int], Callable[..., Expr]] = {
     ("lowergamma", 2): lambda a, x: build.gamma(a) * special.GammaCDF(x, a),
-    ("uppergamma", 2): lambda a, x: build.gamma(a) * special.GammaSF(x, a),
+    ("uppergamma", 2): lambda a, x: sp.uppergamma(a, x, evaluate=False),
     ("polygamma", 2): lambda r, x: sp.polygamma(r, x, evaluate=False),
     ("harmonic", 1): lambda n: sp.harmonic(n, evaluate=False),
     ("harmonic", 2): lambda n, s: sp.harmonic(n, s, evaluate=False),
