@@ -1,7 +1,8 @@
 """Model choice: the evidence of several models for the same observations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
@@ -10,33 +11,45 @@ from sympy import Expr, S
 from bayes_sym.algebra.data import exact
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.joint import Joint
+from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, is_made_up, kept, public
 from bayes_sym.errors import (
     AmbiguousMode,
     ImpossibleObservation,
     ImproperPrior,
     ModelError,
     TooComplex,
+    near_match,
 )
 from bayes_sym.inference.likelihood import bic
 from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.network import Network
 from bayes_sym.inference.question import evidence
 from bayes_sym.model import Model
 from bayes_sym.notation.given import Given, read_given
 from bayes_sym.notation.program import stem
-from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.inexact import floated
+from bayes_sym.numeric.substitution import put
 
 if TYPE_CHECKING:
     from bayes_sym.render.derivation import Derivation
 
 
 class Row(NamedTuple):
-    """The Bayes factor is against the first model. The BIC is None if the maximum is not found."""
+    """The Bayes factor is against the first model, and None if neither allows the data.
+
+    The BIC is None if the likelihood has no maximum that can be found.
+    """
 
     evidence: Expr
-    bayes_factor: Expr
+    bayes_factor: Expr | None
     prior: Expr
     posterior: Expr
     bic: Expr | None
+
+
+def _ratio(top: Expr, bottom: Expr) -> Expr | None:
+    return tidy(top / bottom, Facts()) if bottom != 0 else None if top == 0 else sp.oo
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +57,7 @@ class Comparison(Mapping[str, Row]):
     """A row for each model, by name."""
 
     rows: Mapping[str, Row]
+    _exact: Mapping[str, Expr]  # the evidences, before any is rounded to a Float
 
     def __getitem__(self, name: str) -> Row:
         return self.rows[name]
@@ -54,9 +68,17 @@ class Comparison(Mapping[str, Row]):
     def __len__(self) -> int:
         return len(self.rows)
 
+    @public(NONNEGATIVE)
     def bayes_factor(self, first: str, second: str) -> Expr:
         """How many times better `first` predicts the observations than `second`."""
-        return tidy(self[first].evidence / self[second].evidence, Facts())
+        for name in {first, second} - self.rows.keys():
+            raise ModelError(f"no model here is called {name}.{near_match(name, map(str, self))}")
+        found = _ratio(self._exact[first], self._exact[second])
+        if found is None:
+            raise ImpossibleObservation(
+                f"neither {first} nor {second} gives the data any probability. Check the data."
+            )
+        return found
 
     def _table(self) -> "Derivation":
         from bayes_sym.render.derivation import Derivation, Table
@@ -106,13 +128,17 @@ def _same_observations(models: Mapping[str, Model], givens: Mapping[str, Given])
 def _priors(names: list[str], prior: Any) -> list[Expr]:
     if prior is None:
         return [S.One / len(names)] * len(names)
-    weights = [prior.get(name) for name in names] if isinstance(prior, Mapping) else list(prior)
+    keys = list(prior.keys()) if hasattr(prior, "keys") else None
+    if keys is not None and keys != list(range(len(keys))):  # a mapping, or a Series by name
+        weights = [prior[name] for name in names] if set(keys) == set(names) else []
+    else:
+        weights = [] if isinstance(prior, str) or not isinstance(prior, Iterable) else list(prior)
     found = [
         exact(weight, f"the prior of {name}") for name, weight in zip(names, weights, strict=False)
     ]
     off = sp.Add(*found) - 1
     if (
-        len(prior) != len(names)
+        len(weights) != len(names)
         or any(p.is_negative for p in found)
         or (off.is_number and abs(off) > 1e-12)
     ):
@@ -122,7 +148,26 @@ def _priors(names: list[str], prior: Any) -> list[Expr]:
     return found
 
 
-@exclusive
+def _kinds(joint: Joint, network: Network) -> dict[str, bool]:
+    """Whether the data have a density: all together, and each variable that is of one kind."""
+    found = {"the data": min(term.dimension for term in joint.terms) > 0}
+    for piece in network.pieces:
+        own = {term.dimension > 0 for term in piece.each or piece.terms}
+        if piece.role == "likelihood" and piece.name and len(own) == 1:
+            found[stem(piece.name)] = own.pop()
+    return found
+
+
+def _same_kinds(kinds: Mapping[str, Mapping[str, bool]]) -> None:
+    for (first, mine), (second, theirs) in permutations(kinds.items(), 2):
+        for what in (what for what in mine if not mine[what] and theirs.get(what)):
+            raise ModelError(
+                f"{first} gives {what} a probability and {second} a density, which cannot be"
+                " compared. Observe the continuous variable rounded."
+            )
+
+
+@public()
 def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Comparison:
     """Evidence, Bayes factors, posterior probabilities and BIC of models of the same observations.
 
@@ -142,14 +187,11 @@ def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Compa
     names = frozenset().union(*(model.program.names for model in models.values()))
     givens = {name: _own(model, given, names) for name, model in models.items()}
     _same_observations(models, givens)
-    evidences, criteria, dimensions = [], [], {}
+    evidences, criteria, kinds = [], [], {}
     for name, model in models.items():
         try:
             value, joint, network = evidence(model.program, givens[name])
-            dimensions[name] = (
-                any(t.dimension for p in network.pieces for t in p.terms)
-                and min(t.dimension for t in joint.terms) > 0
-            )
+            kinds[name] = _kinds(joint, network)
         except ImproperPrior as error:
             raise ImproperPrior(f"in {name}, {error}") from None
         except ImpossibleObservation:
@@ -159,28 +201,23 @@ def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Compa
         except (AmbiguousMode, ModelError, TooComplex):
             criteria.append(None)
         evidences.append(value)
-    if len(set(dimensions.values())) > 1:
-        masses, densities = (
-            next(n for n, d in dimensions.items() if d == kind) for kind in (False, True)
-        )
-        raise ModelError(
-            f"{masses} gives the data a probability and {densities} a density, which cannot be"
-            " compared. Observe the continuous variable rounded."
-        )
+    _same_kinds(kinds)
     priors, facts = _priors(list(models), prior), Facts()
     whole = sp.Add(*(p * e for p, e in zip(priors, evidences, strict=True)))
     if whole == 0:
         raise ImpossibleObservation(
             "none of these models gives the data any probability. Check the data."
         )
-    rows = (
-        Row(
-            e,
-            tidy(e / evidences[0], facts) if evidences[0] != 0 else sp.oo * sp.sign(e),
+    outward = {plain: own for model in models.values() for plain, own in model.outward.items()}
+    rows = {}
+    for k, (name, e, p, b) in enumerate(zip(models, evidences, priors, criteria, strict=True)):
+        share = kept(tidy(p * e / whole, facts), within=PROBABILITY)
+        cells = (
+            kept(e, is_made_up, NONNEGATIVE),
+            _ratio(e, evidences[0]) if k else S.One,
             p,
-            tidy(p * e / whole, facts),
+            share,
             b,
         )
-        for e, p, b in zip(evidences, priors, criteria, strict=True)
-    )
-    return Comparison(dict(zip(models, rows, strict=True)))
+        rows[name] = Row(*(None if c is None else floated(put(c, outward)) for c in cells))
+    return Comparison(rows, {n: put(e, outward) for n, e in zip(models, evidences, strict=True)})

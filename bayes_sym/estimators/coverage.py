@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.constraints import boolean, within
+from bayes_sym.distribution.promises import PROBABILITY, public
 from bayes_sym.distribution.scalar import probability
 from bayes_sym.errors import ModelError
 from bayes_sym.estimators.decisions import quantile_rule
@@ -21,7 +22,6 @@ from bayes_sym.estimators.experiment import (
 from bayes_sym.estimators.hypotheses import posterior_weights
 from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.question import Question
-from bayes_sym.numeric.precision import exclusive
 from bayes_sym.numeric.substitution import compare, joined, put
 
 if TYPE_CHECKING:
@@ -85,25 +85,25 @@ class CredibleInterval:
         proper = boolean(c for c in provisos if not is_constant(c.gap, self.question))
         return experiment.chance(joined(sp.And, [proper, self.event]), fixed=True)
 
-    @exclusive
+    @public(PROBABILITY)
     def coverage(self) -> Expr:
         """P(the interval holds the truth | the truth), summed exactly for discrete data."""
         return put(self.average.value, self.question.outward)
 
-    @exclusive
+    @public()
     def derivation(self) -> "Derivation":
         from bayes_sym.estimators.derivations import of_coverage
 
         return of_coverage(self)
 
-    @exclusive
+    @public()
     def plot(self, ax: "Axes | None" = None, span: Any = None) -> "Axes":
         """The coverage against the truth, with the nominal level."""
         from bayes_sym.estimators.figures import of_coverage
 
         return of_coverage(self, ax, span)
 
-    @exclusive
+    @public()
     def compile(self) -> "ArrayFunction":
         """The coverage as a function of named arrays."""
         from bayes_sym.arrays.function import ArrayFunction

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Label, Statistic
+from bayes_sym.algebra.atoms import Element, Index, Label, Statistic, component
 from bayes_sym.algebra.constraints import boolean
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.cases import split
 from bayes_sym.distribution.deferred import Deferred
+from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, kept, public
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, UndefinedMoment
 from bayes_sym.estimators.decisions import decision_regions
@@ -21,11 +22,12 @@ from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_s
 from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
 from bayes_sym.estimators.rules import ESTIMATE, SQUARED, rule_for, wherever_defined
 from bayes_sym.inference.answers import distribution
+from bayes_sym.inference.binding import Instance
 from bayes_sym.inference.question import Question
 from bayes_sym.inference.table import outermost
 from bayes_sym.notation.expressions import over_items
 from bayes_sym.numeric.guard import dependable
-from bayes_sym.numeric.precision import exclusive, infinite
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import compare, conditional, joined, negation, put, rebuilt
 
 if TYPE_CHECKING:
@@ -48,6 +50,27 @@ def _takes_labels(expr: Expr) -> bool:
     return isinstance(expr, Label)
 
 
+def _with_columns(value: Expr, instance: Instance) -> Expr:
+    """With each statistic that uses a column written out, and that column's entries put in."""
+
+    def entry(e: Element, k: int) -> Expr:
+        column = instance.column(e.name)
+        return S(k) if isinstance(e, Index) else column[k - 1] if column else component(e.name, k)
+
+    def written(part: sp.Basic) -> sp.Basic:
+        if not any(instance.column(e.name) for e in part.atoms(Element)) or not part.args:
+            return part
+        if not isinstance(part, Statistic):
+            return rebuilt(part, [*map(written, part.args)])
+        body = written(part.body)
+        inner = {s: sp.Dummy() for s in outermost(body)}
+        body, back = put(body, inner), {dummy: s for s, dummy in inner.items()}
+        places = ({e: entry(e, k + 1) for e in body.atoms(Element)} for k in range(part.length))
+        return over_items(type(part), tuple(put(body, place | back) for place in places))
+
+    return written(value)
+
+
 class Estimator:
     """`expr` is g(data). Conditional errors are functions of the data, bias and risk of the truth.
 
@@ -68,6 +91,10 @@ class Estimator:
         self.facts = self.posterior.marginal.facts.given(self.assumed)
         self.experiment = Experiment(self.question, self.assumed)
 
+    def _in_data(self, value: Expr) -> Expr:
+        """A function of the data, which may hold no unknown."""
+        return self._outward(kept(value, self._seen.source.solution.is_stray))
+
     def _outward(self, value: Expr) -> Expr:
         return put(dependable(value), self.question.outward)
 
@@ -80,27 +107,35 @@ class Estimator:
             return distribution(replace(self.asked, outward={}))
         return self.posterior
 
+    def _at_data(self, value: Expr) -> Expr:
+        value = self.asked.value_of(value)
+        if self._seen is self.posterior:
+            return value
+        listed = self.asked.network.model.instance.given.values  # with any plate written out
+        entries = {sp.Symbol(name): v for name, v in listed.items() if isinstance(v, Expr)}
+        return put(_with_columns(value, self.asked.instance), entries)
+
     @cached_property
     def _estimate(self) -> Expr:
         """A summary is taken of that posterior, since its formula may be 0/0 at the data."""
         rule, seen = self.rule, self._seen
         if rule.costs is not None:
             *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
-            return self.asked.value_of(conditional([*others, (last[0], sp.true)]))
+            return self._at_data(conditional([*others, (last[0], sp.true)]))
         if seen is self.posterior or rule.kind in ("llms", "mle", "bayes", "formula"):
-            return self.asked.value_of(rule.expr)
+            return self._at_data(rule.expr)
         if rule.kind != "map":
             return seen.mean() if rule.level is None else seen.quantile(rule.level)
         if seen.marginal.has_density:
             return seen.mode()
-        return least_mode(seen) if rule.expr.has(Deferred) else self.asked.value_of(rule.expr)
+        return least_mode(seen) if rule.expr.has(Deferred) else self._at_data(rule.expr)
 
     @property
-    @exclusive
+    @public()
     def expr(self) -> Expr:
         if self._estimate.has(S.NaN, sp.zoo) and not self._estimate.free_symbols:
             raise self._no_estimate("the rule has no value at these data.")
-        return self._outward(self._estimate)
+        return self._in_data(self._estimate)
 
     def _no_estimate(self, what: str) -> BayesSymError:
         kind = AmbiguousMode if self.rule.kind in ("map", "mle") else UndefinedMoment
@@ -144,12 +179,12 @@ class Estimator:
             rule = conditional([*picks, (S.NaN, sp.true)])
         return decision_regions(rule, decisions, self.data, self.facts)
 
-    @exclusive
+    @public()
     def regions(self) -> dict[Expr, sp.Basic]:
         """For each hypothesis, the condition on the data under which it is chosen."""
         return {d: put(when, self.question.outward) for d, when in self._regions.items()}
 
-    @exclusive
+    @public(NONNEGATIVE)
     def conditional_mse(self) -> Expr:
         """E[(g(x) - target)^2 | x]: the posterior variance plus (g(x) - mean)^2."""
         self._numbers("squared error")
@@ -158,23 +193,23 @@ class Estimator:
         )
         mean, variance = map(self.question.inward, (self._seen.mean(), self._seen.variance()))
         if self.rule.kind == "lms" or infinite(variance):
-            return self._outward(variance)
+            return self._in_data(variance)
         if mean.has(sp.Piecewise):  # one sum has far fewer cases than its two parts
             m = self._seen.marginal
-            return self._outward(
+            return self._in_data(
                 _each_case(lambda g: m.joint.average((g - m.target) ** 2), self._estimate)
             )
-        return self._outward(
+        return self._in_data(
             _each_case(lambda g: tidy(variance + tidy(g - mean, facts) ** 2, facts), self._estimate)
         )
 
-    @exclusive
+    @public(PROBABILITY)
     def conditional_error_probability(self) -> Expr:
         """P(target != g(x) | x)."""
         self._can_be_right()
         m = self._seen.marginal
         wrong = _each_case(lambda g: m.joint.prob(compare("!=", m.target, g)), self._estimate)
-        return self._outward(wrong)
+        return self._in_data(wrong)
 
     def _chance_of_error(self, fixed: bool) -> Average:
         g = self.rule.expr
@@ -219,72 +254,54 @@ class Estimator:
             raise self._no_estimate(_GAPS.format(of.replace("_", " ")))
         return found
 
-    @exclusive
+    @public(NONNEGATIVE)
     def mse(self) -> Expr:
         """E[(g(X) - target)^2], over the prior and the data."""
         return self._outward(self.average("mse").value)
 
-    @exclusive
+    @public(PROBABILITY)
     def error_probability(self) -> Expr:
         """P(g(X) != target), over the prior and the data."""
         return self._outward(self.average("error_probability").value)
 
-    @exclusive
+    @public()
     def expected_loss(self) -> Expr:
         """The loss averaged over the prior and the data: the Bayes risk."""
         return self._outward(self.average("expected_loss").value)
 
-    @exclusive
+    @public()
     def bias(self) -> Expr:
         """E[g(X) | theta] - target, as a function of the true parameters."""
         return self._outward(self.average("bias").value)
 
-    @exclusive
+    @public()
     def risk(self) -> Expr:
         """The expected loss given the true parameters: squared error, unless a loss was given."""
         return self._outward(self.average("risk").value)
 
-    @exclusive
+    @public()
     def derivation(self, of: str | None = None) -> "Derivation":
         """How the rule was found, or any of the errors, named as its method is."""
         from bayes_sym.estimators.derivations import of_estimator
 
         return of_estimator(self, of)
 
-    @exclusive
+    @public()
     def plot(self, ax: "Axes | None" = None, of: str | None = None, span: Any = None) -> "Axes":
         """Weighted densities with the regions, or g(x) against x; or the "risk" or "bias"."""
         from bayes_sym.estimators.figures import of_estimator
 
         return of_estimator(self, ax, of, span)
 
-    @exclusive
+    @public()
     def compile(self, of: str | None = None) -> "ArrayFunction":
         """g as a function of named arrays; or any of the errors, named as its method is."""
         from bayes_sym.arrays.function import ArrayFunction
 
         program = self.question.program
-        value = self._with_columns(self.question.inward(self.measure(of)))
+        value = _with_columns(self.question.inward(self.measure(of)), self.question.instance)
         facts = self.facts if of is None or of.startswith("conditional") else self.average(of).facts
         return ArrayFunction(value, facts, program.lengths, program.names)
-
-    def _with_columns(self, value: Expr) -> Expr:
-        """With each sum written out that weighs data still to come by a column already given."""
-        instance, model = self.question.instance, self.question.network.model
-        mixed = [
-            s for s in outermost(value) if any(instance.column(e.name) for e in s.atoms(Element))
-        ]
-
-        def written(part: sp.Basic) -> sp.Basic:
-            if not isinstance(part, Statistic):
-                return rebuilt(part, [*map(written, part.args)]) if part.args else part
-            body = written(part.body)
-            places = (
-                {e: model.entry(e, k + 1) for e in body.atoms(Element)} for k in range(part.length)
-            )
-            return over_items(type(part), tuple(put(body, place) for place in places))
-
-        return put(value, {s: written(s) for s in mixed})
 
     def measure(self, of: str | None) -> Expr:
         known = (

@@ -26,6 +26,7 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.deferred import Deferred
+from bayes_sym.distribution.promises import is_made_up, kept
 from bayes_sym.errors import ImproperPrior, ModelError, TooComplex
 from bayes_sym.families.compound import expressions
 from bayes_sym.inference.answers import check_target
@@ -91,7 +92,7 @@ def before_seeing(question: Question) -> Question:
     seen = (name for name in (*given.symbolic, *given.values) if stem(name) in declared)
     check_target(question.program, question.target)
     general = replace(
-        question, given=Given(constants, tuple(seen), dict.fromkeys(given.observed)), warn=False
+        question, given=Given(constants, tuple(seen), dict.fromkeys(given.observed)), warn=True
     )
     if is_matrix(general.solution.target):
         raise ModelError(
@@ -331,6 +332,15 @@ class Experiment:
         ]
         return found, done.steps
 
+    def _checked(self, value: Expr, fixed: bool) -> Expr:
+        """An average holds no datum, and no unknown but the parameters that were held fixed."""
+        held = self.parameters if fixed else []
+
+        def is_stray(x: Expr) -> bool:
+            return x not in held and (is_made_up(x) or not is_constant(x, self.question))
+
+        return value if value is S.NaN else kept(value, is_stray)
+
     def mean(self, h: Expr, fixed: bool = False) -> Average:
         """E[h] for a formula in TRUTH and the data; with `fixed`, for given parameters."""
         forward = self.forward(fixed)
@@ -359,7 +369,7 @@ class Experiment:
         if h.is_Pow and h.exp == 2:  # a square's parts may diverge with either sign
             terms = [_upwards(term) if term.is_infinite else term for term in terms]
         return Average(
-            _by_truth(terms, truths, joint.facts),
+            self._checked(_by_truth(terms, truths, joint.facts), fixed),
             joint.facts,
             tuple(step for _, steps in done.values() for step in steps),
             tuple((c, f, _by_truth(done[f][0], truths, joint.facts)) for f, c in parts.items()),
@@ -371,7 +381,9 @@ class Experiment:
         truths = self._truths(cases, fixed)
         terms = [Term(region=region) for case in cases.args for region in regions(case)]
         terms, steps = self._total(joint, terms, truths, [])
-        return Average(_by_truth(terms, truths, joint.facts), joint.facts, steps)
+        return Average(
+            self._checked(_by_truth(terms, truths, joint.facts), fixed), joint.facts, steps
+        )
 
 
 def data_of(question: Question) -> list[Expr]:

@@ -39,7 +39,7 @@ from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.given import parsed
 from bayes_sym.notation.program import stem
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.substitution import absolute, compare, conditional, joined, put
+from bayes_sym.numeric.substitution import absolute, compare, conditional, put
 
 ESTIMATE = sp.Symbol("estimate")
 SQUARED = (ESTIMATE - TRUTH) ** 2
@@ -310,8 +310,10 @@ def wherever_defined(expr: Expr, question: Question) -> tuple[Expr, Region]:
         smooth = all(
             t.dimension for p in question.network.pieces if p.role != "prior" for t in p.terms
         )
+        formulas = {v: e for e, v in question.instance.given.observed.items()}
+        rest = [c.put(formulas) for c in first if c not in needed]
         if not others and all(
-            c in needed or (smooth and c.op == ">" and facts.nonnegative(c.gap)) for c in first
+            facts.entails(c) or (smooth and c.op == ">" and facts.nonnegative(c.gap)) for c in rest
         ):
             return value, needed
     return expr, ()

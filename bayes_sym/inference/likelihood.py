@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Largest, Smallest, mentions
+from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, mentions
 from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
@@ -18,13 +18,14 @@ from bayes_sym.calculus.gaussian import Block
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, best, maxima
 from bayes_sym.calculus.outcomes import lowest, shared_region
+from bayes_sym.distribution.promises import NONNEGATIVE, is_made_up, kept
 from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError, TooComplex
 from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, declaration_of
 from bayes_sym.inference.densities import is_discrete
 from bayes_sym.inference.folding import Insufficient
 from bayes_sym.inference.forward import holding, unknowns_in
-from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.links import observed_names, warn_if_unused
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.objective import information, objective_priors
 from bayes_sym.inference.observations import is_whole_likelihood, sample_size, sizes_observed
@@ -97,7 +98,12 @@ def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False)
     return Fit(found, network, facts, parameters, terms, block)
 
 
+def _in_data(answer: Expr, fit: Fit) -> Expr:
+    return kept(answer, lambda x: is_made_up(x) or x in fit.network.unknowns)
+
+
 def mle(program: Program, given: Given, target: Expr) -> Expr:
+    warn_if_unused(program, [s.name for s in target.free_symbols], observed_names(program, given))
     reduction = linear.reduced(bound(program, given, [target]), maximise=True)
     if (
         reduction
@@ -107,18 +113,23 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
         if reduction.vector:
             return reduction.algebra.exact(reduction.vector.mean)
         return put(reduction.instance.wanted[0], reduction.readings)
-    found, network, facts, *_ = _maximum(program, given, target)
+    fit = _maximum(program, given, target)
+    found, network, facts, *_ = fit
     (wanted,) = network.model.wanted
     entries = list(wanted) if is_matrix(wanted) else [wanted]
     values = {
         tuple(tidy(put(entry, optimum.place), facts) for entry in entries) for optimum in found
     }
     first = values.pop()
-    if values or any(not value.free_symbols.isdisjoint(network.unknowns) for value in first):
+    if (
+        values
+        or S.NaN in first
+        or any(not value.free_symbols.isdisjoint(network.unknowns) for value in first)
+    ):
         raise AmbiguousMode(
             f"the likelihood has no single maximum in {target}. Add data, or use the posterior."
         )
-    return sp.ImmutableMatrix(first) if is_matrix(wanted) else first[0]
+    return _in_data(sp.ImmutableMatrix(first) if is_matrix(wanted) else first[0], fit)
 
 
 def _dimension(fit: Fit) -> Expr:
@@ -169,7 +180,7 @@ def bic(program: Program, given: Given) -> Expr:
             " parameters."
         )
     k, n = _dimension(fit), sample_size(fit.network, fit.parameters, fit.block)
-    return (k * sp.log(n) if k != 0 else 0) - 2 * _log(top.height, fit.facts)
+    return _in_data((k * sp.log(n) if k != 0 else 0) - 2 * _log(top.height, fit.facts), fit)
 
 
 def _coarsened(program: Program, given: Given, names: list[str]) -> tuple[Program, Given]:
@@ -219,6 +230,7 @@ def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
             " Declare the model in it."
         )
     names = [p.name for p in parameters]
+    warn_if_unused(program, names, observed_names(program, given))
     at = {sp.Symbol(n): v for n, v in given.values.items() if n in names}
     given = replace(given, values={n: v for n, v in given.values.items() if n not in names})
     # A value for a variable that depends on no other, such as a known spread, is a constant.
@@ -247,4 +259,13 @@ def fisher_information(program: Program, given: Given, target: Expr) -> Expr:
         found = put(information(instance, names, (), by_law).as_immutable(), at)
     except Insufficient:
         raise _unknown_information() from None
-    return found if isinstance(target, Listed) else found[0, 0]
+    seen = set(observed_names(program, given)) - set(names)
+
+    def is_stray(x: Expr) -> bool:
+        return (
+            is_made_up(x) or isinstance(x, Reading) or x.name in seen and x.name in given.symbolic
+        )
+
+    if isinstance(target, Listed):
+        return kept(found, is_stray)
+    return kept(found[0, 0], is_stray, NONNEGATIVE)

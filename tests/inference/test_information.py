@@ -21,6 +21,16 @@ WAITS = "t ~ Flat(); x[i] ~ Exponential(t) for i in 1..n"
         (SPREAD, "sum(x^2)", n / (2 * t**2)),
         ("t ~ Flat(); x ~ Logistic(t, c)", "x", 1 / (3 * c**2)),
         (WAITS, "x[i] > c", n * c**2 / (sp.exp(c * t) - 1)),
+        ("t ~ Flat(); W ~ Laplace(0, c); U = t + W; X = 2*U", "X", 1 / c**2),
+        ("t ~ Flat(); s ~ Flat(); x ~ Normal(t, sd=s)", "x, s = 2", sp.Rational(1, 4)),
+        ("t ~ Flat(); k ~ Poisson(t); f = sqrt(k)", "f", 1 / t),
+        ("t ~ Flat(); u ~ Normal(t, sd=1); y[i] ~ Normal(u, sd=1) for i in 1..n", "y", n / (n + 1)),
+        (
+            "t ~ Flat(); x[i] ~ Normal(0, sd=c) for i in 1..n\n"
+            "y[i] ~ Normal(t*x[i], sd=1) for i in 1..n",
+            "x, y",
+            n * c**2,
+        ),
         ("t ~ Flat(); x ~ Weibull(t, 1)", "x", ((1 - sp.EulerGamma) ** 2 + sp.pi**2 / 6) / t**2),
     ],
 )
@@ -32,6 +42,18 @@ def test_information(text, given, book):
 def test_an_insufficient_extreme_is_refused():
     with pytest.raises(bs.TooComplex, match="not sufficient"):
         bs.Model(SPREAD).fisher_information("t", "max(x)")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("t ~ Flat(); W ~ Uniform(0, 1); x = t + W", "support"),
+        ("t ~ Poisson(3); x ~ Binomial(t, 1/2)", "discrete"),
+    ],
+)
+def test_what_has_no_derivative_is_refused(text, words):
+    with pytest.raises(bs.ModelError, match=words):
+        bs.Model(text).fisher_information("t", "x")
 
 
 def test_a_likelihood_that_is_highest_where_its_support_starts():

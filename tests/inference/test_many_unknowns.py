@@ -160,7 +160,8 @@ def test_compare():
     )
     assert float(table.bayes_factor("fair", "biased")) == pytest.approx(201 * fair)
     assert float(table["fair"].posterior) == pytest.approx(0.2 * fair / (0.2 * fair + 0.8 / 201))
-    assert float(table["biased"].bic) == pytest.approx(-2 * stats.binom.logpmf(115, 200, 0.575))
+    fit = -2 * stats.binom.logpmf(115, 200, 0.575)
+    assert float(table["biased"].bic) == pytest.approx(np.log(200) + fit)
     assert "biased" in repr(table)
 
 
