@@ -27,6 +27,8 @@ from bayes_sym.numeric.substitution import put
 
 MAX_VARIABLES = 20
 _ROUND = 64  # bits; near requests share one refinement
+_FEW_PEAKS = 4  # more tied peaks are listed only if each was reached by _SURE climbs
+_SURE = 3
 _SIMPLE = 1000  # the largest denominator of a peak that is tried as a fraction
 _SCOUTS = 4000  # points from which the starts are chosen
 _CLIMBS = (6, 2400, 96)  # at least, over the squared dimension, and at most
@@ -96,7 +98,7 @@ class Summit(Opaque):
         return to_relative(compute, prec, "the joint mode")
 
     def zero_if(self) -> Expr | None:
-        """At 0, its slope less the multiples of the others' slopes that look as if they match it."""
+        """At 0, its slope less those multiples of the other slopes that seem to make it up."""
         gradient, variables, start, k = self.args
         slopes = [put(slope, {variables[k]: S.Zero}) for slope in gradient]
         own, others = slopes.pop(k), [x for x in variables if x != variables[k]]
@@ -176,6 +178,7 @@ class _Landscape:
         centres = [float(c) for c in landmarks.centres(self.expr, self.us[k])]
         noise = self.rng.normal(size=(4, 200)) * np.array([[0.05], [1], [2], [8]])
         if self.walled[k]:
+            noise[2] = self.rng.logistic(size=200)  # even, between two edges
             logs = np.log(np.abs(numbers))
             own = [*logs, *-logs, *logs / 2, -_BEYOND, _BEYOND]
         else:
@@ -253,6 +256,15 @@ class _Landscape:
         return bool(near >= far and not np.isfinite(heights_at(self.log, 2 * place)))
 
 
+def basins(log: Expr, us: Sequence[Expr]) -> Ends:
+    """The distinct peaks of a log density on the whole of space."""
+    limits = [(u, -sp.oo, sp.oo) for u in reversed(us)]
+    land = _Landscape(Box(Term(((S.Exp1, log),)), limits, {}))
+    ends = land.ends()
+    firsts = [group[0] for group in land.distinct(ends, np.isfinite(ends.heights))]
+    return Ends(*(part[firsts] for part in ends))
+
+
 def _refined(box: Box, start: dict[Expr, Expr]) -> dict[Expr, Expr]:
     """The peak near a point: as fractions if the gradient is exactly 0 there, else as nodes."""
     bound = {x: Bound(x.name) for x in start}
@@ -299,8 +311,9 @@ def search(box: Box) -> Found:
     faces = {k: land.face(ends.places[k], ends.heights[k]) for k in np.flatnonzero(tied)}
     tied[[k for k, face in faces.items() if face]] = False
     groups = land.distinct(ends, tied)
-    # If some of many peaks were reached only once, then others were not reached at all.
-    if len(groups) > 4 and sum(len(group) == 1 for group in groups) > 1:
+    # If one of many peaks was hardly reached, or if they come in waves, others were not reached.
+    is_wavy = box.term.value.has(sp.sin, sp.cos, sp.tan)
+    if len(groups) > _FEW_PEAKS and (is_wavy or min(map(len, groups)) < _SURE):
         raise ManyModes(
             f"the maximum in {', '.join(x.name for x in variables)} is reached along a ridge or at"
             " many points. Add data, or a prior that tells them apart."

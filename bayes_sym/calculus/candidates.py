@@ -1,23 +1,26 @@
 """Candidates for the top of a density, and the choice among them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.errors import AmbiguousMode, TooComplex
-from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.nodes import Apex, Bound, Opaque
 from bayes_sym.numeric.precision import Indistinct, Real, exclusive, mp
+from bayes_sym.numeric.substitution import put
 
 MAX_MODES = 100_000
 # Heights are compared at each precision in turn, and those that agree at the last one tie.
 # Peaks of a mixture 30 standard deviations apart differ only past the 600th bit.
 _TIERS = (40, 128, 1024)
 _COSTLY = 128  # bits; the last tier for many candidates, or for heights that hold an integral
-_FEW = 8
+FEW_TIES = 8
 _SLACK = 8  # bits that rounding may cost
+_NARROW = 50  # bits
 _SAME_PLACE = 100  # bits
 
 
@@ -34,6 +37,32 @@ class Optimum(NamedTuple):
     place: dict[Expr, Expr]
     height: Expr
     where: Region = ()
+
+
+class Height(Opaque):
+    """Height(f, variables, place): f at a peak that has no formula.
+
+    With the peak's nodes put in, SymPy would evaluate them again in building each function.
+    """
+
+    is_commutative = is_number = is_opaque = True
+    free_symbols: set[Expr] = set()  # noqa: RUF012
+
+    def digits(self, prec: int) -> Real:
+        f, variables, place = self.args
+        # The peak may be far narrower than its distance from 0.
+        return function_of(f, *variables)(*(rough(v, prec + _NARROW) for v in place), prec)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"max({printer._print(self.args[0])})"
+
+
+def height_at(value: Expr, place: Mapping[Expr, Expr]) -> Expr:
+    """A formula in the variables at a point."""
+    if not any(v.has(Opaque) for v in place.values()) or not value.free_symbols <= place.keys():
+        return put(value, place)
+    bound = {x: Bound(x.name) for x in place}
+    return Height(put(value, bound), sp.Tuple(*bound.values()), sp.Tuple(*place.values()))
 
 
 def check_modes(count: int | Expr, what: object) -> None:
@@ -68,7 +97,9 @@ def tallest(heights: Sequence[Expr]) -> list[int]:
     left = list(range(len(heights)))
     for bits in _TIERS:
         own = {heights[k] for k in left}
-        if bits > _COSTLY and (len(own) > _FEW or any(h.has(sp.Integral, sp.Sum) for h in own)):
+        if bits > _COSTLY and (
+            len(own) > FEW_TIES or any(h.has(sp.Integral, sp.Sum, Apex) for h in own)
+        ):
             break
         with mp.workprec(bits + 20):
             sizes = {height: _size(height, bits + 20) for height in own}

@@ -20,7 +20,14 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.candidates import Optimum, best, check_modes, depends_on_constants
+from bayes_sym.calculus.candidates import (
+    MAX_MODES,
+    Optimum,
+    best,
+    check_modes,
+    depends_on_constants,
+    height_at,
+)
 from bayes_sym.calculus.cases import cells, split, switches
 from bayes_sym.calculus.joint import Factor
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode, log_slope
@@ -65,14 +72,15 @@ def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
     if not mode.has(UNDECIDED, S.NaN) and mp.isfinite(evaluate(height := put(value, {x: mode}))):
         yield Optimum({x: mode}, height)
         return
-    for place, size in numeric_peaks([span], x, x in facts.integers):
-        is_flat = isinstance(place, sp.Interval)
-        height = put(value, {x: (place.start + place.end) / 2 if is_flat else place})
-        # At an end the formula may be 0/0, and then the height is its limit.
-        yield Optimum(
-            {x: x if is_flat else place},
-            height if mp.isfinite(evaluate(height)) else rational(size),
-        )
+    for peak in numeric_peaks([span], x, x in facts.integers):
+        place, size, formula = peak
+        if isinstance(place, sp.Set):
+            height = rational(size) if value.has(x) else value
+            is_listed = isinstance(place, sp.Range) and place.size <= MAX_MODES
+            yield from (Optimum({x: k}, height) for k in (place if is_listed else [x]))
+        else:
+            height = rational(size) if formula is None else height_at(formula, {x: place})
+            yield Optimum({x: place}, height)
 
 
 def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
@@ -138,7 +146,7 @@ def _by_search(term: Term, variables: Sequence[Expr], facts: Facts) -> Iterator[
 
     for box in boxes(term, variables, facts):
         top, places, faces = search(box)
-        found = [Optimum(place, put(box.term.value, place)) for place in places]
+        found = [Optimum(place, height_at(box.term.value, place)) for place in places]
         for x, end in ((x, e) for x, *ends in box.limits for e in ends if not infinite(e)):
             others = [y for y in variables if y != x]
             bounds = (c for y, low, high in box.limits if y != x for c in within(y, low, high))

@@ -11,26 +11,41 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
-from bayes_sym.calculus.candidates import check_modes
+from bayes_sym.calculus.candidates import (
+    FEW_TIES,
+    MAX_MODES,
+    check_modes,
+    height_at,
+    rough,
+    tallest,
+)
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import distinct, evaluate, rational, rounded, sign_of
 from bayes_sym.numeric.level_sets import outline, turns
-from bayes_sym.numeric.nodes import Apex, Root, bind
+from bayes_sym.numeric.nodes import Apex, Opaque, Root, bind
 from bayes_sym.numeric.precision import Real, exclusive, infinite, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.series import integer_peaks, on_integers
 from bayes_sym.numeric.substitution import put
 from bayes_sym.numeric.survey import Survey
 
-_BITS = 128  # heights that agree to about this many bits are a tie
+_BITS = 128  # heights that agree to about this many bits are compared more closely
 _MAX_LISTED = 5000
+_NEIGHBOURS = 4  # on each side of a top, since a mass may alternate
+_MAX_RUNS = 4  # of ties that a search finds on a long range; more of them suggest a period
 
 
 class Peak(NamedTuple):
-    place: Expr  # a point, or an Interval on which the density is flat
+    """`place` is a point, or an Interval or a Range on which the density is flat.
+
+    `formula` is the density about it, unless its height is only a limit.
+    """
+
+    place: Expr
     height: Real
+    formula: Expr | None = None
 
 
 def _covers(span: Span, a: Expr, b: Expr) -> bool:
@@ -61,11 +76,11 @@ def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:
     return Root(*bind(slope, x), a, b)
 
 
-def _end_height(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Real:
+def _at_end(value: Expr, x: Expr, end: Expr, last: Real, before: Real) -> Peak:
     exact = mp.nan if infinite(end) else abs(evaluate(put(value, {x: end}), _BITS + 20))
     if mp.isfinite(exact) and abs(exact - last) <= 1e-6 * last:
-        return exact
-    return mp.inf if last > before * (1 + 1e-9) else last
+        return Peak(end, exact, value)
+    return Peak(end, mp.inf if last > before * (1 + 1e-9) else last)
 
 
 def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
@@ -76,15 +91,15 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
     for side, end in ((-1, axis.low), (1, axis.high)):
         if points[0 if side < 0 else -1][1] > points[1 if side < 0 else -2][1]:
             last, before = (survey.height(axis, mp.mpf(side * u)) for u in (512, 256))
-            yield Peak(end, _end_height(term.value, x, end, last, before))
+            yield _at_end(term.value, x, end, last, before)
     top = max(height for _, height in points)
     for a, b, c in turns(points):
         if survey.height(axis, b) > top / 4:
             left, centre, right = (axis.point(u)[0] for u in (a, b, c))
             low, high = (rounded(end, abs(end - centre)) for end in (left, right))
             place = _stationary(term, x, low, high)
-            near = rational(evaluate(place, _BITS))
-            yield Peak(place, abs(evaluate(put(term.value, {x: near}), _BITS + 20)))
+            near = rational(rough(place, _BITS))
+            yield Peak(place, abs(evaluate(put(term.value, {x: near}), _BITS + 20)), term.value)
 
 
 def _is_sawtooth(total: Expr, x: Expr) -> bool:
@@ -92,56 +107,64 @@ def _is_sawtooth(total: Expr, x: Expr) -> bool:
     return len({part.has(sp.floor) for part in total.args if part.has(x)}) == 2
 
 
-def _around(f: Callable[[int], Real], tops: list[int], low: Expr, high: Expr, x: Expr) -> list[int]:
-    """Local maxima with their neighbours, and onward for as long as the mass stays at the top."""
+def _irregular(x: Expr) -> TooComplex:
+    return TooComplex(
+        f"the mass of {x.name} rises and falls again and again on over {_MAX_LISTED:,} values, so"
+        " its modes cannot be searched for. Narrow its range."
+    )
+
+
+def _around(f: Callable[[int], Real], tops: list[int], low: Expr, high: Expr) -> list[int]:
+    """The highest places from local maxima onward, or more than MAX_MODES of them."""
     first, last = (int(end) if end.is_Integer else float(end) for end in (low, high))
-    seen, pending = set(tops), list(tops)
-    with mp.workprec(_BITS + 20):
-        top = max((abs(f(k)) for k in tops), default=mp.zero)
-        while pending:
-            k = pending.pop()
-            if k in tops or abs(f(k)) >= top * (1 - mp.ldexp(1, 8 - _BITS)):
-                top = max(top, abs(f(k)))
-                pending += (
-                    new := [j for j in (k - 1, k + 1) if first <= j <= last and j not in seen]
-                )
-                seen.update(new)
-                check_modes(len(seen), x.name)
-    return sorted(seen)
+    seen, pending, slack = set(tops), list(tops), 1 - mp.ldexp(1, 8 - _BITS)
+    top, level = max((abs(f(k)) for k in tops), default=mp.zero), list[int]()
+    while pending and len(level) <= MAX_MODES:
+        height = abs(f(k := pending.pop()))
+        if height * slack > top:
+            top, level = height, []
+        level += [k] * (height >= top * slack)
+        if k in tops or height >= top * slack:
+            near = range(k - _NEIGHBOURS, k + _NEIGHBOURS + 1)
+            pending += (new := [j for j in near if first <= j <= last and j not in seen])
+            seen.update(new)
+    return sorted(level)
 
 
-def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> Iterator[Peak]:
-    f = on_integers(term.value, x, _BITS + 20)
-    if not term.value.has(x):
-        check_modes(high - low + 1, x.name)
+def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> list[Peak]:
+    value = term.value
+    if not value.has(x):
+        return [Peak(sp.Range(low, high + 1), abs(evaluate(value, _BITS + 20)))]
+    f = on_integers(value, x, _BITS + 20)
     if high - low < _MAX_LISTED:
-        places = list(range(int(low), int(high) + 1))
-    elif any(_is_sawtooth(part, x) for part in term.value.atoms(sp.Add)):
-        raise TooComplex(
-            f"the mass of {x.name} rises and falls with a floor on over {_MAX_LISTED:,} values,"
-            " so its modes cannot be searched for. Narrow its range."
-        )
-    else:
-        tops = integer_peaks(term.value, x, low, high, _BITS)
-        places = _around(f, tops, low, high, x)
-    return (Peak(S(k), abs(f(k))) for k in places)
+        return [Peak(S(k), abs(f(k)), value) for k in range(int(low), int(high) + 1)]
+    if any(_is_sawtooth(part, x) for part in value.atoms(sp.Add)):
+        raise _irregular(x)
+    with mp.workprec(_BITS + 20):
+        places = _around(f, integer_peaks(value, x, low, high, _BITS), low, high)
+    if len(places) > MAX_MODES:  # the Range stands for a plateau that was not walked to its end
+        return [Peak(sp.Range(places[0], places[0] + len(places)), abs(f(places[0])))]
+    if sum(b - a > _NEIGHBOURS for a, b in pairwise(places)) >= _MAX_RUNS:
+        raise _irregular(x)
+    return [Peak(S(k), abs(f(k)), value) for k in places]
 
 
-def highest(peaks: Sequence[Peak]) -> list[Peak]:
+def highest(peaks: Sequence[Peak], x: Expr) -> list[Peak]:
     """Those that tie for the top."""
     with mp.workprec(_BITS + 20):
-        top = max(peak.height for peak in peaks)
-        best = {
-            p.place: p
-            for p in peaks
-            if p.height == top or p.height >= top * (1 - mp.ldexp(1, 8 - _BITS))
-        }
-    flats = [place for place in best if isinstance(place, sp.Interval)]
-    return [
-        p
-        for p in best.values()
-        if p.place in flats or not any(p.place in flat.args[:2] for flat in flats)
-    ]
+        bar = max(peak.height for peak in peaks) * (1 - mp.ldexp(1, 8 - _BITS))
+        best = list({peak.place: peak for peak in peaks if peak.height >= bar}.values())
+    exact = [(p.formula, p.place) for p in best if p.formula is not None]
+    if 1 < len(best) == len(exact) <= FEW_TIES and not any(f.has(Opaque) for f, _ in exact):
+        best = [best[k] for k in tallest([height_at(f, {x: place}) for f, place in exact])]
+    ends = {e for peak in best if isinstance(peak.place, sp.Interval) for e in peak.place.args[:2]}
+    return [peak for peak in best if peak.place not in ends]
+
+
+def places_of(peaks: Sequence[Peak], what: object) -> list[Expr]:
+    """Each place, with a Range written out."""
+    check_modes(sum(p.place.size if isinstance(p.place, sp.Range) else 1 for p in peaks), what)
+    return [k for p in peaks for k in (p.place if isinstance(p.place, sp.Range) else [p.place])]
 
 
 @exclusive
@@ -155,4 +178,4 @@ def numeric_peaks(spans: Sequence[Span], x: Expr, discrete: bool) -> list[Peak]:
         survey = Survey(term.value, x, low, high, 96, weighted=False)
         with survey.working():
             found += [peak for axis in survey.axes for peak in _on_axis(survey, axis, term, x)]
-    return highest(found)
+    return highest(found, x)

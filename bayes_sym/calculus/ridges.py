@@ -22,6 +22,8 @@ from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import put
 
+_MAX_SUMS = 12  # among the factors; with more, as a logistic likelihood has, no slope is solved
+
 
 class Ridge(NamedTuple):
     """On `span`, and in the region of `top`, the best x is `value` and the term there is `top`."""
@@ -107,7 +109,8 @@ def ridges(
     term: Term, x: Expr, others: Sequence[Expr], facts: Facts, branching: bool
 ) -> list[Ridge] | None:
     """Ridges that hold the term's maximum between them. Without `branching`, at most one."""
-    if x in facts.integers:
+    sums = {base for base, _ in term.powers if base.is_Add and mentions(base, (x,))}
+    if x in facts.integers or len(sums) > _MAX_SUMS:
         return None
     outer = facts.given(
         opened((c for c in term.region if not mentions(c.gap, (x,))), others, facts)

@@ -324,7 +324,9 @@ class JointDistribution(Distribution):
             )
 
         return VectorLaw(
-            self.law.family.name, tuple((k, written(v)) for k, v in self.law.params.items())
+            self.law.family.name,
+            tuple((k, written(v)) for k, v in self.law.params.items()),
+            is_derived=True,
         )
 
     @exclusive

@@ -10,11 +10,11 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import above, boolean
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.candidates import rough
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import total
-from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks
+from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks, places_of
 from bayes_sym.distribution.marginal import Marginal
-from bayes_sym.distribution.masses import masses
 from bayes_sym.distribution.quantiles import monotone_base
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import ascending, evaluate, rational
@@ -133,17 +133,15 @@ def modes(m: Marginal) -> list[Expr]:
             " whole-numbered formula."
         )
     if not m.atoms:
-        return [peak.place for peak in numeric_peaks(m.spans, m.x, m.discrete)]
-    with mp.workprec(160):
-        listed = masses(m) if m.discrete or not m.spans else None
-    if listed is not None:
-        return [peak.place for peak in highest([Peak(*pair) for pair in listed])]
-    places = (
-        [*m.atoms, *(peak.place for peak in numeric_peaks(m.spans, m.x, True))]
-        if m.discrete
-        else m.atoms
-    )
-    return [
-        peak.place
-        for peak in highest([Peak(place, evaluate(m.pdf(place), 150)) for place in places])
-    ]
+        return places_of(numeric_peaks(m.spans, m.x, m.discrete), m.solution.name)
+    # An atom outranks a density. On the integers it adds to the mass of the stretch it lies in.
+    peaks = numeric_peaks(m.spans, m.x, True) if m.discrete and m.spans else []
+    for value, terms in m.atoms.items():
+        around = [
+            t.value for t, a, b in m.spans if m.discrete and value.is_Integer and a <= value <= b
+        ]
+        weight = put(sp.Add(*around), {m.x: value}) + sp.Add(*(term.value for term in terms))
+        peaks = [peak for peak in peaks if peak.place != value] if around else peaks
+        peaks.append(Peak(value, rough(weight, 150), weight))
+    places = list(dict.fromkeys(places_of(highest(peaks, m.x), m.solution.name)))
+    return places if m.has_labels else ascending(places)

@@ -13,6 +13,7 @@ from bayes_sym.algebra.gammas import GAMMA_LIKE, as_gammas
 from bayes_sym.algebra.powers import Powers, collected
 from bayes_sym.algebra.rational import factor_list
 from bayes_sym.algebra.terms import Term
+from bayes_sym.calculus.ascent import basins
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.calculus.solving import nested_limits, spans
@@ -25,6 +26,9 @@ from bayes_sym.numeric.substitution import put
 
 CHAINS = 4
 TUNE = 600
+_MAX_SEARCHED = 5  # variables, up to which peaks are sought that the chains may have missed
+_FAR = 6  # standard deviations of a peak, within which some draw must fall
+_MINOR = 4  # a peak whose log mass is lower by this much may be missed
 _POLL = 0.1  # seconds
 
 
@@ -120,6 +124,21 @@ def _check_bounds(region: Region, joint: Joint) -> None:
             )
 
 
+def _check_peaks(parts: Sequence[Expr], us: Sequence[Expr], draws: Any) -> None:
+    """Chains that all stay on one peak agree with each other, so R-hat says nothing of another."""
+    if len(us) > _MAX_SEARCHED or any(part.has(sp.Piecewise, sp.Max, sp.Min) for part in parts):
+        return
+    places, heights, axes = basins(sp.Add(*parts), us)
+    masses = heights + np.linalg.slogdet(axes)[1]  # Laplace's, as logs
+    apart = np.linalg.pinv(axes) @ (draws.reshape(len(us), -1) - places[:, :, None])
+    missed = np.linalg.norm(apart, axis=1).min(axis=1) > _FAR
+    if missed.any() and not missed.all() and masses[missed].max() > masses[~missed].max() - _MINOR:
+        raise TooComplex(
+            "the posterior has a peak that no chain reached, so the draws would leave out its mass."
+            " Order the parameters in the prior, or sample each peak under an event of its own."
+        )
+
+
 def _awaited(sampler: Any, density: LogDensity) -> Any:
     """The trace. nutpie's own wait knows no time limit, and turns Ctrl-C into a partial trace."""
     try:
@@ -206,6 +225,7 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
     )
     trace = _awaited(sampler, density)
     u = np.moveaxis(trace.posterior["u"].values, -1, 0)
+    _check_peaks(parts, us, u)
     found = {}
     for x, value in values.items():
         own = [k for k, symbol in enumerate(us) if value.has(symbol)]

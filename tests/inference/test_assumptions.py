@@ -80,7 +80,7 @@ def test_a_variable_that_is_held_fixed_keeps_both_signs():
     assert model.ask("p(y | mu, n = 1)").subs("mu", -1).as_coeff_Mul()[0] > 0
 
 
-@pytest.mark.parametrize("target", ["c*x"])
+@pytest.mark.parametrize("target", ["c*x", "c*v"])
 def test_a_derived_prior_gives_no_sign(target):
     first = bs.Model("""x ~ Normal(0, sd=1); v ~ MultivariateNormal([0, 0], Identity(2))
         assume c != 0""").prior(target)

@@ -121,7 +121,7 @@ def joint_modes_on_a_grid(case, rng):
         rivals = [p for height, p in others if height > top - 1e-3 and abs(p - place).max() > 1e-4]
         for k in range(len(place)):  # a climb may slide to one end of a sharp ridge
             moved = np.where(np.arange(len(place))[:, None] == k, heights.bulk, place[:, None])
-            rivals += [k] * ((heights(moved) > top - 1e-6).sum() > 5)
+            rivals += [k] * int((heights(moved) > top - 1e-6).sum() > 5)
         assert rivals or heights.beside(place) == np.inf or top > 10, f"{place} is the only mode"
         return
     for mode in modes:
