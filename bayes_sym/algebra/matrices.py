@@ -119,7 +119,8 @@ def _dot(a: Any, b: Any) -> Any:
             " Declare it with Matrix(...) or give its value."
         )
     if a.shape[1] == 1 and a.shape[0] == b.shape[0] != 1:
-        a = a.T  # a vector on the left is a row
+        # A vector on the left is a row, and times a matrix it is a vector again.
+        a, b = (a.T, b) if b.shape[1] == 1 else (b.T, a)
     if a.shape[1] != b.shape[0]:
         raise ModelError(
             f"@ cannot multiply shapes {a.shape} and {b.shape}. Check the data's shapes."

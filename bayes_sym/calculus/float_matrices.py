@@ -13,6 +13,7 @@ from bayes_sym.algebra import matrices
 from bayes_sym.algebra.data import exact
 from bayes_sym.calculus.gaussian import Block, NeedsValue
 from bayes_sym.errors import ModelError, TooComplex
+from bayes_sym.numeric.logarithms import float_function
 
 _WORST_CONDITION = 1e13  # of the normal equations, once each column is scaled to length 1
 _SMALL_PIVOT = 1e-2  # below it, the normal equations have lost four digits
@@ -21,7 +22,8 @@ _ASYMMETRY = 1e-8  # of a correlation, as rounding leaves it in a computed inver
 
 
 def _dot(a: Any, b: Any) -> Any:
-    a = a.T if a.shape[1] == 1 and len(a) == len(b) else a  # a vector on the left is a row
+    if a.shape[1] == 1 and len(a) == len(b) != 1:  # a vector on the left
+        a, b = b.T, a
     if a.shape[1] != len(b):
         raise ModelError(
             f"@ cannot multiply shapes {a.shape} and {b.shape}. Check the data's shapes."
@@ -56,11 +58,11 @@ class Floats:
                 f"data this large are solved in floats, so {expr} needs a value. Give it one."
             )
         args = [self.value(arg) for arg in expr.args]
-        shapes = {np.shape(arg) for arg in args} - {()}
+        shapes = {np.shape(arg) for arg in args} - {(), (1, 1)}
         if len(shapes) > 1 and not isinstance(expr, matrices.Dot):  # NumPy would broadcast them
             raise ModelError(f"{expr} joins the shapes {sorted(shapes)}. Make them equal.")
         is_matrix = any(1 not in shape for shape in shapes)
-        is_scaled = expr.is_Mul and sum(map(np.ndim, args)) == 2
+        is_scaled = expr.is_Mul and sum(np.size(arg) > 1 for arg in args) == 1
         if is_matrix and not (expr.is_Add or is_scaled or isinstance(expr, matrices.MatrixNode)):
             raise ModelError(
                 f"in {expr}, a product or function of matrices is ambiguous. Write @ or inv()."
@@ -78,7 +80,7 @@ class Floats:
             sp.Mul: lambda *parts: reduce(np.multiply, parts),
         }
         slots = sp.symbols(f"x:{len(args)}")
-        return (operations.get(type(expr)) or sp.lambdify(slots, expr.func(*slots), "scipy"))(*args)
+        return (operations.get(type(expr)) or float_function(expr.func(*slots), slots))(*args)
 
     def number(self, expr: Expr) -> float:
         return float(self.value(expr))

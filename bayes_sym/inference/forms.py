@@ -7,13 +7,14 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Pick, Statistic, mentions, varies
-from bayes_sym.algebra.matrices import Diagonal, Dot, Eye, Inverted, Listed, MatrixNode
+from bayes_sym.algebra.matrices import Diagonal, Dot, Eye, Inverted, Listed, MatrixNode, Transposed
 from bayes_sym.algebra.squares import summands
 from bayes_sym.calculus.gaussian import Form
 from bayes_sym.families.compound import Objective, VectorLaw, expressions
 from bayes_sym.families.record import Law
+from bayes_sym.inference.shapes import Shape, shape_of
 from bayes_sym.notation.program import Declaration
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import put, rebuilt
 
 Design = dict[Expr, tuple[Expr, Expr | None]]
 
@@ -40,8 +41,33 @@ def family_of(d: Declaration) -> str:
     return getattr(d.rule, "name", "") if named else ""
 
 
+def _is_row(expr: Expr) -> bool:
+    """X[i], or X[i] @ A: stacked, they are the same formula in X."""
+    if isinstance(expr, Dot):
+        return _is_row(expr.args[0]) and not varies(expr.args[1])
+    return isinstance(expr, Element) or (isinstance(expr, Pick) and not varies(expr.args[0]))
+
+
+def _rows_first(expr: Expr) -> Expr:
+    if not expr.args or not varies(expr):
+        return expr
+    if isinstance(expr, sp.Piecewise):
+        raise NotLinear
+    if isinstance(expr, Transposed) and _is_row(expr.args[0]):
+        return expr.args[0]
+    args = [_rows_first(arg) for arg in expr.args]
+    if not isinstance(expr, MatrixNode):
+        return rebuilt(expr, args)
+    if isinstance(expr, Dot) and not varies(args[0]):
+        args = [args[1], Transposed(args[0])]  # A @ X[i] is X[i] @ A.T
+    if not _is_row(found := rebuilt(expr, args)):
+        raise NotLinear
+    return found
+
+
 def as_columns(expr: Expr) -> Expr:
     """An elementwise formula as one in whole columns: X[i] @ beta is X @ beta."""
+    expr = _rows_first(expr)
     rows = {
         p: p.args[0] for p in expr.atoms(Pick) if len(p.args) == 2 and isinstance(p.args[1], Index)
     }
@@ -76,7 +102,10 @@ def linear(
             continue
         v = function
         if isinstance(function, Dot) and matrix is None:
-            matrix, v = function.args if function.args[1] in unknowns else function.args[::-1]
+            matrix, v = function.args
+            if v not in unknowns and not isinstance(v, Transposed):
+                matrix, v = Transposed(v), matrix
+            v = v.args[0] if isinstance(v, Transposed) else v
         elif matrix is not None and unknowns.get(v) is not None:
             raise NotLinear
         if v not in unknowns or v in design or (matrix is not None and mentions(matrix, unknowns)):
@@ -126,14 +155,23 @@ def form_of(
     size: Expr,
     value: Expr,
     unknowns: Mapping[Expr, Expr | None],
-    wholes: Container[Expr],
+    wholes: Mapping[Expr, Shape],
 ) -> Form:
     """The form of a normal declaration. `value` is its data, or itself if it is unknown."""
     if d.plate and (isinstance(d.rule, VectorLaw) or d.plate.first != 1):
         raise NotLinear
-    if any(e.has(Statistic) or (e.has(Pick) and not d.plate) for e in expressions(d.rule)):
-        raise NotLinear
+    shapes = {x.name: shape for x, shape in wholes.items()}
+    for e in expressions(d.rule):
+        if e.has(Statistic) or (e.has(Pick) and not d.plate):
+            raise NotLinear
+        if isinstance(d.rule, Law) and set(shape_of(e, shapes)) - {1}:
+            raise NotLinear  # a vector where a number is due, which the scalar engine reports
     design, offset = linear(
         centre(d) - value if value not in unknowns else value - centre(d), unknowns, wholes
     )
+    for v, (_, matrix) in design.items():
+        # One number for all the data, as x0 @ beta is, has no design of their length.
+        is_vector = matrix is not None and len(shape_of(matrix, shapes)) == 1
+        if is_vector and size != 1 and unknowns[v] not in (None, 1):
+            raise NotLinear
     return Form(d.name, size, design, -offset, *spread(d, wholes))

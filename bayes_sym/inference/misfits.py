@@ -7,10 +7,10 @@ from itertools import combinations
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Index, Label, Pick, Reading
+from bayes_sym.algebra.atoms import Element, Index, Label, Pick, Reading
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.frames import check_pairing
-from bayes_sym.algebra.matrices import Dot
+from bayes_sym.algebra.matrices import Dot, Transposed
 from bayes_sym.errors import ModelError, UnusedDataWarning
 from bayes_sym.families.compound import Categorical, Derived, VectorLaw, expressions
 from bayes_sym.families.record import Law
@@ -97,18 +97,33 @@ def _check_order(program: Program, given: Given) -> None:
             check_pairing(a, first, b, second)
 
 
+def _loose_rows(expr: sp.Basic, shapes: Mapping[str, Shape]) -> Iterator[Expr]:
+    """The rows X[i] of a matrix that are neither multiplied with @ nor indexed again."""
+    if isinstance(expr, Element) and len(shapes.get(expr.name, ())) > 1:
+        yield expr
+    for arg in expr.args:
+        if not (isinstance(expr, Dot | Transposed | Pick) and isinstance(arg, Element)):
+            yield from _loose_rows(arg, shapes)
+
+
 def _check_lists(program: Program, given: Given) -> None:
-    """A family of single numbers takes no whole column."""
+    """A family of single numbers takes no whole column, and no row."""
     shapes = {n: tuple(map(S, v.shape)) for n, v in given.values.items() if isinstance(v, Column)}
     for d in program.declarations.values():
-        if isinstance(d.rule, Law) and not d.uses.isdisjoint(shapes):
-            for expr in expressions(d.rule):
-                if not expr.has(Dot) and set(shape_of(expr, shapes)) - {1}:
-                    name = min(s.name for s in expr.free_symbols if s.name in shapes)
-                    raise d.error(
-                        f"{d.rule.family.name} takes numbers, but {name} is a list. Give one value,"
-                        f" or write {name}[i] inside a plate."
-                    )
+        if not isinstance(d.rule, Law) or d.uses.isdisjoint(shapes):
+            continue
+        for expr in expressions(d.rule):
+            for row in _loose_rows(expr, shapes):
+                raise d.error(
+                    f"{row.name} has the shape {shapes[row.name]}, so {row.name}[i] is a row. Give"
+                    f" a flat list, or write {row.name}[i] @ ... or {row.name}[i, 1]."
+                )
+            if not expr.has(Dot) and set(shape_of(expr, shapes)) - {1}:
+                name = min(s.name for s in expr.free_symbols if s.name in shapes)
+                raise d.error(
+                    f"{d.rule.family.name} takes numbers, but {name} is a list. Give one value,"
+                    f" or write {name}[i] inside a plate."
+                )
 
 
 def check_given(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> None:

@@ -10,7 +10,6 @@ from several import check_linear, linear
 from several.run import apply
 
 import bayes_sym as bs
-from bayes_sym.numeric.inexact import floated
 
 R = sp.Rational
 RIDGE = """X: Matrix(n, p); x0: Vector(p); beta ~ MultivariateNormal(0, Identity(p))
@@ -48,6 +47,24 @@ def test_both_sides_of_each_threshold(size):
     case = linear.case(*size, "named, by element", "flat", "constant")
     for check in (check_linear.coefficients, check_linear.symbols_first):
         apply(check, case, 0)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "y ~ MVN(beta @ X.T, Identity(n))",
+        "y[i] ~ Normal((inv(A) @ Z[i]) @ beta, sd=1) for i in 1..n",
+        "y[i] ~ Normal(X[i] @ beta + Z[i] @ Z[i] - c[i], sd=1) for i in 1..n",
+        "y[i] ~ Normal(beta @ X[i], sd=1 if c[i] >= 0 else 2) for i in 1..n",
+    ],
+)
+def test_other_spellings_of_least_squares(data):
+    rng, A = np.random.default_rng(0), np.array([[1, 2], [0, 1]])
+    X, y = rng.integers(1, 5, (31, 2)), rng.integers(9, size=31)
+    values = {"X": X, "y": y, "A": A, "Z": X @ A.T, "c": np.sum((X @ A.T) ** 2, 1)}
+    model = bs.Model(f"X: Matrix(n, 2); beta[j] ~ Flat() for j in 1..2; {data}")
+    got = model.expect("beta", {k: v for k, v in values.items() if k in model.program.names})
+    assert list(map(float, got)) == pytest.approx(np.linalg.lstsq(X, y)[0])
 
 
 def test_evidence_beside_the_block_is_not_lost():
@@ -115,7 +132,7 @@ def test_long_data_give_the_digits_that_hold(centre, spread, kind, digits):
     y = (centre + spread * np.random.default_rng(0).normal(size=10_001)).astype(kind)
     exact = [Fraction(str(value)) for value in y]
     truth = (sum(v * v for v in exact) - sum(exact) ** 2 / len(y)) / (len(y) - 3)
-    got = floated(NORMAL.expect("v", {"y": y}))
+    got = NORMAL.expect("v", {"y": y})
     assert holds(got, truth) and got._prec > digits * np.log2(10)
 
 
@@ -133,7 +150,7 @@ def test_a_large_regression_gives_the_digits_that_hold():
     y = rng.integers(1000, size=5001)
     model = bs.Model("X: Matrix(n, p); b ~ Flat(); y ~ MultivariateNormal(X @ b, Identity(n))")
     truth = sp.Matrix(X.T @ X).solve(sp.Matrix(X.T @ y))
-    got = floated(model.expect("b", {"X": X / 1000, "y": y / 1000}))
+    got = model.expect("b", {"X": X / 1000, "y": y / 1000})
     assert all(
         holds(g, Fraction(t.p, t.q)) and g._prec > 20 for g, t in zip(got, truth, strict=True)
     )

@@ -108,6 +108,11 @@ def test_constants_given_element_by_element():
         LINE.expect("b", "x[0] = 1, x[1] = 2, y = [0, 6]")
 
 
+def test_a_column_of_rows_is_no_column_of_numbers():
+    with pytest.raises(bs.ModelError, match="is a row"):
+        LINE.expect("b", {"x": np.array([[1], [2]]), "y": [0, 6]})
+
+
 def test_the_length_of_the_data_is_observed():
     plate = "m ~ Normal(0, sd=1); y[i] ~ Normal(m, sd=1) for i in 1..n; "
     model = bs.Model(plate + "r ~ Exponential(1); n ~ Poisson(r)")
