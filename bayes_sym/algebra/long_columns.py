@@ -85,7 +85,7 @@ class LongRows:
         f = float_function(expr, list(self.columns))
         for parts in zip(*(_chunks(c.array) for c in self.columns.values()), strict=True):
             with np.errstate(all="ignore"):
-                yield f(*parts)
+                yield np.broadcast_to(f(*parts), len(parts[0]))
 
     def _monomial(self, powers: tuple[int, ...]) -> Expr:
         used = [(c, k) for c, k in zip(self.columns.values(), powers, strict=True) if k]
@@ -135,7 +135,8 @@ class LongRows:
         if not math.isfinite(size):
             return None
         whole = {e for e, c in self.columns.items() if c.scaling and c.scaling[0] == 1}
-        if size < 2**53 and _counts(body, whole):
+        # Where every term is 0, as about the mean of equal data, nothing was rounded.
+        if (is_square and not size) or (size < 2**53 and _counts(body, whole)):
             return sp.Integer(int(math.fsum(sums)))
         return Inexact.of(math.fsum(sums), _SUM_ROUNDINGS * EPSILON * size + self._magnified(body))
 

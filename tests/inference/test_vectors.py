@@ -136,6 +136,14 @@ def test_long_data_give_the_digits_that_hold(centre, spread, kind, digits):
     assert holds(got, truth) and got._prec > digits * np.log2(10)
 
 
+def test_long_data_that_leave_no_digit_are_refused():
+    x = np.random.default_rng(0).normal(size=10_001)
+    model = bs.Model("a ~ Flat(); b ~ Flat(); y[i] ~ N(a*x[i] + b*w[i], sd=1) for i in 1..n")
+    with pytest.raises(bs.TooComplex, match="no digit"):
+        model.expect("a", {"x": x, "w": 3 * x, "y": x + 1})
+    assert abs(NORMAL.expect("mu", {"y": x - x.mean()})) < 1e-14
+
+
 @pytest.mark.parametrize("length", [10_000, 10_001])
 def test_short_decimals_are_exact_at_any_length(length):
     whole = np.random.default_rng(0).integers(10**11, size=length)
