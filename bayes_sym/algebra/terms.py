@@ -82,7 +82,8 @@ class Term:
             if base is S.Zero and not exponent.is_number:
                 region.append(equal(exponent))  # 0^k is 1 at k = 0
             elif base is S.Zero and exponent.is_positive:
-                return None
+                cancelled = self._cancelled(values)
+                return cancelled and cancelled.put(values)
             elif base is old_base and exponent is not S.Zero:
                 powers.append((base, exponent))
             else:
@@ -95,6 +96,18 @@ class Term:
             self.dimension,
             self.changed,
         )
+
+    def _cancelled(self, values: Mapping[Expr, Expr]) -> "Term | None":
+        """Where these values make it 0/0, the term with what vanishes cancelled, if it can be."""
+        orders = [(pair, put(pair[1], values)) for pair in self.powers]
+        if not any(n.is_Integer and n < 0 and put(b, values) == 0 for (b, _), n in orders):
+            return None
+        zeros = [(pair, n) for pair, n in orders if n.is_Integer and put(pair[0], values) == 0]
+        quotient = tuple(powers_of(tidy(product((b, n) for (b, _), n in zeros), Facts())))
+        if any(n.is_negative and put(b, values) == 0 for b, n in quotient):
+            return None
+        rest = (pair for pair, n in orders if (pair, n) not in zeros)
+        return replace(self, powers=(*rest, *quotient))
 
     def times(self, other: "Term") -> "Term | None":
         check_time()

@@ -241,7 +241,7 @@ def _needs_listing(term: Term, x: Expr, count: int, facts: Facts) -> bool:
     own = [c for c in term.region if mentions(c.gap, (x,))]
     bounds = [as_bound(c, x) for c in own]
     pins = (b[1] for b, c in zip(bounds, own, strict=True) if b and c.op == "==")
-    if count > 1 and any(map(facts.is_integer, pins)):
+    if any(map(facts.is_integer, pins)):
         return False
     if count <= SHORT_SUM and any(len(c.gap.free_symbols & facts.unknowns) > 3 for c in own):
         return True  # in a long sum of dice, listed cases merge and solved ranges multiply

@@ -363,6 +363,8 @@ def spans(term: Term, x: Expr, facts: Facts) -> list[Span]:
             ready.append(constraint)
         elif discrete or constraint.op != "!=" or _may_be_level(constraint.gap, x, facts):
             hard.append(constraint)
+    if discrete and any(c.op == "==" and mentions(c.gap, (x,)) for c in ready):
+        ready, hard = ready + hard, []  # x has one value, which is put in: nothing needs solving
     if not discrete:  # the ends of a range carry no mass, and open ends decide more signs
         if any(c.op == "==" and not _may_be_level(c.gap, x, facts) for c in hard):
             return []

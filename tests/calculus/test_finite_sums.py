@@ -39,3 +39,15 @@ def test_a_table_in_the_target_needs_every_key():
     assert model.expect("z", "k > 0") == 15
     with pytest.raises(bs.ModelError, match="table lacks"):
         model.prob("z > 15")
+
+
+def test_a_family_is_recognised_where_its_chance_may_be_one():
+    model = bs.Model("a ~ Bernoulli(0.8); b ~ Binomial(3, 1/(a + 1))")
+    # At a = 0, b is 3; at a = 1, the generating function is ((1 + s)/2)^3.
+    assert model.expect("1/4^b") == sp.Rational(1, 5 * 64) + sp.Rational(4 * 125, 5 * 512)
+
+
+def test_a_summary_that_is_certain_in_one_case():
+    model = bs.Model("""b ~ Binomial(1, 1/2); c ~ DiscreteUniform(b, b + 1)
+        y[i] ~ Binomial(2, 1/2^b) for i in 1..3""")
+    assert model.expect("c", "mean(y) = 2") == sp.Rational(1, 2) + sp.Rational(1, 65)

@@ -45,7 +45,10 @@ def symbols_then_numbers(case, rng):
         return
     place, target = rng.choice(places), case.formula(rng)
     before, after = case.text[: place.start()], case.text[place.end() :]
-    general = bs.Model(f"{before}q{after}").posterior(target, case.given_text)
+    model = bs.Model(f"{before}q{after}")
+    if "q" not in model.program.names:  # it stood in a branch such as `if a > a`
+        return
+    general = model.posterior(target, case.given_text)
     value = sp.Rational(rng.choice(["0", "1", "2/5"]))
     with suppress(bs.ImpossibleObservation):
         want = bs.Model(f"{before}{value}{after}").expect(target, case.given_text)
