@@ -8,9 +8,9 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.distribution.promises import public
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.distribution.solution import Source
-from bayes_sym.numeric.precision import exclusive
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,20 +31,20 @@ class Shrinkage:
     holds: sp.Basic
     posterior: Distribution
 
-    @exclusive
+    @public()
     def derivation(self) -> "Derivation":
         from bayes_sym.distribution.approximation_views import shrinkage_derivation
 
         return shrinkage_derivation(self)
 
-    @exclusive
+    @public()
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The posterior, with the estimate between the prior's and the data's."""
         from bayes_sym.distribution.approximation_views import shrinkage_figure
 
         return shrinkage_figure(self, ax)
 
-    @exclusive
+    @public()
     def compile(self) -> "ArrayFunction":
         """The weight as a function of named arrays."""
         from bayes_sym.arrays.function import ArrayFunction
@@ -98,7 +98,7 @@ class NormalApproximation(Distribution):
     def subs(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Distribution:
         return self.peak.posterior.subs(mapping, **values).normal_approximation(self.peak.at)
 
-    @exclusive
+    @public()
     def derivation(self, of: str | None = None, *args: Any, alone: bool = False) -> "Derivation":
         from bayes_sym.distribution.approximation_views import normal_derivation
 
@@ -108,7 +108,7 @@ class NormalApproximation(Distribution):
             else Distribution(self.source).derivation(of, *args, alone=alone)
         )
 
-    @exclusive
+    @public()
     def plot(self, ax: "Axes | None" = None, level: float | None = None, **options: Any) -> "Axes":
         """The posterior against this approximation."""
         from bayes_sym.distribution.plots import plot_priors

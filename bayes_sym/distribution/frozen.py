@@ -148,6 +148,16 @@ class _Discrete(_Ours, rv_discrete_frozen):
     pmf, logpmf = _Ours._density, _Ours._log_density
 
 
+class _Table(_Discrete):
+    """Its values are the floats nearest to ours, so a point is looked up among those."""
+
+    pmf, logpmf, cdf = rv_discrete_frozen.pmf, rv_discrete_frozen.logpmf, rv_discrete_frozen.cdf
+
+    def sf(self, x: Any) -> Array:
+        above = np.append(np.cumsum(self.dist.pk[::-1])[::-1], 0)
+        return np.where(np.isnan(x), np.nan, above[np.searchsorted(self.dist.xk, x, "right")])[()]
+
+
 class _Unnamed:
     """What SciPy builds its other methods from, for a distribution that it has no family for."""
 
@@ -212,9 +222,8 @@ def to_scipy(distribution: Distribution) -> Any:
         "a SciPy distribution"
     )
     plain = named(distribution) or _unnamed(distribution)
-    if hasattr(plain.dist, "xk"):  # a table, whose values are the floats nearest to ours
-        return plain
-    kind = _Discrete if isinstance(plain, rv_discrete_frozen) else _Continuous
+    discrete = _Table if hasattr(plain.dist, "xk") else _Discrete
+    kind = discrete if isinstance(plain, rv_discrete_frozen) else _Continuous
     frozen = kind(plain.dist, *plain.args, **plain.kwds)
     frozen.distribution = distribution
     return frozen

@@ -21,6 +21,7 @@ from bayes_sym.calculus.candidates import ManyModes
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import ratio
 from bayes_sym.distribution.joint_density import JointDensity
+from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, public
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.distribution.vector_laws import NamedVector, recognised
 from bayes_sym.errors import AmbiguousMode, ImproperPrior, ModelError, TooComplex, UndefinedMoment
@@ -127,7 +128,7 @@ class JointDistribution(Distribution):
         return recognised(terms[0], density.variables, facts) if len(terms) == 1 else None
 
     def _require_proper(self, what: str) -> None:
-        if not self.is_proper:
+        if not self.source.solution.proper:
             raise ImproperPrior(
                 f"the prior of {self.source.solution.name} is improper, so it has no {what}."
                 " Condition on data."
@@ -155,7 +156,7 @@ class JointDistribution(Distribution):
         return self.law.family.name if self.law else None
 
     @property
-    @exclusive
+    @public()
     def params(self) -> Mapping[Any, Any]:
         return MappingProxyType(
             {k: v.xreplace(self.source.outward) for k, v in self.law.params.items()}
@@ -164,7 +165,7 @@ class JointDistribution(Distribution):
         )
 
     @property
-    @exclusive
+    @public()
     def support(self) -> sp.Set:
         """The product of the components' supports, which holds the joint's."""
         if not isinstance(self.targets, sp.MatrixBase):
@@ -181,13 +182,13 @@ class JointDistribution(Distribution):
             for t in (*self._density.joint.terms, *self.source.solution.joint.normalised.terms)
         )
 
-    @exclusive
+    @public()
     def mean(self) -> Any:
         return self._matrix(
             self.law.family.mean(*self.law.args) if self.law else self._each("mean"), "mean"
         )
 
-    @exclusive
+    @public()
     def covariance(self) -> Any:
         if self.law and self.law.family.covariance:
             return self._matrix(self.law.family.covariance(*self.law.args), "covariance")
@@ -209,21 +210,21 @@ class JointDistribution(Distribution):
             sp.Matrix(len(self), len(self), lambda i, j: upper[min(i, j), max(i, j)]), "covariance"
         )
 
-    @exclusive
+    @public(NONNEGATIVE)
     def variance(self) -> Any:
         """The variance of each component."""
         return self._each("variance")
 
-    @exclusive
+    @public(NONNEGATIVE)
     def std(self) -> Any:
         return self._each("std")
 
-    @exclusive
+    @public()
     def quantile(self, p: Any) -> Any:
         """Each component's own quantile."""
         return self._each("quantile", p)
 
-    @exclusive
+    @public()
     def modes(self) -> list[Any]:
         solution = self.source.solution
         if solution.mode is not None:
@@ -233,7 +234,7 @@ class JointDistribution(Distribution):
         found = self._density.modes(lambda place, p: self[place].quantile(p))
         return [sp.ImmutableMatrix(*self.targets.shape, [*map(self._result, p)]) for p in found]
 
-    @exclusive
+    @public()
     def mode(self) -> Any:
         """The joint mode, which need not be the marginal modes."""
         try:
@@ -255,7 +256,7 @@ class JointDistribution(Distribution):
             )
         return point
 
-    @exclusive
+    @public(NONNEGATIVE)
     def pdf(self, x: Any) -> Expr:
         """The joint density or mass at a list of values."""
         point, solution = self._point(x), self.source.solution
@@ -274,7 +275,7 @@ class JointDistribution(Distribution):
 
     pmf = pdf
 
-    @exclusive
+    @public(PROBABILITY)
     def cdf(self, x: Any) -> Expr:
         """The chance that every component is at most its value."""
         self._require_proper("CDF")
@@ -285,13 +286,13 @@ class JointDistribution(Distribution):
         joint, own = self._asked(event)
         return self._result(joint.prob(own))
 
-    @exclusive
+    @public()
     def to_scipy(self) -> Any:
         from bayes_sym.distribution.frozen import vector_to_scipy
 
         return vector_to_scipy(self.law)
 
-    @exclusive
+    @public()
     def sample(self, size: Any = None, rng: Any = None) -> Any:
         """Exact draws, with the components along the last axis."""
         from bayes_sym.distribution.sampling import generator_of, shape_of
@@ -329,7 +330,7 @@ class JointDistribution(Distribution):
             is_derived=True,
         )
 
-    @exclusive
+    @public()
     def compile(self) -> "JointEvaluator":  # type: ignore[override]
         from bayes_sym.distribution.joint_compiled import JointEvaluator
 

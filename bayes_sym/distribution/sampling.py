@@ -44,7 +44,9 @@ def sample(distribution: Distribution, size: Any = None, rng: Any = None) -> Any
     size = shape_of(size) or None
     if (frozen := named(distribution)) is not None:
         with suppress(ValueError):  # NumPy's generators refuse very large parameters
-            return frozen.rvs(size, random_state=generator)
+            draws = frozen.rvs(size, random_state=generator)
+            if not m.discrete or np.all(np.abs(np.asarray(draws, float)) < 2**62):  # or stop there
+                return draws
     if m.is_scattered and (base := monotone_base(m)):
         x = base[0].x
         draws = sample(Distribution(distribution.source.asking(x)), size, generator)

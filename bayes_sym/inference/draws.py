@@ -24,7 +24,7 @@ from bayes_sym.inference.binding import Instance, bound, needed, unrolled
 from bayes_sym.inference.conditionals import Drawn, draw_back
 from bayes_sym.inference.existence import check_answerable
 from bayes_sym.inference.forms import family_of
-from bayes_sym.inference.links import observed_names
+from bayes_sym.inference.links import observed_names, warn_if_unused
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.question import Question, network_of
 from bayes_sym.inference.reduction import Reduction
@@ -236,6 +236,8 @@ def sample(
     matrices = [n for n, d in program.declarations.items() if family_of(d).endswith("Wishart")]
     instance = bound(program, given, (), matrices)
     names = _unobserved(program, instance)
+    if not exact_only:  # a joint's own question has warned already
+        warn_if_unused(program, names, observed)
     try:
         reduction = linear.reduced(instance)
     except TooComplex:  # a Laplace prior, which goes to NUTS

@@ -16,6 +16,7 @@ from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.ascent import basins
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
+from bayes_sym.calculus.separation import opened
 from bayes_sym.calculus.solving import nested_limits, spans
 from bayes_sym.errors import BayesSymError, TooComplex
 from bayes_sym.numeric.cubature import on_whole_lines
@@ -180,6 +181,7 @@ def run(joint: Joint, draws: int, rng: Any, progress: bool) -> Chains:
             " Give it a short range, or a value."
         )
     region = tuple(dict.fromkeys(c for factor in joint.factors for c in factor.region))
+    region = opened(region, joint.unknowns, joint.facts)
     _check_bounds(region, joint)
     us, values, jacobian = on_whole_lines(
         nested_limits(Term(region=region), joint.unknowns, joint.facts)

@@ -114,6 +114,17 @@ def test_a_long_plateau_is_listed_whole_or_refused():
         bs.DiscreteUniform(1, 10**9).mode()
 
 
+def test_a_long_plateau_that_is_not_highest_is_no_tie():
+    model = bs.Model("x ~ Mixture([1/2, 1/2], [DiscreteUniform(1, 10^7), PointMass(3)])")
+    assert model.prior("x").modes() == [3]
+
+
+def test_a_near_tie_is_no_tie():
+    assert bs.Model("h ~ Bernoulli(1/2); y ~ Normal(h, sd=1)").ask("MAP[h | y = 1/2 + 10^-50]") == 1
+    parts = ", ".join(f"Normal({mean}, sd=1)" for mean in (0, 20, 40))  # the middle has two tails
+    assert float(bs.Model(f"x ~ Mixture([1/3, 1/3, 1/3], [{parts}])").prior("x").mode()) == 20
+
+
 def test_at_an_atom_the_density_is_a_mass():
     joint = bs.Model(SPIKE).posterior("x, y")
     assert joint.pdf([3, 1]) == R(3, 100)

@@ -40,6 +40,10 @@ def test_atoms_are_drawn_as_often_as_they_should_be(text, target, value, share):
     assert stats.binomtest(int(np.sum(draws == value)), 4000, share).pvalue > 0.01
 
 
+def test_counts_beyond_the_machines_integers_are_drawn():
+    assert 1e22 < bs.Geometric(1e-25).sample(rng=0) < 1e26
+
+
 def test_compiled_rows_are_drawn_together():
     draws = bs.Model("x ~ Gamma(a, rate=1)").prior("x").compile()(a=[1, 50]).sample(3000, rng=2)
     assert draws.shape == (3000, 2)
@@ -83,6 +87,9 @@ def test_any_other_density_is_frozen_too():
 def test_any_other_mass_function_is_frozen_too():
     table = bs.Model("x ~ Categorical({1: 0.25, 2.5: 0.75})").prior("x").to_scipy()
     assert (table.pmf(2.5), table.mean()) == pytest.approx((0.75, 2.125))
+    steep = bs.Model("x ~ Categorical({1/3: 0.7, 1: 0.1, 2: 0.2 - 1e-30, 3: 1e-30})").prior("x")
+    frozen = steep.to_scipy()
+    assert (frozen.cdf(1 / 3), frozen.sf(2), frozen.ppf(0.8)) == (0.7, 1e-30, 1)
     counts = bs.Truncated(bs.Poisson(1), 1, np.inf).to_scipy()
     assert counts.pmf([0, 2]) == pytest.approx([0, 0.5 / (np.e - 1)])
     assert (counts.median(), counts.mean()) == pytest.approx((1, np.e / (np.e - 1)))

@@ -86,6 +86,14 @@ def test_nuts_refuses_an_event_that_cannot_be_solved():
         drawn(OPEN, "k = 4, a + exp(a*b)/9 < b + 1/2")
 
 
+def test_nuts_refuses_draws_that_miss_a_peak():
+    pytest.importorskip("nutpie")
+    model = bs.Model("""a ~ Normal(20, sd=30); b ~ Cauchy(0, 1); y ~ Cauchy(b*a/100, 1)
+        w ~ Normal((a - 20)^2 + atan(b), sd=10)""")  # a is near 0 or near 40
+    with pytest.raises(bs.TooComplex, match="no chain reached"):
+        model.sample("y = 0, w = 400", draws=20, rng=0, progress=False)
+
+
 def test_nuts_stops_at_the_time_limit_and_at_an_interrupt(monkeypatch):
     nutpie, model = pytest.importorskip("nutpie"), bs.Model(OPEN)
     start, stops = nutpie.sample, [_thread.interrupt_main]
