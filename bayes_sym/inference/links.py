@@ -19,9 +19,11 @@ def observed_names(program: Program, given: Given) -> list[str]:
     return [name for name in dict.fromkeys(map(stem, names)) if name in program.scope.declared]
 
 
-def _linked(program: Program, targets: set[str], observed: list[str]) -> set[str]:
-    """The variables that have a path to the targets."""
-    declared = program.scope.declared
+def _linked(
+    program: Program, targets: set[str], observed: list[str], closed: Iterable[str] = ()
+) -> set[str]:
+    """The variables that have a path to the targets, but none that leads on from a `closed` one."""
+    declared = program.scope.declared.difference(closed)
     links = [
         {stem(name), *(stem(n) for n in d.uses if stem(n) in declared)}
         for name, d in needed(program, [*targets, *observed]).declarations.items()
@@ -41,13 +43,20 @@ def warn_if_unused(program: Program, targets: Iterable[str], observed: list[str]
     """Warn if no datum bears on the targets, or if one is cut off by what looks like a slip."""
     names = set(map(stem, targets))
     reached = _linked(program, names, observed) & program.scope.declared
-    unused = [name for name in observed if name not in reached]
-    if not (unused and reached):
+    if not (observed and reached):
         return
-    strays = sorted(_constants(program, unused) - _constants(program, reached))
-    hints = [f" {n} is not declared.{hint}" for n in strays if (hint := near_match(n, reached))]
-    if hints or unused == observed:
-        outcome = "the answer is the prior" if unused == observed else "it changes nothing"
+    near = _linked(program, names, observed, closed=observed) & program.scope.declared
+    parents = {
+        stem(n) for d in program.declarations.values() if stem(d.name) in near for n in d.uses
+    }
+    unused = [name for name in observed if name not in near | parents]
+    strays = _constants(program, unused) - _constants(program, near) if unused else set()
+    hints = [
+        f" {n} is not declared.{hint}" for n in sorted(strays) if (hint := near_match(n, near))
+    ]
+    is_prior = reached.isdisjoint(observed)
+    if hints or is_prior:
+        outcome = "the answer is the prior" if is_prior else "it changes nothing"
         warnings.warn(
             f"{', '.join(unused)} has no path to {', '.join(sorted(names))}, so {outcome}."
             + "".join(hints[:1]),

@@ -126,6 +126,15 @@ def _check_lists(program: Program, given: Given) -> None:
                 )
 
 
+def _check_wholes(program: Program, given: Given) -> None:
+    """One number may serve for every x[i], but is no vector for @."""
+    for name in program.shapes.keys() & given.values.keys():
+        rules = (e for d in program.declarations.values() for e in expressions(d.rule))
+        is_whole = any(sp.Symbol(name) in e.free_symbols for e in rules)
+        if is_whole and not isinstance(given.values[name], Column):
+            raise ModelError(f"{name} is declared with a shape, so it needs a list.")
+
+
 def check_given(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> None:
     """Before any value is put in."""
     _check_kinds(program, given, [*wanted, *given.observed, *given.events])
@@ -133,6 +142,7 @@ def check_given(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> N
         _check_columns(program, given)
     _check_order(program, given)
     _check_lists(program, given)
+    _check_wholes(program, given)
 
 
 def _is_reached_by_offset(program: Program, name: str) -> bool:

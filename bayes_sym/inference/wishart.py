@@ -212,7 +212,7 @@ def wishart_reduction(reader: Reader) -> Reduction:
         (future[0].name, scales[future[0].name]) if future else (getattr(mean, "name", ""), S.Zero)
     )
     whole = Gaussian(centre, lambda: after * number(spread + (1 / weight if unknown else 0)))
-    return finished(
+    found = finished(
         reader,
         absorbed,
         whole,
@@ -221,3 +221,7 @@ def wishart_reduction(reader: Reader) -> Reduction:
         base,
         extra,
     )
+    # The matrix's law was found without whatever else is known of the vectors.
+    if found.readings and (target == matrix or len(extra) > 1):
+        raise NotLinear
+    return found

@@ -106,6 +106,8 @@ def test_a_large_covariance_is_checked():
             WISHART + "; y[i] ~ MVN(0, precision=L*w[i]) for i in 1..2",
             "E[L | y = [[1, 0], [0, 1]], w = [1, 2]]",
         ),
+        (WISHART + "; m ~ MVN(0, precision=L)", "E[L | m[1] > 3]"),
+        (WISHART + "; m ~ MVN(0, precision=L); k ~ Normal(m[1], sd=1)", "E[L[1, 1] | k = 3]"),
         ("k ~ DiscreteUniform(4, 6); L ~ Wishart(k, Identity(2))", "E[L]"),
     ],
 )

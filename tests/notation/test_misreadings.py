@@ -230,6 +230,9 @@ def test_one_mistyped_link_among_several():
     model = bs.Model("theta ~ Beta(1, 1); j ~ Binomial(5, theta); k ~ Binomial(5, thetta)")
     with pytest.warns(bs.UnusedDataWarning, match="thetta is not declared"):
         model.expect("theta", "j = 1, k = 4")
+    model = bs.Model("mu ~ N(0, sd=1); s ~ Exp(1); y ~ N(mu, sd=s); z ~ N(muu, sd=s)")
+    with pytest.warns(bs.UnusedDataWarning, match="muu is not declared"):
+        model.expect("mu", "y = 1, z = 2, s = 1")
     arms = bs.Model("a ~ Beta(1, 1); b ~ Beta(1, 1); j ~ Binomial(2, a); k ~ Binomial(2, b)")
     assert arms.expect("a", "j = 2, k = 0") == R(3, 4)
 
