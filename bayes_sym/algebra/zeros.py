@@ -1,7 +1,9 @@
 """Show that a number is zero, which no precision can. What is not shown to be zero may still be."""
 
-from collections.abc import Iterator, Mapping
-from itertools import product
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import permutations, product
+from typing import TypeAlias
 
 import sympy as sp
 from sympy import Expr, S
@@ -10,22 +12,30 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import above
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.identity import identical
+from bayes_sym.algebra.rational import coefficients
 from bayes_sym.numeric import landmarks, special
-from bayes_sym.numeric.evaluate import ascending, ball, signs_of
-from bayes_sym.numeric.nodes import Opaque, Quadrature, Series
+from bayes_sym.numeric.balls import to_real
+from bayes_sym.numeric.evaluate import ascending, ball, rational, signs_of
+from bayes_sym.numeric.nodes import Opaque, Quadrature, Series, flattened
 from bayes_sym.numeric.precision import Indistinct, infinite
 from bayes_sym.numeric.substitution import absolute, put, rebuilt
 
+Limit: TypeAlias = Sequence[Expr]  # a variable and its two ends
+
 _MAX_SIZE = 5000  # operations in a formula
 _MAX_TERMS = 200  # of a finite sum that is written out
-_MAX_CENTRES = 6
+_MAX_CENTRES, _MAX_INTEGRALS, _MAX_VARIABLES = 6, 12, 3
+_MAX_DEGREE = 8  # of a polynomial factor that is multiplied out
+_MAX_DENOMINATOR = 10**6
 _MAX_ANGLES = 64  # arctangents in a sum, counted with their multiples
 
 _open: set[Expr] = set()  # the prover asks for signs, which may lead back to the same number
 
 
 def _is_zero(expr: Expr) -> bool:
-    return identical(expr, S.Zero, Facts())
+    # SymPy would evaluate each integral merely to learn that it is finite.
+    names = {node: sp.Dummy() for node in expr.atoms(Opaque) if node.is_number}
+    return identical(put(expr, names), S.Zero, Facts())
 
 
 def _is_short(*numbers: Expr) -> bool:
@@ -72,14 +82,29 @@ def _joined_angles(total: Expr) -> Expr:
     return total - own + unit * one + unit * turns * sp.pi
 
 
+def _is_at_zero(node: Opaque) -> bool:
+    return (condition := node.zero_if()) is not None and vanishes(condition, {})
+
+
+def _solved(node: Opaque) -> Expr:
+    """A root, a peak or a median as the short fraction that it is shown to be, if it is one."""
+    if _is_at_zero(node):
+        return S.Zero
+    if node in _open or not hasattr(node, "less") or not (value := ball(node)).is_finite():
+        return node
+    guess = rational(to_real(value)).limit_denominator(_MAX_DENOMINATOR)
+    return guess if value.overlaps(ball(guess)) and _is_at_zero(node.less(guess)) else node
+
+
 def _respelled(expr: sp.Basic) -> sp.Basic:
     """`expr` with what the normal form takes for unrelated functions written in fewer."""
     if isinstance(expr, Opaque):
-        condition = expr.zero_if() if expr.is_number else None
-        return S.Zero if condition is not None and vanishes(condition, {}) else expr
+        return _solved(expr) if expr.is_number else expr
     expr = rebuilt(expr, [*map(_respelled, expr.args)])
     if isinstance(expr, sp.Abs):
         return absolute(_upright(expr.args[0]))
+    if isinstance(expr, sp.log) and (turned := _turned_log(expr)) is not None:
+        return turned
     if not getattr(expr, "is_number", False):
         return expr
     if isinstance(expr, special.Cumulative):
@@ -87,6 +112,15 @@ def _respelled(expr: sp.Basic) -> sp.Basic:
     if expr.is_Pow and expr.base.is_Add and expr.exp.is_Rational and expr.exp.q == 2:
         return sp.sqrtdenest(expr)
     return _joined_angles(expr) if expr.is_Add else expr
+
+
+def _turned_log(log: Expr) -> Expr | None:
+    """log(a + b e^-u) as log(a e^u + b) - u."""
+    terms = sp.Add.make_args(log.args[0])
+    for power in (term.as_coeff_Mul()[1] for term in terms if len(terms) == 2):
+        if isinstance(power, sp.exp) and power.args[0].could_extract_minus_sign():
+            return sp.log(sp.Add(*(term / power for term in terms))) + power.args[0]
+    return None
 
 
 def _upright(expr: Expr) -> Expr:
@@ -100,9 +134,19 @@ def _centres(integrals: list[Expr]) -> list[Expr]:
         x, low, high = integral.limits[0]
         ends = [end for end in (low, high) if not infinite(end)]
         found += [sp.Add(*ends) / 2] * (len(ends) == 2) + ends
-        for factor in sp.Mul.make_args(integral.function):
-            found += landmarks.zeros(factor.as_base_exp()[0], x)
+        sums = integral.function.atoms(sp.Add)
+        zeros = ascending({z for part in sums for z in landmarks.zeros(part, x) if z.is_Rational})
+        found += [(zeros[0] + zeros[-1]) / 2] if zeros else []
     return [c for c in dict.fromkeys(found) if c.is_number][:_MAX_CENTRES]
+
+
+def _by_powers(integrand: Expr, t: Expr) -> list[Expr]:
+    """An integrand as a sum, with one part for each power in its polynomial factor."""
+    factors = sp.Mul.make_args(integrand)
+    polynomial = [f for f in factors if coefficients(f, t, _MAX_DEGREE)]
+    weights = coefficients(sp.Mul(*polynomial), t, _MAX_DEGREE)
+    rest = sp.Mul(*(f for f in factors if f not in polynomial))
+    return [weight * t**k * rest for k, weight in enumerate(weights)] if weights else [integrand]
 
 
 def _outward(integral: Expr, centre: Expr, t: Expr) -> Iterator[tuple[Expr, Expr, Expr]]:
@@ -111,7 +155,8 @@ def _outward(integral: Expr, centre: Expr, t: Expr) -> Iterator[tuple[Expr, Expr
     for side, near, far in ((1, low - centre, high - centre), (-1, centre - high, centre - low)):
         if signs_of(far) - {-1, 0}:
             start = sp.Max(near, 0) if len(signs_of(near)) > 1 else ascending([near, S.Zero])[1]
-            yield _respelled(put(integral.function, {x: centre + side * t})), start, far
+            half = _respelled(put(integral.function, {x: centre + side * t}))
+            yield from ((part, start, far) for part in _by_powers(half, t))
 
 
 def _folded(expr: Expr, integrals: list[Expr], centre: Expr) -> Expr:
@@ -120,6 +165,8 @@ def _folded(expr: Expr, integrals: list[Expr], centre: Expr) -> Expr:
     known: dict[Expr, tuple[Expr, Expr, Expr]] = {}
 
     def named(integrand: Expr, low: Expr, high: Expr) -> Expr:
+        if integrand == 0:
+            return S.Zero
         scale, integrand = integrand.as_independent(t, as_Add=False)
         facts = Facts([above(t)])
         for (name, (other, *ends)), sign in product(known.items(), (1, -1)):
@@ -132,35 +179,79 @@ def _folded(expr: Expr, integrals: list[Expr], centre: Expr) -> Expr:
     return put(expr, halves)
 
 
-def _is_odd(total: Expr) -> bool:
-    """Does reflecting one variable of an integral or a sum, or all, change only its sign?"""
-    body, limits = total, list[sp.Tuple]()
-    while isinstance(body, type(total)):
-        body, limits = body.function, [*body.limits, *limits]
-    mirrors = {
-        x: -x if low == -high else low + high - x
-        for x, low, high in limits
+def _images(body: Expr, limits: Sequence[Limit], names: Sequence[Expr]) -> Iterator[Expr]:
+    """`body` in these names, under each reflection of a variable within its own limits."""
+    choices = [
+        [name, -name if low == -high else low + high - name]
         if low == -high or not (infinite(low) or infinite(high))
-    }
-    if any(end.free_symbols for _, *ends in limits for end in ends):
-        return False
-    choices = [{x: image} for x, image in mirrors.items()] + [mirrors] * (len(mirrors) > 1)
-    return any(_is_zero(_respelled(body + put(body, choice))) for choice in choices)
+        else [name]
+        for name, (_, low, high) in zip(names, limits, strict=True)
+    ]
+    for images in product(*choices):
+        yield _respelled(put(body, {x: y for (x, *_), y in zip(limits, images, strict=True)}))
+
+
+def _identified(totals: Iterable[Expr]) -> dict[Expr, Expr]:
+    """Each integral or sum that reflecting or exchanging variables turns into 0 or into another."""
+    names = sp.symbols(f"t:{_MAX_VARIABLES}", cls=sp.Dummy)
+    known: dict[Hashable, list[tuple[Expr, Expr]]] = defaultdict(list)
+    found = {}
+    for total in totals:
+        body, limits = total.function, tuple(total.limits)
+        if isinstance(total, Quadrature):
+            body, limits = flattened(body, limits)
+        if len(limits) > _MAX_VARIABLES or any(e.free_symbols for _, *ends in limits for e in ends):
+            continue
+        own = names[: len(limits)]
+        known[_box(total, limits)].append((next(_images(body, limits, own)), total))
+        matches = (
+            sign * other
+            for order in permutations(limits)
+            for image in _images(body, order, own)
+            for (form, other), sign in product(known[_box(total, order)], (-1, 1))
+            if (other != total or sign < 0) and _is_zero(image - sign * form)
+        )
+        if (match := next(matches, None)) is not None:
+            found[total] = S.Zero if match == -total else put(match, found)
+    return found
+
+
+def _box(total: Expr, limits: Sequence[Limit]) -> Hashable:
+    return type(total), tuple(tuple(limit[1:]) for limit in limits)
 
 
 def _is_over_a_stretch(integral: Expr) -> bool:
     (_, low, high), *others = integral.limits
-    return not others and low.is_number and high.is_number and signs_of(high - low) == {1}
+    is_plain = isinstance(integral, Quadrature) and not others and low.is_number and high.is_number
+    return is_plain and signs_of(high - low) == {1}
+
+
+def _in_logs(integral: Expr) -> Expr:
+    """An integral over the positive numbers as one over their logs, where 1/x is a reflection."""
+    x = integral.variables[0]
+    integrand = put(integral.function, {sp.log(x): x, x: sp.exp(x)})
+    return Quadrature(integrand * sp.exp(x), (x, -sp.oo, sp.oo))
+
+
+def _outermost(expr: sp.Basic) -> set[Expr]:
+    if isinstance(expr, Opaque):
+        return {expr} if isinstance(expr, Quadrature | Series) else set()
+    return set().union(*map(_outermost, expr.args))
 
 
 def _shown_zero(expr: Expr) -> bool:
     expr = _respelled(expr)
-    odd = [q for q in expr.atoms(Quadrature, Series) if _is_odd(q)]
-    expr = put(expr, dict.fromkeys(odd, S.Zero))
+    totals = sorted(_outermost(expr), key=sp.default_sort_key)
+    if len(totals) > _MAX_INTEGRALS:
+        return _is_zero(expr)
+    expr = put(expr, _identified(totals))
     if _is_zero(expr):
         return True
-    single = sorted(filter(_is_over_a_stretch, expr.atoms(Quadrature)), key=sp.default_sort_key)
-    return bool(single) and any(_is_zero(_folded(expr, single, c)) for c in _centres(single))
+    single = sorted(filter(_is_over_a_stretch, _outermost(expr)), key=sp.default_sort_key)
+    if single and any(_is_zero(_folded(expr, single, c)) for c in _centres(single)):
+        return True
+    logged = {q: _in_logs(q) for q in single if q.limits[0][1:] == (0, sp.oo)}
+    return bool(logged) and _shown_zero(put(expr, logged))
 
 
 def vanishes(expr: Expr, values: Mapping[Expr, Expr]) -> bool:

@@ -24,6 +24,8 @@ from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.special import Between, PhiInverse
 from bayes_sym.numeric.substitution import put
 
+_HAIR = sp.Rational(1, 2**60)
+
 
 def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
     """The one unknown that the target is a monotone function of, and which way."""
@@ -100,19 +102,21 @@ def _is_in_a_valley(m: Marginal, p: Expr) -> bool:
     return any(abs(mp.fsum(own) - goal) < 1e-12 * goal for own in sums)
 
 
-def _is_even(m: Marginal, density: Expr) -> bool:
-    """Is the density symmetric about 0, with mass there? No search could show a median to be 0."""
-    if m.symbols or m.atoms or m.ends[0] != -m.ends[1] or not density.has(sp.Integral):
+def _is_centred(m: Marginal, density: Expr) -> bool:
+    """Does algebra show that the median is 0? No search could."""
+    if m.symbols or m.atoms or m.ends[0] != -m.ends[1]:
         return False
-    mirrored, centre = (put(density, {m.x: x}) for x in (-m.x, S.Zero))
-    return vanishes(density - mirrored, {}) and signs_of(centre) == {1}
+    if signs_of(put(density, {m.x: -_HAIR})) != {1}:  # in a gap, the median is its lower end
+        return False
+    is_even = vanishes(density - put(density, {m.x: -m.x}), {})
+    return is_even or signs_of(m.tail(S.Zero, False) - S.Half) == {0}
 
 
 def _of_density(m: Marginal, p: Expr, share: Expr) -> Expr:
     """`share` is the part of the density's own mass that lies below the quantile."""
     low, high = m.ends
     density = m.whole_density()
-    if p == S.Half and _is_even(m, density):
+    if p == S.Half and _is_centred(m, density):
         return S.Zero
     if density.has(sp.Integral, Preimage) or _has_false_pole(m) or _is_in_a_valley(m, p):
         t = sp.Dummy(m.x.name)

@@ -42,6 +42,7 @@ _INTEGRAL_BITS = 60
 
 _ALGEBRA_BITS = 300  # a number that cancels this much is more likely zero than small
 _SHORT_POINT = 2000  # bits, of a point that algebra can be asked about
+_TAME_BITS = 10  # SymPy finds the sign of log(1 + exp(-x)) with x bits of precision
 _LOST = 8  # a ball with fewer good bits cannot say how many more it needs
 _OVERFLOW_BITS = 5000  # at a point, exp of an argument this long is 0 or infinity
 
@@ -114,7 +115,12 @@ def _allowance(expr: Expr, at_points: bool) -> int:
 
 def vanishes(expr: Expr, variables: Variables = (), point: Point = ()) -> bool:
     """Does algebra show that `expr` is zero at this point?"""
-    return _reach(point) < _SHORT_POINT and _Algebra.vanishes(expr, _exactly(variables, point))
+    is_wild = any(balls.size(x) > _TAME_BITS for x in point) and expr.has(sp.exp)
+    return (
+        not is_wild
+        and _reach(point) < _SHORT_POINT
+        and _Algebra.vanishes(expr, _exactly(variables, point))
+    )
 
 
 def sharp(
@@ -363,6 +369,14 @@ def _without_cancelling(total: Expr, variables: Variables) -> Node | None:
     return None
 
 
+def _log_of_chance(chance: Node, complement: Node) -> Node:
+    def node(point: Point) -> arb:
+        value = chance(point)
+        return balls.log1p(-complement(point)) if value > 0.5 else balls.ELEMENTARY[sp.log](value)
+
+    return node
+
+
 def _compound(expr: Expr, variables: Variables) -> Node:
     if isinstance(expr, sp.Piecewise):
         return _piecewise(expr, variables)
@@ -380,6 +394,10 @@ def _compound(expr: Expr, variables: Variables) -> Node:
         return safer
     if isinstance(expr, sp.log) and expr.args[0].as_coeff_Add()[0] == 1:
         return _call(balls.log1p, [build(expr.args[0] - 1, variables)])
+    if isinstance(expr, sp.log) and hasattr(expr.args[0], "complement"):
+        return _log_of_chance(
+            *(build(f, variables) for f in (expr.args[0], expr.args[0].complement()))
+        )
     is_hyper = isinstance(expr, sp.hyper)
     args = (*expr.ap, *expr.bq, expr.argument) if is_hyper else getattr(expr, "operands", expr.args)
     is_mixed = _is_searched(expr)

@@ -22,6 +22,8 @@ from bayes_sym.numeric.substitution import rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many
 _MAX_NODES = 1500
+_MAX_EXPONENT_BITS = 1000  # SymPy works with as many more bits, and nothing can stop it
+_TRIAL_DIGITS, _TOLERANCE = 18, 1e-18
 
 
 def _lost(total: Expr) -> float:
@@ -41,14 +43,16 @@ def _is_long(expr: Expr) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_ill_conditioned(function: Expr) -> bool:
-    """SymPy gives a function's argument only five spare bits."""
+    """SymPy gives a function's argument, or a power's base, only a few spare bits."""
     try:
-        ours, theirs = evaluate(function, 70), function.evalf(18)
+        ours, theirs = evaluate(function, 70), function.evalf(_TRIAL_DIGITS)
     except Indistinct:
         return True
     return bool(
         mp.isfinite(ours)
-        and not (theirs.is_Float and abs(mp.make_mpf(theirs._mpf_) - ours) <= abs(ours) * 2e-16)
+        and not (
+            theirs.is_Float and abs(mp.make_mpf(theirs._mpf_) - ours) <= abs(ours) * _TOLERANCE
+        )
     )
 
 
@@ -65,7 +69,10 @@ def _evaluable(expr: Expr, lost: float = 0) -> Expr:
             return Held(expr)
         if expr.is_Add and (lost := lost + _lost(expr)) > _SAFE_LOSS:
             return sp.S.Zero if signs_of(expr) == {0} else Held(expr)
-        if expr.is_Function and not isinstance(expr, sp.exp) and _is_ill_conditioned(expr):
+        if isinstance(expr, sp.exp) and size(ball(expr.args[0], 1)) > _MAX_EXPONENT_BITS:
+            return Held(expr)
+        is_call = expr.is_Function and not isinstance(expr, sp.exp)
+        if (is_call or expr.is_Pow and not expr.exp.is_Rational) and _is_ill_conditioned(expr):
             return Held(expr)
     return rebuilt(expr, [_evaluable(arg, lost) for arg in expr.args])
 

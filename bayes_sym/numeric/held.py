@@ -48,6 +48,8 @@ class _Unwritten(Special):
 class Held(_Unwritten):
     """A long exact number, such as a sum of logs of data, that no algebra should take apart."""
 
+    _imp_ = staticmethod(lambda value: value)  # for SymPy's lambdify
+
     def spelled_out(self) -> Expr:
         return self.args[0]
 

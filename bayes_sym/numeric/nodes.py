@@ -177,6 +177,11 @@ class _Solved(Opaque):
         fresh = {x: sp.Dummy(x.name)}
         return self.func(*(part.xreplace(fresh)._subs(old, new) for part in self.args))
 
+    def less(self, amount: Expr) -> Expr:
+        """The same number less this amount, as a node of the same kind."""
+        expr, x, low, high, *others = self.args
+        return self.func(put(expr, {x: x + amount}), x, low - amount, high - amount, *others)
+
     def _asymmetry(self) -> Expr:
         expr, x = self.args[:2]
         return expr - put(expr, {x: -x})

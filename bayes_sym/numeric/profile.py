@@ -186,7 +186,7 @@ class Profile(Survey):
         """The point with this share of the mass below it (or above), and the scale of its error."""
         if share < self.floor:
             raise TooComplex(
-                f"the density of {self.x.name} oscillates too long to reach this tail. Ask for a "
+                f"the density of {self.x.name} cannot be followed as far as this tail. Ask for a "
                 "milder one."
             )
         wanted = share * self.total

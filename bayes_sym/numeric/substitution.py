@@ -8,8 +8,10 @@ from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from bayes_sym.numeric import build, special
-from bayes_sym.numeric.evaluate import HOLDS, holds, signs_of
-from bayes_sym.numeric.held import LargeGamma, LargePower
+from bayes_sym.numeric.balls import is_infinite, size
+from bayes_sym.numeric.enclosure import SIGN_BITS
+from bayes_sym.numeric.evaluate import HOLDS, ball, holds, signs_of
+from bayes_sym.numeric.held import Held, LargeGamma, LargePower
 
 
 def extreme(kind: type[Expr], *parts: Expr) -> Expr:
@@ -35,6 +37,23 @@ def absolute(x: Expr) -> Expr:
         return -x if is_negative else x
     coefficient, rest = x.as_coeff_Mul()
     return abs(coefficient) * (rest if isinstance(rest, sp.Abs) else sp.Abs(rest, evaluate=False))
+
+
+def floor(x: Expr) -> Expr:
+    """The floor. SymPy takes a number within 1e-100 or so of a whole one for that whole number."""
+    if x.is_Number or not x.is_number:
+        return sp.floor(x)
+    node = sp.floor(x, evaluate=False)
+    if not (rough := ball(x, 1)).is_finite():
+        return x if is_infinite(rough) else node
+    if size(rough) > build.EXACT_BITS:
+        return Held(node)
+    whole = ball(node, max(size(rough), 0) + SIGN_BITS).unique_fmpz()
+    return Held(node) if whole is None else sp.Integer(int(whole))
+
+
+def ceiling(x: Expr) -> Expr:
+    return -floor(-x) if x.is_number else sp.ceiling(x)
 
 
 def compare(op: str, lhs: Expr, rhs: Expr) -> sp.Basic:
@@ -103,6 +122,8 @@ _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
     sp.beta: build.beta,
     sp.binomial: build.binomial,
     sp.Abs: absolute,
+    sp.floor: floor,
+    sp.ceiling: ceiling,
     sp.Max: lambda *args: extreme(sp.Max, *args),
     sp.Min: lambda *args: extreme(sp.Min, *args),
     sp.And: lambda *args: joined(sp.And, args),

@@ -167,8 +167,16 @@ class Survey:
     def _living(self, axis: Axis, side: int, marks: list[Real]) -> Iterator[Real]:
         """The grid on one side, up to where the function has died away past every mark."""
         top, farthest = mp.zero, max([5, *(side * u for u in marks)])
+        last, last_size = mp.zero, mp.inf
         for u in scan.distances(self._reach):
+            doubt = self.doubt
             value, faint = self._at(axis, side * u, self.weighted), self._dead_bits
+            if self._f.doubt and last > farthest and last_size < mp.ldexp(top, -2 * self.bits):
+                # It had died away before its formula began to cancel beyond every precision.
+                self._dead[axis, side > 0], self.doubt = last, doubt
+                self.floor = max(self.floor, mp.ldexp(last_size / top, self.bits))
+                return
+            last, last_size = u, abs(value)
             for _ in range(8):  # far out, a factor may overflow while the product vanishes
                 if u > farthest and not mp.isfinite(value):
                     u, faint = 0.95 * u, 2 * self.bits

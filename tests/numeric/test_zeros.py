@@ -107,3 +107,35 @@ def test_a_tiny_hurwitz_zeta():
     s, a = Rational(665, 3), 40_000
     step = sp.zeta(s, a, evaluate=False) - sp.zeta(s, a + 1, evaluate=False)
     assert_close(Held(step), (sp.Float(a, 40) ** -s), 25)
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "given"),
+    [
+        ("t ~ Normal(2, sd=1); y ~ Cauchy(t, 1)", "t - 2", "y = 2"),
+        ("t ~ LogNormal(0, sigma=1); y ~ Cauchy(log(t), 1)", "log(t)", "y = 0"),
+        ("a ~ Cauchy(0, 1); b ~ Cauchy(0, 1); y ~ Normal(a + b, sd=1)", "atan(a)", "y = 0"),
+        (
+            "a ~ Cauchy(0, 1); b ~ Cauchy(0, 1); y ~ Normal(a + b, sd=1)",
+            "atan(a) - atan(b)",
+            "y = 1",
+        ),
+    ],
+)
+def test_a_mean_that_is_zero_by_symmetry(text, target, given):
+    assert bs.Model(text).expect(target, given).evalf(6) == 0
+
+
+@pytest.mark.parametrize("law", ["Beta(2.5, 3)", "Gamma(2.5, rate=1)"])
+def test_the_median_difference_of_twins(law):
+    assert bs.Model(f"a ~ {law}; b ~ {law}").prior("a - b").median() == 0
+
+
+def test_a_floor_just_below_a_whole_number():
+    assert bs.Model("x ~ Normal(floor(Phi(c)), sd=1)").expect("x", {"c": 40}) == 0
+
+
+def test_a_large_power_that_is_not_whole():
+    with mpmath.workdps(50):
+        truth = sp.Float(mpmath.erf(1) ** (10**11 * mpmath.pi), 40)
+    assert_close(bs.Model("x ~ Normal(erf(1)^(10^11*pi), sd=1)").expect("x").evalf(15), truth, 14)
