@@ -10,7 +10,7 @@ from sympy.logic.boolalg import BooleanFunction
 
 from bayes_sym.algebra.atoms import Label
 from bayes_sym.errors import ModelError
-from bayes_sym.numeric.evaluate import HOLDS, holds, signs_of
+from bayes_sym.numeric.evaluate import HOLDS, sign_of
 from bayes_sym.numeric.substitution import compare, joined, put
 
 _OPPOSITE = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
@@ -31,9 +31,9 @@ class Constraint(NamedTuple):
         return self if gap is self.gap else Constraint(gap, self.op)
 
     def truth(self) -> bool | None:
-        """True or False if no symbol is left, unless the gap cannot be told from zero."""
+        """True or False if no symbol is left. Indistinct if the gap cannot be told from zero."""
         if self.gap.is_number:
-            return holds(signs_of(self.gap), HOLDS[self.op])
+            return sign_of(self.gap) in HOLDS[self.op]
         return self.op == "!=" if not self.gap.free_symbols and self.gap.has(Label) else None
 
     def assignment(self) -> tuple[Expr, Expr] | None:

@@ -12,9 +12,10 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import above
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.identity import identical
-from bayes_sym.algebra.rational import coefficients
+from bayes_sym.algebra.rational import coefficients, factor_list
 from bayes_sym.numeric import landmarks, special
 from bayes_sym.numeric.balls import to_real
+from bayes_sym.numeric.build import power, times
 from bayes_sym.numeric.evaluate import ascending, ball, rational, signs_of
 from bayes_sym.numeric.nodes import Opaque, Quadrature, Series, flattened
 from bayes_sym.numeric.precision import Indistinct, infinite
@@ -103,6 +104,12 @@ def _respelled(expr: sp.Basic) -> sp.Basic:
     expr = rebuilt(expr, [*map(_respelled, expr.args)])
     if isinstance(expr, sp.Abs):
         return absolute(_upright(expr.args[0]))
+    if isinstance(expr, sp.tan):
+        return sp.sin(expr.args[0]) / sp.cos(expr.args[0])
+    if isinstance(expr, sp.sinh | sp.cosh | sp.tanh):
+        return expr.rewrite(sp.exp, deep=False)
+    if expr.is_Pow and isinstance(expr.base, sp.cos) and expr.exp.is_Integer and expr.exp.is_even:
+        return (1 - sp.sin(expr.base.args[0]) ** 2) ** (expr.exp // 2)
     if isinstance(expr, sp.log) and (turned := _turned_log(expr)) is not None:
         return turned
     if not getattr(expr, "is_number", False):
@@ -179,16 +186,18 @@ def _folded(expr: Expr, integrals: list[Expr], centre: Expr) -> Expr:
     return put(expr, halves)
 
 
-def _images(body: Expr, limits: Sequence[Limit], names: Sequence[Expr]) -> Iterator[Expr]:
-    """`body` in these names, under each reflection of a variable within its own limits."""
+def _images(
+    body: Expr, limits: Sequence[Limit], names: Sequence[Expr]
+) -> Iterator[tuple[Expr, Hashable]]:
+    """`body` in these names, and their ends, under each reflection. The first is under none."""
     choices = [
-        [name, -name if low == -high else low + high - name]
-        if low == -high or not (infinite(low) or infinite(high))
-        else [name]
+        [(name, (low, high)), (-name, (-high, -low))]
+        + [(low + high - name, (low, high))] * (not (infinite(low) or infinite(high)))
         for name, (_, low, high) in zip(names, limits, strict=True)
     ]
-    for images in product(*choices):
-        yield _respelled(put(body, {x: y for (x, *_), y in zip(limits, images, strict=True)}))
+    for choice in product(*choices):
+        images, box = zip(*choice, strict=True)
+        yield put(body, {x: y for (x, *_), y in zip(limits, images, strict=True)}), box
 
 
 def _identified(totals: Iterable[Expr]) -> dict[Expr, Expr]:
@@ -203,21 +212,18 @@ def _identified(totals: Iterable[Expr]) -> dict[Expr, Expr]:
         if len(limits) > _MAX_VARIABLES or any(e.free_symbols for _, *ends in limits for e in ends):
             continue
         own = names[: len(limits)]
-        known[_box(total, limits)].append((next(_images(body, limits, own)), total))
+        form, box = next(_images(body, limits, own))
+        known[type(total), box].append((_respelled(form), total))
         matches = (
             sign * other
             for order in permutations(limits)
-            for image in _images(body, order, own)
-            for (form, other), sign in product(known[_box(total, order)], (-1, 1))
-            if (other != total or sign < 0) and _is_zero(image - sign * form)
+            for image, box in _images(body, order, own)
+            for (form, other), sign in product(known[type(total), box], (-1, 1))
+            if (other != total or sign < 0) and _is_zero(_respelled(image) - sign * form)
         )
         if (match := next(matches, None)) is not None:
             found[total] = S.Zero if match == -total else put(match, found)
     return found
-
-
-def _box(total: Expr, limits: Sequence[Limit]) -> Hashable:
-    return type(total), tuple(tuple(limit[1:]) for limit in limits)
 
 
 def _is_over_a_stretch(integral: Expr) -> bool:
@@ -254,6 +260,12 @@ def _shown_zero(expr: Expr) -> bool:
     return bool(logged) and _shown_zero(put(expr, logged))
 
 
+def factored(total: Expr) -> Expr:
+    """A sum over a common denominator, where what cancels in 1 - 1/(1 + e) does so exactly."""
+    coefficient, factors = factor_list(total)
+    return times(coefficient, *(power(base, S(n)) for base, n in factors))
+
+
 def vanishes(expr: Expr, values: Mapping[Expr, Expr]) -> bool:
     """Is `expr`, where it is finite, shown to be zero once these values are put in?
 
@@ -263,7 +275,7 @@ def vanishes(expr: Expr, values: Mapping[Expr, Expr]) -> bool:
     expr = put(expr, values) if values else expr
     if expr.is_Number:
         return bool(expr.is_zero)
-    if expr in _open or size(expr, _MAX_SIZE) >= _MAX_SIZE:
+    if isinstance(expr, sp.exp) or expr in _open or size(expr, _MAX_SIZE) >= _MAX_SIZE:
         return False
     _open.add(expr)
     try:

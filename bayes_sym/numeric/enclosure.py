@@ -32,7 +32,7 @@ ZeroTest: TypeAlias = Callable[[Expr, Mapping[Expr, Expr]], bool]
 HOLDS = {"==": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 GUARD = 32  # bits of working precision beyond those asked
 SIGN_BITS = 12
-_SEARCH_GUARD = 6  # a search is slow, so it gets only these, and only as a part of a formula
+_SEARCH_GUARD = 2  # a search is slow, so it gets only these, and only as a part of a formula
 
 # How many more bits than were asked a value may be given, by its slowest kind of part.
 _ELEMENTARY_BITS = 2**17
@@ -59,14 +59,15 @@ _CONSTANTS: dict[Expr, Callable[[], arb]] = {
 
 
 class _Algebra:
-    """The test of zero. It is built on this layer, and so is handed down to it."""
+    """What no precision can do. It is built on this layer, and so is handed down to it."""
 
     vanishes: ZeroTest
+    factored: Callable[[Expr], Expr]
 
 
-def take_zeros_from(test: ZeroTest) -> None:
-    """`test(expr, values)` must be true only if `expr` is zero at these values."""
-    _Algebra.vanishes = test
+def take_algebra(vanishes: ZeroTest, factored: Callable[[Expr], Expr]) -> None:
+    """`vanishes(expr, values)` is true only of a zero, and `factored` respells a sum."""
+    _Algebra.vanishes, _Algebra.factored = vanishes, factored
 
 
 def rational(x: Any) -> Expr:
@@ -89,6 +90,12 @@ def _reach(point: Point) -> int:
 def _is_searched(expr: sp.Basic) -> bool:
     """Does it hold an integral, a sum or a root, so that each retry is a whole search?"""
     return hasattr(expr, "digits_at") or any(map(_is_searched, expr.args))
+
+
+def is_multiple(expr: Expr) -> bool:
+    """Does it hold an integral in several variables?"""
+    integrals = expr.atoms(sp.Integral)
+    return any(len(q.limits) > 1 or q.function.has(sp.Integral) for q in integrals)
 
 
 def longest_number(expr: sp.Basic) -> int:
@@ -140,7 +147,11 @@ def sharp(
             if good >= wanted:
                 return value
             check_time()
-            if is_searched:
+            if is_searched and good < SIGN_BITS and value.is_finite():
+                value, good = balls.around_zero(2 * value), 0  # its radius is only an estimate
+            if is_searched and is_multiple(expr):  # it would not reach twice the digits
+                most = wanted + GUARD
+            elif is_searched:
                 most = 2 * wanted + GUARD + _INTEGRAL_BITS + min(longest_number(expr), _SHORT_POINT)
             else:
                 most = wanted + _allowance(expr, bool(point)) + _reach(point)
@@ -154,7 +165,7 @@ def sharp(
             if is_last:
                 return value
             if good >= _LOST:
-                bits += wanted - good + _LOST
+                bits += wanted - good + (_SEARCH_GUARD if is_searched else _LOST)
             else:
                 bits = min(bits * (2 if is_searched else 4), most)
     finally:
@@ -190,7 +201,12 @@ def _retried(expr: Expr, variables: Variables, node: Node) -> Node:
         value = node(point)
         if value.rel_accuracy_bits() >= _LOST:
             return value
-        return sharp(expr, variables, node, point, ctx.prec, 2 * ctx.prec)
+        value = sharp(expr, variables, node, point, ctx.prec, 2 * ctx.prec)
+        if expr.is_Add and not point and value.rel_accuracy_bits() < _LOST:
+            parts = sp.Mul.make_args(_Algebra.factored(expr))
+            if sum(not part.is_Rational for part in parts) > 1:
+                return _product([build(part, ()) for part in parts])(())
+        return value
 
     return retried
 

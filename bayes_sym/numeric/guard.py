@@ -13,6 +13,7 @@ from sympy import Expr
 from sympy.logic.boolalg import Boolean
 
 from bayes_sym.numeric.balls import size
+from bayes_sym.numeric.enclosure import is_multiple
 from bayes_sym.numeric.evaluate import Evaluated, ball, evaluate, signs_of
 from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.long_numbers import abridged, is_unprintable
@@ -60,9 +61,12 @@ def _evaluable(expr: Expr, lost: float = 0) -> Expr:
     """`lost` is what the sums round this part cancel."""
     if isinstance(expr, Evaluated | Boolean) or expr.is_Atom:
         return expr
+    if isinstance(expr, sp.Piecewise) and not expr.free_symbols:  # on a tie that is not decided
+        return Held(expr)
     is_number = isinstance(expr, Expr) and expr.is_number
     if is_number and expr.has(Opaque):
-        if expr.is_Add or expr.is_Function:  # to try it now would take a quadrature
+        # To try it now would take a quadrature, and several variables spare no guard bits.
+        if expr.is_Add or expr.is_Function or is_multiple(expr):
             return Held(expr)
     elif is_number:
         if _is_long(expr):

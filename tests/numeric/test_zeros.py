@@ -17,7 +17,7 @@ from bayes_sym.numeric.substitution import absolute, compare, extreme
 
 x = sp.Symbol("x")
 THIRD = Rational(1, 3)
-UNPROVED = sp.sin(1) ** 2 + sp.cos(1) ** 2 - 1  # zero, by an identity that the algebra lacks
+UNPROVED = sp.sin(2) - 2 * sp.sin(1) * sp.cos(1)  # zero, by an identity that the algebra lacks
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,7 @@ UNPROVED = sp.sin(1) ** 2 + sp.cos(1) ** 2 - 1  # zero, by an identity that the 
         sqrt(3 + 2 * sqrt(2)) - 1 - sqrt(2),
         4 * atan(Rational(1, 5)) - atan(Rational(1, 239)) - pi / 4,
         atan(2) + atan(3) - 3 * pi / 4,
+        sp.sin(1) ** 2 + sp.cos(1) ** 2 - 1,
         GammaSF(2, 3) - 5 * exp(-2),
         BetaCDF(BetaQuantile(THIRD, 2, 5), 2, 5) - THIRD,
         Quadrature((x - 3) * exp(-((x - 3) ** 4)), (x, -oo, oo)),
@@ -70,10 +71,9 @@ def test_a_mean_that_is_nearly_zero_by_symmetry():
 
 def test_an_unknown_sign_gives_no_digits_and_decides_nothing():
     assert signs_of(UNPROVED) == {-1, 0, 1}
-    for call in (Held(UNPROVED).evalf, lambda: sign_of(UNPROVED)):
+    for call in (Held(UNPROVED).evalf, lambda: sign_of(UNPROVED), Constraint(UNPROVED, "==").truth):
         with pytest.raises(bs.TooComplex, match="too near 0"):
             call()
-    assert Constraint(UNPROVED, "==").truth() is None
     assert Facts().entails(Constraint(UNPROVED, ">=")) is None
     assert compare(">", UNPROVED, S.Zero) not in (sp.true, sp.false)
     assert isinstance(Indicator(UNPROVED, 0), Indicator)
@@ -129,6 +129,11 @@ def test_a_mean_that_is_zero_by_symmetry(text, target, given):
 @pytest.mark.parametrize("law", ["Beta(2.5, 3)", "Gamma(2.5, rate=1)"])
 def test_the_median_difference_of_twins(law):
     assert bs.Model(f"a ~ {law}; b ~ {law}").prior("a - b").median() == 0
+
+
+def test_a_chance_that_is_within_a_hair_of_one():
+    evidence = bs.Model("y ~ Bernoulli(expit(c))").evidence({"c": 10**9, "y": 0})
+    assert_close(evidence, exp(-(10**9)).evalf(30))
 
 
 def test_a_floor_just_below_a_whole_number():
