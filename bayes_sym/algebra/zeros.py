@@ -17,6 +17,7 @@ from bayes_sym.numeric import landmarks, special
 from bayes_sym.numeric.balls import to_real
 from bayes_sym.numeric.build import power, times
 from bayes_sym.numeric.evaluate import ascending, ball, rational, signs_of
+from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.nodes import Opaque, Quadrature, Series, flattened
 from bayes_sym.numeric.precision import Indistinct, infinite
 from bayes_sym.numeric.substitution import absolute, put, rebuilt
@@ -101,6 +102,8 @@ def _respelled(expr: sp.Basic) -> sp.Basic:
     """`expr` with what the normal form takes for unrelated functions written in fewer."""
     if isinstance(expr, Opaque):
         return _solved(expr) if expr.is_number else expr
+    if isinstance(expr, Held):
+        return _respelled(expr.args[0])
     expr = rebuilt(expr, [*map(_respelled, expr.args)])
     if isinstance(expr, sp.Abs):
         return absolute(_upright(expr.args[0]))
@@ -247,6 +250,8 @@ def _outermost(expr: sp.Basic) -> set[Expr]:
 
 def _shown_zero(expr: Expr) -> bool:
     expr = _respelled(expr)
+    if isinstance(expr, sp.exp):
+        return False
     totals = sorted(_outermost(expr), key=sp.default_sort_key)
     if len(totals) > _MAX_INTEGRALS:
         return _is_zero(expr)
@@ -275,7 +280,7 @@ def vanishes(expr: Expr, values: Mapping[Expr, Expr]) -> bool:
     expr = put(expr, values) if values else expr
     if expr.is_Number:
         return bool(expr.is_zero)
-    if isinstance(expr, sp.exp) or expr in _open or size(expr, _MAX_SIZE) >= _MAX_SIZE:
+    if expr in _open or size(expr, _MAX_SIZE) >= _MAX_SIZE:
         return False
     _open.add(expr)
     try:

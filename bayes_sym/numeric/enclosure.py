@@ -43,6 +43,7 @@ _INTEGRAL_BITS = 60
 _ALGEBRA_BITS = 300  # a number that cancels this much is more likely zero than small
 _SHORT_POINT = 2000  # bits, of a point that algebra can be asked about
 _TAME_BITS = 10  # SymPy finds the sign of log(1 + exp(-x)) with x bits of precision
+_LEAST_SEARCH_BITS = 16
 _LOST = 8  # a ball with fewer good bits cannot say how many more it needs
 _OVERFLOW_BITS = 5000  # at a point, exp of an argument this long is 0 or infinity
 
@@ -183,7 +184,7 @@ def _remembered(expr: Expr, node: Node) -> Node:
             good, tried = found.rel_accuracy_bits(), ctx.prec
             if good < _LOST and _tries_again(expr):
                 tried += _allowance(expr, False)
-            elif good < _LOST and hasattr(expr, "digits_at"):
+            elif good < 0 and hasattr(expr, "digits_at"):  # the search has doubled its bits
                 tried *= 2
             best, serves = found, max(tried, good)
         return best
@@ -357,7 +358,7 @@ def _searched(expr: Any, variables: Variables) -> Node:
     """An integral, a sum or a root. Its radius is estimated by the search, not proved."""
 
     def node(point: Point) -> arb:
-        check_bits(bits := max(ctx.prec - GUARD, 1))
+        check_bits(bits := max(ctx.prec - GUARD, _LEAST_SEARCH_BITS))
         try:
             with mp.workprec(bits + 10):
                 return balls.estimate(expr.digits_at(_exactly(variables, point), bits), bits + 2)
