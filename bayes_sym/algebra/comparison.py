@@ -19,6 +19,7 @@ from bayes_sym.algebra.witnesses import CORNERS, EXTREMES, GENERIC, MILD, Spread
 from bayes_sym.errors import BayesSymError, TooComplex
 from bayes_sym.numeric.evaluate import evaluate, signs_of
 from bayes_sym.numeric.held import LargePower
+from bayes_sym.numeric.inexact import Inexact, is_within_error
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.substitution import put
@@ -78,6 +79,8 @@ def same_number(a: Expr, b: Expr, bits: int = _BITS, thorough: bool = False) -> 
         return bool(a == b)
     if a.is_Rational and b.is_Rational:
         return bool(a == b)
+    if (a - b).has(Inexact) and is_within_error(a - b):
+        return True
     first = _number(a, bits), _number(b, bits)
     if _close(*first, bits):
         gap = a - b  # what is alike cancels exactly, however small the rest
@@ -119,8 +122,13 @@ class Equation:
         return not all(self.facts.nonnegative(p.args[0]) for p in roots)
 
     @cached_property
+    def is_rounded(self) -> bool:
+        """Was a part of it computed in floats?"""
+        return bool(sp.Tuple(self.left, self.right).has(sp.Float, Inexact))
+
+    @cached_property
     def float_bits(self) -> int | None:
-        """The bits that can be compared, if a side was computed in floats."""
+        """The bits that can be compared, if a side holds a Float."""
         floats = sp.Tuple(self.left, self.right).atoms(sp.Float)
         return max(min(x._prec for x in floats) - _GUARD, 1) if floats else None
 

@@ -55,6 +55,7 @@ class Vocabulary(NamedTuple):
     plates: Mapping[str, str]
     matrices: Mapping[str, str]
     vectors: frozenset[str]
+    parameters: frozenset[str]  # the variables that others depend on
 
     @staticmethod
     def of(program: Program) -> "Vocabulary":
@@ -68,6 +69,7 @@ class Vocabulary(NamedTuple):
             {name: str(length) for name, length in program.lengths.items()},
             {name: str(shape[-1]) for name, shape in program.shapes.items() if len(shape) > 1},
             frozenset(vectors | {stem(name) for name in program.names if name != stem(name)}),
+            program.scope.declared & {stem(s.name) for part in parts for s in part.free_symbols},
         )
 
     def meant(self, name: str) -> str:

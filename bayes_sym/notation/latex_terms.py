@@ -31,6 +31,7 @@ _OPERATORS = {name: name for name in ("exp", "log", "ln", "logit", "expit", "sin
 _OPERATORS |= {name: name for name in ("sinh", "cosh", "tanh")}
 _OPERATORS |= {"arctan": "atan", "arcsin": "asin", "arccos": "acos"}
 _FUNCTIONS = {
+    "besseli",
     "erf",
     "erfc",
     "sign",
@@ -195,7 +196,7 @@ class Terms(Formulas):
             raise at.error("this subscript is not understood. Put what is given after a bar.")
         return call(at, head, joined(op(at, "|"), sides))
 
-    def _is_query(self, letter: str, has_subscript: bool) -> bool:
+    def _is_query(self, at: Lexeme, letter: str, below: list[Lexeme] | None) -> bool:
         """Is p(...) a density, where p may also be a name, or pi the number?"""
         inside = self.stream.level(1)
         if (
@@ -205,7 +206,11 @@ class Terms(Formulas):
             return True
         if letter in ("pi", "V", "Q") or self.vocabulary.meant(letter) in self.vocabulary.names:
             return self._holds_variables()
-        return not (letter == "E" and has_subscript)
+        if letter != "E" or not below:
+            return True
+        # E_1(x) is the exponential integral, and E_theta[x] a mean.
+        is_over_variable = self.vocabulary.meant(raw(below)) in self.vocabulary.variables
+        return is_over_variable or at.text[1:] in _FONTS or not self.stream.at("(")
 
     def _holds_variables(self) -> bool:
         r"""Do the brackets ahead hold only random variables, as (\mu, \sigma^2) may?"""
@@ -254,7 +259,7 @@ class Terms(Formulas):
         head = _QUERIES.get(letter.lower()) if len(letter) > 1 else None
         if head and not is_name and not above:
             return self._query(at, head, below)
-        if letter in _LETTER_QUERIES and not above and self._is_query(letter, bool(below)):
+        if letter in _LETTER_QUERIES and not above and self._is_query(at, letter, below):
             return self._query(at, _LETTER_QUERIES[letter], below)
         if (
             letter in ("1", "I")
@@ -266,6 +271,11 @@ class Terms(Formulas):
             return None
         if letter == "F" and below and above in ("", "-1"):
             return self._distribution_function(at, below, bool(above))
+        if letter == "I" and below and self._may_be_information(below, inside):
+            raise at.error(
+                r"this may be Fisher's information or a Bessel function. Write I(\theta \mid y) or"
+                r" \operatorname{besseli}(n, \theta)."
+            )
         if name := _SPECIAL.get((letter, above, bool(below), count)):
             return call(at, name, *([self.read(below)] if below else []), self.inside())
         if letter == "psi" and above.startswith("(") and not below:
@@ -273,6 +283,12 @@ class Terms(Formulas):
         if letter == "I" and not ends:
             return call(at, "Fisher", self.inside())
         return call(at, letter, self.inside()) if letter in _FUNCTIONS and not ends else None
+
+    def _may_be_information(self, below: list[Lexeme], inside: list[Lexeme]) -> bool:
+        r"""I_n(\theta) of a parameter, with no I_0 in the formula to show that it is Bessel's."""
+        has_zeroth = "I_0" in raw(self.stream.items) or raw(below) == "0"
+        name = self.vocabulary.meant(raw(inside))
+        return name in self.vocabulary.parameters and not has_zeroth
 
     def _entry(self, at: Lexeme, written: Written, below: list[Lexeme]) -> Code | None:
         """y_i, or y_{(n)} for the largest, or y_{1:n} for them all."""

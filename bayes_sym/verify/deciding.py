@@ -1,7 +1,6 @@
 """Settle one equation: prove it, find a counterexample, or search and find none."""
 
 from collections.abc import Callable
-from math import log10
 from typing import NamedTuple
 
 from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
@@ -80,6 +79,6 @@ def decide(equation: Equation, deadline: Deadline, confirms: Callable[[Sample], 
     if why:
         return Outcome("undecided", why)
     points = f" at {search.agreed} points" * (search.agreed > 1)
-    digits = DIGITS if equation.float_bits is None else int(equation.float_bits * log10(2))
-    why = f"the sides agree to {digits} digits{points}, but no proof was found."
+    digits = "the digits that floats hold" if equation.is_rounded else f"{DIGITS} digits"
+    why = f"the sides agree to {digits}{points}, but no proof was found."
     return Outcome("proved") if is_proved else Outcome("agrees", why)

@@ -121,7 +121,7 @@ def equal(base: Equation) -> Goal:
 def balanced(base: Equation) -> Goal:
     """u - v = 0 as u = v, which digits can bear out where they never show a zero."""
     terms = [term for term in sp.Add.make_args(base.left) if term.free_symbols]
-    if base.right != 0 or len(terms) < 2 or base.float_bits:
+    if base.right != 0 or len(terms) < 2 or base.is_rounded:
         return equal(base)
     return replace(equal(base), equation=replace(base, left=terms[0], right=terms[0] - base.left))
 

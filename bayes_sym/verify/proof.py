@@ -105,7 +105,7 @@ def _shorter(region: Region, plain: Region) -> Region:
 
 def cases(equation: Equation) -> list[Case]:
     """The cases of an equation, less those shown to be empty. If all are proved, so is it."""
-    if equation.float_bits:  # rounded numbers prove nothing, even where they are equal
+    if equation.is_rounded:  # rounded numbers prove nothing, even where they are equal
         return [Case((), False)]
     try:
         found, restater = [], Restater(equation.facts)

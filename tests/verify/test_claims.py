@@ -225,5 +225,5 @@ def test_kernels_and_matrices(model, claim, holds):
 def test_what_was_computed_in_floats_is_compared_in_floats():
     y = [(k % 7) / 8 + k / 1024 for k in range(20_000)]
     model, mean = bs.Model("mu ~ Flat(); y[i] ~ Normal(mu, sd=1) for i in 1..n"), sum(y) / len(y)
-    assert model.verify("E[mu | y] = mean(y)", {"y": y}, seconds=120)
+    assert model.verify("E[mu | y] = (sum(y + 3) - 3*n)/n", {"y": y}, seconds=120)
     assert model.verify(f"E[mu | y] = {mean + 1e-6}", {"y": y}, seconds=120).status == "refuted"
