@@ -12,7 +12,7 @@ from bayes_sym.algebra.rational import coefficients, is_zero
 from bayes_sym.calculus.integrand import Integrand
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import divergence
-from bayes_sym.numeric.nodes import flattened
+from bayes_sym.numeric.nodes import bind, flattened
 from bayes_sym.numeric.precision import check_time, infinite
 from bayes_sym.numeric.special import Between, Cumulative, Indicator
 from bayes_sym.numeric.substitution import put
@@ -136,16 +136,22 @@ def _is_plain_number(p: Integrand) -> bool:
 
 def _of_nest(p: Integrand) -> list[End] | None:
     """An integral of integrals is judged whole, since it may diverge along a ridge."""
-    integrand, limits = flattened(product(p.kernel.powers), ((p.x, p.low, p.high),))
-    if p.discrete or integrand.has(sp.Integral):
-        return None
     from bayes_sym.numeric.cubature import infinities
 
+    expr, x = bind(product(p.kernel.powers), p.x)
+    integrand, limits = flattened(expr, ((x, p.low, p.high),))
     try:
-        return [End(_NEVER, S(sign)) for sign in infinities(integrand, limits)]
+        if p.discrete:
+            sides = [upper for upper, end in ((False, p.low), (True, p.high)) if infinite(end)]
+            signs = {s for up in sides for s in divergence.at_end(expr, x, p.low, p.high, up)}
+        elif integrand.has(sp.Integral):
+            return None
+        else:
+            signs = set(infinities(integrand, limits))
     except TooComplex:
         check_time()
         return None
+    return [End(_NEVER, S(sign)) for sign in signs]
 
 
 def ends(p: Integrand) -> list[End] | None:

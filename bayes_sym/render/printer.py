@@ -250,6 +250,8 @@ class BookPrinter(Printer):
     def _print_Summit(self, expr: Expr) -> str:
         return self.show(Rounded(expr))
 
+    _print_Height = _print_Summit
+
     def _print_NamedVector(self, law: Any) -> str:
         return self._positional(law.family.name, *law.args)
 

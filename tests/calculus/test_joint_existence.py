@@ -45,6 +45,7 @@ def test_a_mean_that_diverges_one_way(target):
         ("a ~ Flat(); b ~ Flat(); y[i] ~ Cauchy(a + b, 1) for i in 1..n", "y = [1000, 1001, 1003]"),
         (STUDENT, "y = [1, 1, 1, 1, 2]"),
         (EFFECT, "y = [1, 1]"),
+        ("N ~ Mass(1, 1, oo); p ~ Density(exp(p^2), 0, 1); k ~ Binomial(N, p)", "k = 3"),
     ],
 )
 def test_a_ridge_of_infinite_mass_is_improper(text, given):
