@@ -21,6 +21,7 @@ from bayes_sym.calculus.outcomes import cases, lowest
 from bayes_sym.calculus.solving import as_bound, isolate_all
 from bayes_sym.errors import ModelError
 from bayes_sym.numeric.evaluate import ascending
+from bayes_sym.numeric.special import Cumulative
 from bayes_sym.numeric.substitution import conditional, joined, put
 
 Costs = Mapping[Expr, Mapping[Expr, Expr]]  # decision -> truth -> cost
@@ -61,7 +62,8 @@ def advantage(saving: Expr, data: Sequence[Expr], facts: Facts) -> Expr:
     """An expression with the sign of `saving`. A difference of two products becomes a log ratio."""
     parts = sp.Add.make_args(saving)
     sides = [[p for p in parts if facts.positive(sign * p)] for sign in (1, -1)]
-    if len(parts) != 2 or not all(sides) or saving.is_rational_function(*data):
+    plain = saving.is_rational_function(*data) or saving.has(Cumulative)  # a tail may be 0
+    if len(parts) != 2 or not all(sides) or plain:
         return tidy(saving, facts)
     gap = sp.expand_mul(
         sp.expand_multinomial(log_of(sides[0][0], facts) - log_of(-sides[1][0], facts))

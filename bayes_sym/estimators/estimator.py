@@ -16,7 +16,7 @@ from bayes_sym.calculus.cases import split
 from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, kept, public
 from bayes_sym.distribution.scalar import Distribution
-from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, UndefinedMoment
+from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, TooComplex, UndefinedMoment
 from bayes_sym.estimators.decisions import decision_regions
 from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
 from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
@@ -170,6 +170,8 @@ class Estimator:
         decisions = list(
             self.rule.costs or posterior_weights(self.question, self.posterior.marginal) or ()
         )
+        if not decisions and self.posterior.marginal.is_scattered:
+            raise TooComplex(f"the values of {self.question.target} cannot be listed. Use expr.")
         if not decisions or (self.rule.costs is None and self.rule.kind in ("lms", "llms")):
             raise ModelError(
                 "regions are for a rule that picks one of finitely many hypotheses. Use expr."
@@ -228,11 +230,13 @@ class Estimator:
         g, experiment = self.rule.expr, self.experiment
         if of == "error_probability":
             self._can_be_right()
-            if self.rule.weights is None or any(h.free_symbols for h in self.rule.weights):
+            weights = self.rule.weights or {}
+            in_cases = any(term.region for own in weights.values() for term in own)
+            if not weights or in_cases or any(h.free_symbols for h in weights):
                 return self._chance_of_error(fixed=False)
             wrong = (
                 joined(sp.And, [compare("==", TRUTH, h), negation(self._regions.get(h, sp.false))])
-                for h in self.rule.weights
+                for h in weights
             )
             return experiment.chance(*wrong)
         loss = {"mse": SQUARED, "bias": ESTIMATE - TRUTH}.get(of, self.rule.loss)

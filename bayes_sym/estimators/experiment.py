@@ -19,7 +19,6 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, MatrixNode, is_matrix
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.statistics import in_moments
-from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms, multiplied
 from bayes_sym.algebra.tidy import tidy
@@ -292,9 +291,7 @@ class Experiment:
                     for own in _partitions(block)
                 )
             )
-            table = self.question.network.model.tables.get(block[0].length)
-            along = plate_total(sp.expand(one), block[0].length, facts)
-            return table.value(along) if table else along
+            return forward.along(sp.expand(one), block[0].length, facts)
 
         return sp.Add(
             *(c * sp.Mul(*map(cumulant, own)) for c, sums in parts for own in _partitions(sums))

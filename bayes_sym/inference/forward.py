@@ -12,8 +12,10 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Pick, Statistic, mentions
 from bayes_sym.algebra.constraints import above, equal
+from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import MatrixNode
+from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.algebra.steps import Piece, Step
 from bayes_sym.algebra.terms import Term, Terms, put_all
 from bayes_sym.algebra.tidy import tidy
@@ -28,7 +30,7 @@ from bayes_sym.families.compound import VectorLaw, expressions, transformed
 from bayes_sym.inference.binding import bound, needed
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.resolution import resolved
-from bayes_sym.inference.table import outermost
+from bayes_sym.inference.table import Table, outermost
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.numeric.substitution import absolute, put
@@ -164,7 +166,7 @@ class Forward:
         `formulas` are what some symbols of `expr` stand for. What `truth` holds stays a variable.
         """
         formulas = {s: formula for s, formula in formulas.items() if expr.has(s)}
-        formulas = {s: s for s in self._quantities(expr)} | formulas
+        formulas = {s: put(s, formulas) for s in self._quantities(expr)} | formulas
         wanted = [truth, *formulas.values(), *self.fixed]
         model = resolved(bound(self.program, self.columns, wanted), True)
         priors = {n.declaration.name: self._prior(n.declaration.name) for n in model.nodes}
@@ -202,6 +204,15 @@ class Forward:
             for y, value in terms[0].points
             if y == x and value.free_symbols.intersection(network.unknowns) <= set(self.fixed)
         }
+
+    def along(self, body: Expr, n: Expr, facts: Facts) -> Expr:
+        """The sum of `body` along a plate of length n, with the columns that are known put in."""
+        found = plate_total(body, n, facts)
+        if not n.is_Integer:
+            return found
+        values = self.columns.values.items()
+        columns = {name: c for name, c in values if isinstance(c, Column) and len(c) == n}
+        return Table(columns, range(n)).value(found)
 
     def has_independent_elements(self, expr: sp.Basic) -> bool:
         """Given all outside the plates, are the places along the plates of `expr` independent?"""

@@ -12,7 +12,6 @@ from bayes_sym.algebra.constraints import Constraint, Region, above, boolean, re
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.squares import summands
-from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus import outcomes
@@ -295,9 +294,8 @@ def information(
             outside = [c for c in own if not c.gap.has(Element)]
             whole = {x for x in network.integers if not isinstance(x, Element)}
             one = _means(*forward.element(table, known.given(outside).declaring(whole)))
-            data = model.tables.get(piece.length)
-            sums = (plate_total(entry, piece.length, facts) for entry in one)
-            tables.append(sp.Tuple((sp.true, *(data.value(e) if data else e for e in sums))))
+            sums = (forward.along(entry, piece.length, facts) for entry in one)
+            tables.append(sp.Tuple((sp.true, *sums)))
     for table in tables:
         result += sp.Matrix(size, size, _means(*forward.joint(table, {})[:2]))
     return result.applyfunc(lambda e: tidy(e, known, True))

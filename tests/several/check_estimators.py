@@ -274,6 +274,8 @@ def information(case, rng):
         rng.choice([case.statistic(rng), case.formula(rng), case.event(rng), case.plate or "b"])
     ]
     seen += [case.statistic(rng)] if rng.random() < 0.3 and seen != [case.plate] else []
+    if " and " in seen[0]:  # in a given, that is two conditions
+        seen[:1] = seen[0].strip("()").split(" and ")
     if (
         any(isinstance(in_fractions(s, case.rows[0][0]), bool) for s in seen[:1])
         and len(case.masses(seen[0], given=[])) < 2
