@@ -1,9 +1,10 @@
 """Solve constraints for one variable, case by case, and read off its range."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product as choices
-from math import ceil, floor, inf, pi, prod
+from math import inf, pi, prod
 from typing import NamedTuple
 
 import sympy as sp
@@ -21,7 +22,7 @@ from bayes_sym.calculus.cases import as_factors
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.build import power
 from bayes_sym.numeric.special import Cumulative, Indicator, Phi, StudentCDF
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import ceiling, floor, put
 
 
 class Branch(NamedTuple):
@@ -64,7 +65,9 @@ def _wave_branches(f: Expr, facts: Facts) -> list[Branch] | None:
         where = (at_least(w, k * sp.pi), above((k + 1) * sp.pi, w))
         return Branch(where, 1 if k % 2 else -1, inverse, -S.One, S.One)
 
-    return [branch(k) for k in range(floor(span.low / pi + 1e-9), ceil(span.high / pi - 1e-9))]
+    return [
+        branch(k) for k in range(math.floor(span.low / pi + 1e-9), math.ceil(span.high / pi - 1e-9))
+    ]
 
 
 def _branches(f: Expr, x: Expr, facts: Facts) -> tuple[Expr, list[Branch] | None]:
@@ -112,13 +115,13 @@ def isolate_all(options: Iterable[Region], x: Expr, facts: Facts) -> list[Region
 def _undone(f: Expr, sign: int, value: Expr, op: str, x: Expr, facts: Facts) -> list[Region] | None:
     """Solve sign * (f - value) op 0 by inverting the outermost function of f."""
     if isinstance(f, sp.floor) and op == "==":
-        whole = () if facts.is_integer(value) else (equal(value, sp.floor(value)),)
+        whole = () if facts.is_integer(value) else (equal(value, floor(value)),)
         return isolate_all(
             [(*whole, at_least(f.args[0], value), above(value + 1, f.args[0]))], x, facts
         )
     if isinstance(f, sp.floor):
         rounded_up = (sign > 0) == (op == ">=")
-        edge = tidy(sp.ceiling(value) if rounded_up else sp.floor(value) + 1, facts)
+        edge = tidy(ceiling(value) if rounded_up else floor(value) + 1, facts)
         return isolate_all(
             [(at_least(f.args[0], edge) if sign > 0 else above(edge, f.args[0]),)], x, facts
         )
@@ -307,12 +310,12 @@ class Span(NamedTuple):
 def _to_integer(edge: Expr, side: int, strict: bool, facts: Facts) -> Expr:
     if facts.is_integer(edge):
         return edge + side * int(strict)
-    inward, outward = (sp.ceiling, sp.floor) if side > 0 else (sp.floor, sp.ceiling)
+    inward, outward = (ceiling, floor) if side > 0 else (floor, ceiling)
     return outward(edge) + side if strict else inward(edge)
 
 
 def _at_point(term: Term, x: Expr, value: Expr, facts: Facts) -> list[Span]:
-    whole = [] if facts.is_integer(value) else [equal(value, sp.floor(value))]
+    whole = [] if facts.is_integer(value) else [equal(value, floor(value))]
     own = [c.put({x: value}) for c in term.region if mentions(c.gap, (x,))]
     rest = [c for c in term.region if not mentions(c.gap, (x,))]
     new = facts.given(rest).undecided([*whole, *own])

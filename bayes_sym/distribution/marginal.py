@@ -26,7 +26,7 @@ from bayes_sym.families import FAMILIES
 from bayes_sym.families.record import Law
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.substitution import compare, conditional, put
+from bayes_sym.numeric.substitution import compare, conditional, floor, put
 
 
 class Marginal:
@@ -118,7 +118,7 @@ class Marginal:
             ):
                 rest = replace(term, region=tuple(o for o in term.region if o != c))
                 if self.discrete and not self.facts.is_integer(bound[1]):
-                    rest = rest.on([equal(x, sp.floor(x))])
+                    rest = rest.on([equal(x, floor(x))])
                 return bound[1], rest.put({x: bound[1]})
         return None
 
@@ -335,7 +335,7 @@ class Marginal:
             return S(int(bool(at > 0) != upper))
         facts = facts or self.facts
         if self.discrete:
-            at = tidy(sp.floor(at), facts)
+            at = tidy(floor(at), facts)
         law = self.law
         if law and getattr(law.family, "sf" if upper else "cdf"):
             low, high = law.support

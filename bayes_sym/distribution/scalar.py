@@ -12,8 +12,8 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import Label
 from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.data import exact, number
-from bayes_sym.algebra.frames import arguments_of
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.frames import arguments_of
 from bayes_sym.algebra.powers import inverted, log_of
 from bayes_sym.algebra.terms import put_all
 from bayes_sym.algebra.tidy import tidy
@@ -144,7 +144,7 @@ class Distribution(Displayed):
         solution = self.source.solution
         if solution.in_doubt:
             raise TooComplex(
-                f"whether the distribution of {solution.name} is proper cannot be decided, since its"
+                f"whether the distribution of {solution.name} is proper cannot be decided: its"
                 " total is an integral in several variables. Give the data and constants values,"
                 " or use proper priors."
             )

@@ -34,7 +34,7 @@ from bayes_sym.inference.folding import as_points, fold, impossible
 from bayes_sym.inference.resolution import Node, Resolved
 from bayes_sym.inference.validity import implied, without
 from bayes_sym.notation.program import stem
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import floor, put
 
 
 class Network:
@@ -221,9 +221,7 @@ class Network:
             ]
             if whole and not own:
                 region += [
-                    equal(v, sp.floor(v))
-                    for v in values.values()
-                    if v.is_number or self.has_column(v)
+                    equal(v, floor(v)) for v in values.values() if v.is_number or self.has_column(v)
                 ]
             if not own and any(isinstance(v, Label) for v in values.values()):
                 continue
@@ -281,7 +279,7 @@ class Network:
 
     def _check_whole(self, name: str, values: Iterable[Expr]) -> None:
         for table, value in product(self.model.tables.values(), values):
-            whole = equal(value, sp.floor(value))
+            whole = equal(value, floor(value))
             if plates.is_about_data(whole, table) and (k := table.first_failure(whole)) is not None:
                 raise ImpossibleObservation(impossible(self, name, k))
 

@@ -39,9 +39,9 @@ class Integrals(NamedTuple):
 @cache
 def _rule(kind: type) -> tuple[Array, Array, Array]:
     """Nodes and weights on (0, 1), and what gives the last two Legendre coefficients."""
-    nodes, weights = (
-        np.array([mp.nstr(x, 25) for x in part], dtype=kind) for part in gauss_rule(_NODES, 90)[:2]
-    )
+    digits = [[mp.nstr(x, 25) for x in part] for part in gauss_rule(_NODES, 90)[:2]]
+    rule: Array = np.array(digits, dtype=kind)
+    nodes, weights = rule
     last = np.polynomial.legendre.legvander(nodes, _NODES - 1)[:, -2:]
     return (1 + nodes) / 2, weights / 2, last * weights[:, None] / 2
 
@@ -97,7 +97,7 @@ class Iterated:
         rows, low, high = _panels(x, masses, floor + np.log(_SPARE))
         low, high = low.astype(self.kind), high.astype(self.kind)
         nodes, weights, tail = _rule(self.kind)
-        totals = np.zeros((2, len(scale)), self.kind)
+        totals: Array = np.zeros((2, len(scale)), self.kind)
         for _ in range(_MAX_HALVINGS):
             if not len(rows):
                 return Integrals(scale, *totals)
