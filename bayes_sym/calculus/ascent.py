@@ -11,7 +11,7 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
-from bayes_sym.calculus.candidates import ManyModes, rough
+from bayes_sym.calculus.candidates import rough
 from bayes_sym.calculus.cases import switches
 from bayes_sym.calculus.climbing import Ends, Log, climbed, heights_at
 from bayes_sym.calculus.maximum import log_slope
@@ -291,6 +291,7 @@ class Found(NamedTuple):
     top: float
     places: list[dict[Expr, Expr]]
     faces: list[tuple[Expr, Expr]]
+    is_ridge: bool = False  # or has more peaks than can be listed
 
 
 def search(box: Box) -> Found:
@@ -314,9 +315,9 @@ def search(box: Box) -> Found:
     # If one of many peaks was hardly reached, or if they come in waves, others were not reached.
     is_wavy = box.term.value.has(sp.sin, sp.cos, sp.tan)
     if len(groups) > _FEW_PEAKS and (is_wavy or min(map(len, groups)) < _SURE):
-        raise ManyModes(
-            f"the maximum in {', '.join(x.name for x in variables)} is reached along a ridge or at"
-            " many points. Add data, or a prior that tells them apart."
-        )
+        walls = abs(ends.places[[first for first, *_ in groups]] * land.walled).max(axis=1)
+        if (walls < _BEYOND / 5).sum() <= _FEW_PEAKS:  # they may be on their way to one corner
+            raise _no_peak()
+        return Found(top, [], [], True)
     places = [_refined(box, land.point(ends.places[first])) for first, *_ in groups]
     return Found(top, places, list(dict.fromkeys(filter(None, faces.values()))))

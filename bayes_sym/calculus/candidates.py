@@ -8,7 +8,7 @@ from sympy import Expr
 
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.errors import AmbiguousMode, TooComplex
-from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.evaluate import evaluate, function_of, rational
 from bayes_sym.numeric.nodes import Apex, Bound, Opaque
 from bayes_sym.numeric.precision import Indistinct, Real, exclusive, mp
 from bayes_sym.numeric.substitution import put
@@ -20,6 +20,7 @@ _TIERS = (40, 128, 1024)
 _COSTLY = 128  # bits; the last tier for many candidates, or for heights that hold an integral
 FEW_TIES = 8
 _SLACK = 8  # bits that rounding may cost
+_GUARD = 12  # bits that evaluation asks for beyond those that it keeps
 _NARROW = 50  # bits
 _SAME_PLACE = 100  # bits
 
@@ -57,6 +58,25 @@ class Height(Opaque):
         return f"max({printer._print(self.args[0])})"
 
 
+class Roughly(Height):
+    """Roughly(log, bits): a height that is known only to so many bits, as a limit is."""
+
+    def digits(self, prec: int) -> Real:
+        if prec > self.args[1] + _GUARD:
+            raise TooComplex(
+                "this maximum is a limit or lies on a ridge, and is known to few digits. Ask for"
+                " fewer."
+            )
+        return evaluate(sp.exp(self.args[0], evaluate=False), prec)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(sp.exp(self.args[0].evalf(8)))
+
+
+def roughly(log: Real, bits: int) -> Expr:
+    return sp.oo if log == mp.inf else Roughly(rational(mp.mpf(log)), sp.Integer(bits))
+
+
 def height_at(value: Expr, place: Mapping[Expr, Expr]) -> Expr:
     """A formula in the variables at a point."""
     if not any(v.has(Opaque) for v in place.values()) or not value.free_symbols <= place.keys():
@@ -88,6 +108,13 @@ def _size(height: Expr, bits: int) -> Real:
     return size
 
 
+def _at_top(heights: Sequence[Expr], among: list[int], bits: int) -> list[int]:
+    with mp.workprec(bits + 20):
+        sizes = {height: _size(height, bits + 20) for height in {heights[k] for k in among}}
+        bar = max(sizes.values(), default=0) * (1 - mp.ldexp(1, _SLACK - bits))
+    return [k for k in among if bar and sizes[heights[k]] >= bar]
+
+
 @exclusive
 def tallest(heights: Sequence[Expr]) -> list[int]:
     """The places in the list of the numbers that tie for the greatest size, unless that is 0."""
@@ -95,16 +122,18 @@ def tallest(heights: Sequence[Expr]) -> list[int]:
         top = max(map(abs, heights), default=0)
         return [k for k, height in enumerate(heights) if top and abs(height) == top]
     left = list(range(len(heights)))
+    if known := {own: own.args[1] for height in heights for own in height.atoms(Roughly)}:
+        exact = {own: sp.exp(own.args[0], evaluate=False) for own in known}
+        left = _at_top([put(height, exact) for height in heights], left, int(min(known.values())))
+        if any(heights[k].has(Roughly) for k in left):
+            return left
     for bits in _TIERS:
         own = {heights[k] for k in left}
         if bits > _COSTLY and (
             len(own) > FEW_TIES or any(h.has(sp.Integral, sp.Sum, Apex) for h in own)
         ):
             break
-        with mp.workprec(bits + 20):
-            sizes = {height: _size(height, bits + 20) for height in own}
-            bar = max(sizes.values()) * (1 - mp.ldexp(1, _SLACK - bits))
-        left = [k for k in left if bar and sizes[heights[k]] >= bar]
+        left = _at_top(heights, left, bits)
         if len({heights[k] for k in left}) < 2:
             break
     return left

@@ -27,6 +27,7 @@ from bayes_sym.calculus.candidates import (
     check_modes,
     depends_on_constants,
     height_at,
+    roughly,
 )
 from bayes_sym.calculus.cases import cells, split, switches
 from bayes_sym.calculus.joint import Factor
@@ -34,18 +35,19 @@ from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.peaks import disjoint, numeric_peaks
 from bayes_sym.calculus.quadratic import quadratic_maximum
-from bayes_sym.calculus.ridges import Ridge, anywhere, at_value, ridges
+from bayes_sym.calculus.ridges import Ridge, anywhere, at_value, has_pole, ridges
 from bayes_sym.calculus.rules import SHORT_SUM, pieces
 from bayes_sym.calculus.separation import added, opened, separated, whole_values
 from bayes_sym.calculus.solving import Span
-from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.evaluate import evaluate, rational
+from bayes_sym.errors import AmbiguousMode, TooComplex
+from bayes_sym.numeric.evaluate import evaluate, signs_of
 from bayes_sym.numeric.precision import check_time, infinite, mp
 from bayes_sym.numeric.substitution import put
 
 __all__ = ["Optimum", "best", "maxima", "together"]
 
 _MAX_BRANCHING = 4  # variables; each may lie at either end or between, so the cases triple
+_LIMIT_BITS, _RIDGE_BITS = 53, 24  # that hold of a limit at an end, and of a ridge's height
 _SHORTFALL = 1e-5  # by which an exact log height may fall below that of the search in floats
 
 
@@ -66,6 +68,17 @@ def _mode_of(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
     return discrete_mode(spans[0], x, facts) if len(spans) == 1 else UNDECIDED
 
 
+def _inside(flat: sp.Set) -> Expr:
+    low, high = flat.inf, flat.sup
+    if isinstance(flat, sp.Range) and not infinite(low):
+        return low
+    if infinite(low) or infinite(high):
+        return (
+            S.Zero if infinite(low) and infinite(high) else high - 1 if infinite(low) else low + 1
+        )
+    return (low + high) / 2
+
+
 def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
     """For a term whose constants are numbers."""
     value, mode = span.term.value, _mode_of([span], x, facts)
@@ -75,11 +88,15 @@ def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
     for peak in numeric_peaks([span], x, x in facts.integers):
         place, size, formula = peak
         if isinstance(place, sp.Set):
-            height = rational(size) if value.has(x) else value
+            height = put(value, {x: _inside(place)})
             is_listed = isinstance(place, sp.Range) and place.size <= MAX_MODES
             yield from (Optimum({x: k}, height) for k in (place if is_listed else [x]))
         else:
-            height = rational(size) if formula is None else height_at(formula, {x: place})
+            height = (
+                roughly(mp.log(size), _LIMIT_BITS)
+                if formula is None
+                else height_at(formula, {x: place})
+            )
             yield Optimum({x: place}, height)
 
 
@@ -117,16 +134,24 @@ def _along(ridge: Ridge, x: Expr, others: Sequence[Expr], facts: Facts) -> Itera
     term, low, high = ridge.span
     slope = log_slope(term.parted([x])[1], x)
     for optimum in _of_sum([ridge.top], others, facts):
-        is_flat = put(slope, optimum.place) == 0
+        is_flat = put(slope, optimum.place) == 0 and not has_pole(slope, optimum.place)
         found = _with(optimum, {x: anywhere(x, low, high) if is_flat else ridge.value}, facts)
-        if found.place[x] is S.NaN:  # 0/0 where the others are at an edge
-            found = _with(optimum, {x: anywhere(x, low, high)}, facts)
-            if found.place[x].has(x, S.NaN):
-                raise TooComplex(
-                    f"at the maximum in {', '.join(y.name for y in others)}, the density has no"
-                    f" value in {x.name}. Use the mean or the median."
-                )
-        yield found
+        if is_flat or not (found.place[x].has(S.NaN) or has_pole(ridge.value, optimum.place)):
+            yield found
+            continue
+        # The formula is 0/0 at these values of the others, so x is sought again with them put in.
+        point = _with(optimum, {x: anywhere(x, low, high)}, facts)
+        bounded = Term(term.parted([x])[1], within(x, low, high)).put(optimum.place)
+        if not point.place[x].has(x, S.NaN):
+            yield point
+        elif bounded and bounded.symbols <= {x} and not has_pole(slope, optimum.place):
+            for own in _in_one([bounded], x, facts):
+                yield optimum._replace(place=optimum.place | own.place)
+        else:
+            raise TooComplex(
+                f"at the maximum in {', '.join(y.name for y in others)}, the density has no value"
+                f" in {x.name}. Use the mean or the median."
+            )
 
 
 def _by_ridges(
@@ -145,7 +170,10 @@ def _by_search(term: Term, variables: Sequence[Expr], facts: Facts) -> Iterator[
     from bayes_sym.calculus.ascent import boxes, search
 
     for box in boxes(term, variables, facts):
-        top, places, faces = search(box)
+        top, places, faces, is_ridge = search(box)
+        if is_ridge:
+            yield Optimum({x: x for x in variables}, roughly(top, _RIDGE_BITS))
+            continue
         found = [Optimum(place, height_at(box.term.value, place)) for place in places]
         for x, end in ((x, e) for x, *ends in box.limits for e in ends if not infinite(e)):
             others = [y for y in variables if y != x]
@@ -154,13 +182,36 @@ def _by_search(term: Term, variables: Sequence[Expr], facts: Facts) -> Iterator[
             if face and (face.is_infinite or (x, end) in faces):  # a pole may be too weak to see
                 found += [_with(o, {x: end}, facts) for o in _of_sum([face], others, facts)]
         found = best(found)
-        if not found or mp.log(abs(evaluate(found[0].height))) < top - _SHORTFALL * (1 + abs(top)):
+        if not found or mp.log(abs(evaluate(found[0].height, _RIDGE_BITS))) < top - _SHORTFALL * (
+            1 + abs(top)
+        ):
             raise TooComplex(
                 f"the density of {', '.join(x.name for x in variables)} has no highest point: it"
                 " keeps rising towards an edge of its range or towards infinity. Use a prior that"
                 " vanishes there, or the mean."
             )
         yield from (_with(optimum, box.values, facts) for optimum in found)
+
+
+def _relaxed(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
+    """The highest points without the bounds that tie variables, if they meet those anyway."""
+    ties = [c for c in term.region if len(c.gap.free_symbols) > 1]
+    if not ties or any(c.op != ">" and c.op != ">=" for c in ties):
+        return []
+    loose = replace(term, region=tuple(c for c in term.region if c not in ties))
+    try:
+        found = _of_sum([loose], variables, facts)
+    except (TooComplex, AmbiguousMode):  # beyond its region a formula may do anything
+        check_time()
+        return []
+    if not all(
+        value.is_number and not infinite(value) for o in found for value in o.place.values()
+    ):
+        return []
+    signs = [{s for c in ties for s in signs_of(height_at(c.gap, o.place)) or {0}} for o in found]
+    if any(0 in own for own in signs):
+        return []
+    return [optimum for optimum, own in zip(found, signs, strict=True) if own == {1}]
 
 
 def _of_term(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Optimum]:
@@ -176,6 +227,8 @@ def _of_term(term: Term, variables: Sequence[Expr], facts: Facts) -> list[Optimu
         return best(o for part in parts for o in _of_sum([part], variables, facts))
     is_small = len(variables) <= _MAX_BRANCHING
     if is_small and (found := _by_ridges(term, variables, facts, True)) is not None:
+        return found
+    if found := _relaxed(term, variables, facts):
         return found
     whole = replace(term, powers=collected(term.powers, facts.given(term.region)))
     return best(_by_search(whole, variables, facts))

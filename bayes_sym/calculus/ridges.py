@@ -1,6 +1,6 @@
 """The best value of one variable as a formula in the others, and what is left along it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,11 +38,20 @@ def anywhere(x: Expr, low: Expr, high: Expr) -> Expr:
     return x if infinite(low) or infinite(high) else low + (high - low) * x
 
 
+def has_pole(expr: Expr, values: Mapping[Expr, Expr]) -> bool:
+    """Do these values make it divide by 0? Beside a symbol, SymPy takes 0 times that for 0."""
+    below = [p.base for p in expr.atoms(sp.Pow) if p.exp.is_Number and p.exp < 0]
+    below += [log.args[0] for log in expr.atoms(sp.log)]
+    return any(mentions(part, values) and put(part, values) == 0 for part in below)
+
+
 def at_value(term: Term, x: Expr, value: Expr, facts: Facts) -> Term | None:
     """The term at x = value, with a plain pole as an infinite factor.
 
     None if it vanishes there, or if only a limit could tell.
     """
+    if any(has_pole(part, {x: value}) for pair in term.powers for part in pair):
+        return None
     powers = []
     for base, exponent in term.powers:
         if put(base, {x: value}) != 0:
@@ -82,7 +91,6 @@ def _on_span(span: Span, x: Expr, others: Sequence[Expr], outer: Facts) -> Itera
     )
     kernel = kernel_of(rest.powers, x, known.given(within(x, low, high, ">")))
     term = replace(rest, powers=(*kernel.constant, *kernel.powers))
-    span = Span(term, low, high)
     if not kernel.powers:
         yield Ridge(span, anywhere(x, low, high), term)
         return

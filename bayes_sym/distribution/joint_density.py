@@ -202,7 +202,7 @@ class JointDensity:
         for place in places:
             if flat := [x for x in self.variables if any(mentions(v, (x,)) for v in place)]:
                 raise ManyModes(
-                    f"{self.solution.name} has no single mode: it is highest at a whole range of"
+                    f"{self.solution.name} has no single mode: it is highest at many values of"
                     f" {flat[0].name}. Use the mean, or add data that tell them apart."
                 )
         if not places or any(value is S.NaN for place in places for value in place):

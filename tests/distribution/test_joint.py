@@ -42,6 +42,13 @@ def modes(text, target="x, y", given=None):
         ("w ~ Dirichlet([1, 1, 4])", "w", None, [[0, 0, 1]]),
         ("w ~ Dirichlet([1/2, 1/2, 1/2])", "w", None, [[0, 0, 1], [0, 1, 0], [1, 0, 0]]),
         (SPIKE, "x, y", None, [[3, 0]]),
+        # The best x given y is a root of a quadratic, whose formula is 0/0 at the best y.
+        (
+            "x ~ Gamma(4, rate=4); y ~ Laplace(0, 1); w ~ Normal(x*y, sd=1)",
+            "x, y",
+            "w = 0",
+            [[R(3, 4), 0]],
+        ),
         # Where h = 1 the density is flat, but it is not highest there.
         ("h ~ Bernoulli(1/2); x ~ Beta(2 - h, 2 - h)", "h, x", None, [[0, R(1, 2)]]),
         (
@@ -84,6 +91,7 @@ def test_a_mode_with_no_formula_on_an_edge():
     [
         (SQUARE, None),
         (f"{SQUARE}; k ~ Binomial(4, x*y)", "k = 2"),
+        ("x ~ Laplace(0, 1); y ~ Gamma(3, rate=1); w ~ Laplace(x, 1)", "w = -1"),
         (f"{PAIR}; w ~ Normal(x^2 + y^2, sd=0.3)", "w = 2"),
     ],
 )
