@@ -35,7 +35,12 @@ class Monomial(NamedTuple):
 
     @property
     def expr(self) -> Expr:
-        powers = (sp.Pow(b, e, evaluate=b is S.Exp1) for b, e in self.powers.items())
+        powers = (  # SymPy's product would write 2^(10^9) out
+            build.power(b, e)
+            if b.is_Number and e.is_Rational
+            else sp.Pow(b, e, evaluate=b is S.Exp1)
+            for b, e in self.powers.items()
+        )
         return sp.Mul(self.coefficient, *powers)
 
     def times(self, other: "Monomial", n: Expr | int = 1) -> "Monomial":
@@ -120,7 +125,9 @@ class Normaliser:
     def same(self, a: sp.Basic, b: sp.Basic) -> bool:
         if a == b or not (isinstance(a, Expr) and isinstance(b, Expr)):
             return bool(a == b)
-        return not (a.is_infinite or b.is_infinite) and not _gathered(self.form(a - b)[0])
+        # Asked of every number, `is_infinite` would have SymPy evaluate it, however long it is.
+        is_infinite = any(x.has(sp.oo, -sp.oo, sp.zoo) and x.is_infinite for x in (a, b))
+        return not is_infinite and not _gathered(self.form(a - b)[0])
 
     def form(self, expr: Expr) -> Quotient:
         if expr not in self._forms:
