@@ -84,7 +84,9 @@ def _averaged(script: Script, average: Average, left: Expr) -> None:
 
 def _error(script: Script, estimator: "Estimator", of: str, g: Expr) -> None:
     question, value = estimator.question, estimator.question.inward(estimator.measure(of))
-    target, given = question.target, question.conditioning()
+    target, given, seen = question.target, question.conditioning(), estimator.posterior_at_data
+    if of.startswith("conditional") and seen is not estimator.posterior:
+        g, given = question.inward(estimator.expr), estimator.asked.conditioning()
     wrong, squared = compare("!=", g, target), Raised(Grouped(Plus(g, -target)), sp.S(2))
     script.say(f"The {_WORDS[of]}:")
     if of == "conditional_error_probability":
@@ -95,9 +97,7 @@ def _error(script: Script, estimator: "Estimator", of: str, g: Expr) -> None:
         )
     elif of == "conditional_mse":
         mean, variance = (
-            Quantity(
-                kind, target, given, value=question.inward(getattr(estimator.posterior, kind)())
-            )
+            Quantity(kind, target, given, value=question.inward(getattr(seen, kind)()))
             for kind in ("mean", "variance")
         )
         script.line(
@@ -142,7 +142,8 @@ def of_estimator(estimator: "Estimator", of: str | None) -> Derivation:
     g = script.name(rule.expr, "g", "d")
     reasons: dict[str, Any] = {
         "lms": "the posterior mean has the least squared error",
-        "map": "the posterior mode",
+        "map": "the posterior mode"
+        + ", the least at a tie" * estimator.posterior.marginal.discrete,
         "median": "the posterior median has the least absolute error",
         "quantile": "at this quantile the two linear losses balance",
         "mle": "the peak of the likelihood",

@@ -93,13 +93,13 @@ class Estimator:
 
     def _in_data(self, value: Expr) -> Expr:
         """A function of the data, which may hold no unknown."""
-        return self._outward(kept(value, self._seen.source.solution.is_stray))
+        return self._outward(kept(value, self.posterior_at_data.source.solution.is_stray))
 
     def _outward(self, value: Expr) -> Expr:
         return put(dependable(value), self.question.outward)
 
     @cached_property
-    def _seen(self) -> Distribution:
+    def posterior_at_data(self) -> Distribution:
         """The posterior with any data that were given put in."""
         given = self.asked.given
         readings = any(value is not None for value in given.observed.values())
@@ -109,7 +109,7 @@ class Estimator:
 
     def _at_data(self, value: Expr) -> Expr:
         value = self.asked.value_of(value)
-        if self._seen is self.posterior:
+        if self.posterior_at_data is self.posterior:
             return value
         listed = self.asked.network.model.instance.given.values  # with any plate written out
         entries = {sp.Symbol(name): v for name, v in listed.items() if isinstance(v, Expr)}
@@ -118,7 +118,7 @@ class Estimator:
     @cached_property
     def _estimate(self) -> Expr:
         """A summary is taken of that posterior, since its formula may be 0/0 at the data."""
-        rule, seen = self.rule, self._seen
+        rule, seen = self.rule, self.posterior_at_data
         if rule.costs is not None:
             *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
             return self._at_data(conditional([*others, (last[0], sp.true)]))
@@ -190,14 +190,16 @@ class Estimator:
     def conditional_mse(self) -> Expr:
         """E[(g(x) - target)^2 | x]: the posterior variance plus (g(x) - mean)^2."""
         self._numbers("squared error")
-        facts = self._seen.marginal.facts.given(
-            self.assumed if self._seen is self.posterior else ()
+        facts = self.posterior_at_data.marginal.facts.given(
+            self.assumed if self.posterior_at_data is self.posterior else ()
         )
-        mean, variance = map(self.question.inward, (self._seen.mean(), self._seen.variance()))
+        mean, variance = map(
+            self.question.inward, (self.posterior_at_data.mean(), self.posterior_at_data.variance())
+        )
         if self.rule.kind == "lms" or infinite(variance):
             return self._in_data(variance)
         if mean.has(sp.Piecewise):  # one sum has far fewer cases than its two parts
-            m = self._seen.marginal
+            m = self.posterior_at_data.marginal
             return self._in_data(
                 _each_case(lambda g: m.joint.average((g - m.target) ** 2), self._estimate)
             )
@@ -209,7 +211,7 @@ class Estimator:
     def conditional_error_probability(self) -> Expr:
         """P(target != g(x) | x)."""
         self._can_be_right()
-        m = self._seen.marginal
+        m = self.posterior_at_data.marginal
         wrong = _each_case(lambda g: m.joint.prob(compare("!=", m.target, g)), self._estimate)
         return self._in_data(wrong)
 

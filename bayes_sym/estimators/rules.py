@@ -111,9 +111,9 @@ def _in_the_data(rule: Expr, question: Question) -> Expr:
         rule = put(rule, {s: summarised(s, known, facts) for s in outermost(rule) if hidden(s)})
     for formula, reading in observed.items():
         for x in (sp.Symbol(name) for name in hidden(rule)):
-            if found := mentions(formula, (x,)) and roots(formula - reading, x, Facts()):
-                solved = put(rule, {x: found[0][0]})
-                rule = sp.expand(solved) if len(found) == 1 and not found[0][1] else rule
+            found = roots(formula - reading, x, Facts()) if mentions(formula, (x,)) else None
+            if found and len(found) == 1 and not found[0][1]:
+                rule = tidy(sp.expand_mul(put(rule, {x: found[0][0]})), facts)
                 break
     if left := hidden(rule):
         raise ModelError(

@@ -25,6 +25,8 @@ from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.network import Network
 from bayes_sym.notation.program import Declaration, Program, stem
 
+_ANY = sp.Dummy("x")  # stands for a variable in its prior, so that like priors compare equal
+
 
 def _random_parents(d: Declaration, program: Program, elementwise: bool = False) -> set[str]:
     """The random variables that a declaration uses, through any derived quantities."""
@@ -137,6 +139,32 @@ def _nearest(network: Network, noise: set[Expr]) -> set[Expr]:
     return _whole(network, seen.union(*(unknowns_in(p, network) for p in above)) - noise)
 
 
+def _written_out_plates(network: Network, direct: set[Expr], keep: set[Expr]) -> set[Expr]:
+    """Like unknowns, each with data of its own, that would be integrated out as a plate."""
+    seen = [(p, unknowns_in(p, network)) for p in network.pieces if p.role != "prior"]
+    groups: dict[tuple[Term | None, ...], list[Piece]] = {}
+    for piece in network.pieces:
+        if piece.role == "prior" and len(piece.variables) == 1 and piece.variables[0] in direct:
+            x = piece.variables[0]
+            moved = (
+                replace(t, points=tuple((_ANY if y == x else y, v) for y, v in t.points))
+                for t in piece.terms
+            )
+            groups.setdefault(tuple(t.put({x: _ANY}) for t in moved), []).append(piece)
+    found: set[Expr] = set()
+    for first, *others in groups.values():
+        like = {piece.variables[0] for piece in (first, *others)}
+        uses = [(piece, own) for piece, own in seen if own & like]
+        if not others or like & keep or first.name in network.improper:
+            continue
+        if len(uses) < len(like) or any(len(own & like) > 1 for _, own in uses):
+            continue
+        beside = len(uses) == len(like) and all(p.length is None and own - like for p, own in uses)
+        if like <= network.integers or unknowns_in(first, network) - direct or beside:
+            found |= like
+    return found
+
+
 def parameters_of(network: Network, keep: set[Expr]) -> list[Expr]:
     """The unknowns of `keep`, and those that the law of the data depends on directly."""
     keep = keep & set(network.unknowns)
@@ -154,6 +182,7 @@ def parameters_of(network: Network, keep: set[Expr]) -> list[Expr]:
         )
     # What is asked about may reach the data only through others, which are then integrated out.
     noise |= descendants(network, keep - _nearest(network, noise)) - keep
+    noise |= _written_out_plates(network, _nearest(network, noise), keep)
     found = _nearest(network, noise) | _whole(network, keep)
     return [x for x in network.unknowns if x in found]
 

@@ -67,6 +67,18 @@ def test_six_heads_in_ten(law, given):
             ("t ~ Uniform(0, 1); k ~ Binomial(4, t)", "k = 1"),
         ),
         (
+            (
+                "w ~ Beta(1, 1); z[i] ~ Bernoulli(w) for i in 1..2\n"
+                "y[i] ~ Normal(3*z[i], sd=1) for i in 1..2",
+                "y = [0, 2]",
+            ),
+            (
+                "w ~ Beta(1, 1); a ~ Bernoulli(w); b ~ Bernoulli(w)\n"
+                "x ~ Normal(3*a, sd=1); y ~ Normal(3*b, sd=1)",
+                "x = 0, y = 2",
+            ),
+        ),
+        (
             ("t ~ PointMass(1/2); k ~ Binomial(4, t)", "k = 1"),
             ("k ~ Binomial(4, 1/2)", "k = 1"),
         ),
