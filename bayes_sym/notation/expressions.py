@@ -14,8 +14,16 @@ from bayes_sym.errors import TooComplex, near_match
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.numeric import build, special
 from bayes_sym.numeric.evaluate import evaluate
-from bayes_sym.numeric.precision import mp
-from bayes_sym.numeric.substitution import absolute, compare, conditional, extreme, joined, negation
+from bayes_sym.numeric.precision import Indistinct, mp
+from bayes_sym.numeric.substitution import (
+    absolute,
+    compare,
+    conditional,
+    extreme,
+    floor,
+    joined,
+    negation,
+)
 
 MAX_DIGITS = 3000  # of a number as written, and of its exponent of ten
 _MAX_BITS = 10**13  # of a number as computed, such as 0.3^(10^9)
@@ -31,9 +39,9 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "cos": (1, sp.cos),
     "tan": (1, sp.tan),
     "atan": (1, sp.atan),
-    "floor": (1, sp.floor),
-    "ceil": (1, lambda x: -sp.floor(-x)),
-    "round": (1, lambda x: sp.floor(x + S.Half)),
+    "floor": (1, floor),
+    "ceil": (1, lambda x: -floor(-x)),
+    "round": (1, lambda x: floor(x + S.Half)),
     "factorial": (1, build.factorial),
     "binomial": (2, build.binomial),
     "logit": (1, lambda p: sp.log(p / (1 - p))),
@@ -123,7 +131,10 @@ def is_missing_mark(value: Expr) -> bool:
 
 def _bounded(tree: Tree, value: Expr) -> Expr:
     if value.is_number and value.args and not value.has(sp.Integral):
-        number = evaluate(value, 10)
+        try:
+            number = evaluate(value, 10)
+        except Indistinct:  # near 0, which is no fault in a part of a formula
+            return value
         if mp.isnan(number):
             raise tree.error("this is not a real number. Check its arguments.")
         if number and abs(mp.mag(number)) > _MAX_BITS:

@@ -181,6 +181,7 @@ def test_events_as_typed():
         ("X ~ Density(X^2(1 - X), 0, 1)", R(3, 5)),
         ("X ~ Density((X(1 - X))^2*X, 0, 1)", R(4, 7)),
         ("X ~ Density(X²e^(-X), 0, Inf)", 3),
+        ("X ~ Poisson(1 + floor(Phi(50)) + ceil(-Phi(50)))", 1),
         ("X ~ Categorical({True: 0.3, False: 0.7})", R(3, 10)),
         ("T ~ Beta(2, 1); X | T = t ~ Bernoulli(t)", R(2, 3)),
         ("z[1] ~ Poisson(1); z[i] ~ Poisson(z[i - 1] + 1) for i in 2..3; X = sum(z)", 6),
@@ -215,6 +216,7 @@ def test_a_written_density_keeps_its_variable():
     u, w = sp.symbols("u w")
     cubic = bs.Density(3 * u**2, 0, 1)
     assert bs.Model({w: cubic}).expect(w) == R(3, 4)
+    assert bs.Model("w ~ prior", prior=cubic).expect("w") == R(3, 4)
     assert bs.Model({w: bs.IID(cubic, 2)}).expect("sum(w)") == R(3, 2)
     assert bs.Mixture([0.5, 0.5], [cubic, bs.Beta(1, 1)]).mean() == R(5, 8)
     with pytest.raises(bs.ModelError, match="does not hold"):
