@@ -1,4 +1,4 @@
-"""Run the checks on many random models, each in a process of its own, and count the outcomes."""
+"""Run the checks on many random models, in a process that may be killed, and count the outcomes."""
 
 import argparse
 import importlib
@@ -38,11 +38,11 @@ def apply(check, case, seed):
         check(case, random.Random(f"{check.__name__} {seed}"))
 
 
-def _work(kind, seeds, own, seconds, pipe):
+def _work(kind, plan, seconds, pipe):
     import bayes_sym as bs
 
     bs.set_time_limit(seconds)
-    for seed in seeds:
+    for seed, own in plan.items():
         case = case_of(kind, seed)
         for check in own:
             outcome, detail, start = "right", "", time.monotonic()
@@ -63,24 +63,23 @@ def _work(kind, seeds, own, seconds, pipe):
             pipe.send((outcome, detail, time.monotonic() - start))
 
 
-def run(kind, seeds, own, seconds):
-    """(seed, check, outcome, detail, seconds) for each check of each model."""
+def run(kind, plan, seconds):
+    """(seed, check, outcome, detail, seconds) for the checks of each seed in the plan."""
     context = multiprocessing.get_context("fork")
-    while seeds:
+    while plan:
         reader, writer = context.Pipe(duplex=False)
-        child = context.Process(target=_work, args=(kind, seeds, own, seconds, writer))
+        child = context.Process(target=_work, args=(kind, plan, seconds, writer))
         child.start()
         writer.close()
-        pending, seeds = [(seed, check) for seed in seeds for check in own], range(seeds.stop)[:0]
-        for seed, check in pending:
+        for seed, check in [(seed, check) for seed, own in plan.items() for check in own]:
             try:
                 result = reader.recv() if reader.poll(HANG) else ("hang", "", HANG)
             except EOFError:
                 result = "hang", "the process died", 0
             yield seed, check, *result
             if result[0] == "hang":
-                seeds = range(seed + 1, pending[-1][0] + 1)
                 break
+        plan = {later: own for later, own in plan.items() if later > seed}
         child.kill()
         child.join()
 
@@ -91,6 +90,7 @@ def main():
     parser.add_argument("stop", type=int, help="one past the last seed")
     parser.add_argument("--kinds", nargs="*", help="generators, such as networks")
     parser.add_argument("--only", nargs="*", default=(), help="modules, without their check_")
+    parser.add_argument("--each", type=int, help="how many checks a model gets, drawn at random")
     parser.add_argument("--seconds", type=float, default=10, help="the time limit of each call")
     options = parser.parse_args()
     faults = 0
@@ -98,7 +98,9 @@ def main():
         if options.kinds and kind not in options.kinds:
             continue
         counts, times, seeds = Counter(), Counter(), range(options.first, options.stop)
-        for seed, check, outcome, detail, took in run(kind, seeds, own, options.seconds):
+        each = min(options.each or len(own), len(own))
+        plan = {seed: random.Random(seed).sample(own, each) for seed in seeds}
+        for seed, check, outcome, detail, took in run(kind, plan, options.seconds):
             counts[outcome] += 1
             times[check.__name__] += took
             if outcome != "right":
