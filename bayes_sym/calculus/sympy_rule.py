@@ -14,10 +14,12 @@ from bayes_sym.calculus.integrand import Close, Integrand
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Quadrature
-from bayes_sym.numeric.precision import check_time, infinite, time_left
+from bayes_sym.numeric.precision import infinite, time_left
 from bayes_sym.numeric.substitution import put
 
 _MAX_SIZE = 14
+_PATIENCE = 10.0  # seconds, for the worker to start and to answer
+_SHARE = 0.4  # of the time that the call has left, so that quadrature still has some
 _ELEMENTARY = (sp.exp, sp.log, sp.sin, sp.cos, sp.atan, sp.erf)
 _ACCEPTED = (
     *_ELEMENTARY,
@@ -78,12 +80,12 @@ def _checked(p: Integrand, expr: Expr, answer: Expr) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _integrated(expr: Expr, limits: tuple[Expr, Expr, Expr]) -> Expr | None:
+def _integrated(
+    expr: Expr, limits: tuple[Expr, Expr, Expr], seconds: float = _PATIENCE
+) -> Expr | None:
     from bayes_sym.calculus.worker import integrate_in_time
 
-    answer = integrate_in_time(expr, limits, time_left())
-    check_time()  # a wait that the call's own limit cut short is no defeat to remember
-    return answer
+    return integrate_in_time(expr, limits, seconds)
 
 
 def ask_sympy(p: Integrand, close: Close) -> Step | None:
@@ -102,8 +104,10 @@ def ask_sympy(p: Integrand, close: Close) -> Step | None:
         or p.x not in told
     ):
         return None
-    answer = _integrated(expr.xreplace(told), (told[p.x], *(end.xreplace(told) for end in ends)))
-    if answer is None:
+    limits = (told[p.x], *(end.xreplace(told) for end in ends))
+    seconds = min(_PATIENCE, time_left() * _SHARE)
+    answer = _integrated(expr.xreplace(told), limits, seconds)
+    if answer is None and seconds == _PATIENCE:  # a wait that was cut short is no defeat
         _defeats.add(_kind(p))
     if answer is None or answer.has(sp.Integral, sp.I, sp.nan, sp.zoo, sp.oo, sp.RootSum):
         return None

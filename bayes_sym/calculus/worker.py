@@ -16,7 +16,6 @@ from time import monotonic
 import sympy as sp
 
 TIME_LIMIT = 2.0  # seconds for one integral
-_START_LIMIT = 30.0
 
 _idle: list[subprocess.Popen[bytes]] = []
 
@@ -37,7 +36,7 @@ def _reply(process: subprocess.Popen[bytes], seconds: float) -> object:
 
 
 def integrate_in_time(
-    expr: sp.Expr, limits: tuple[sp.Expr, sp.Expr, sp.Expr], seconds: float = _START_LIMIT
+    expr: sp.Expr, limits: tuple[sp.Expr, sp.Expr, sp.Expr], seconds: float
 ) -> sp.Expr | None:
     """sympy.integrate(expr, limits), or None if it fails or runs out of time.
 
@@ -55,7 +54,7 @@ def integrate_in_time(
     try:
         assert process.stdin
         if fresh:
-            _reply(process, min(_START_LIMIT, seconds))
+            _reply(process, seconds)
         pickle.dump((expr, limits), process.stdin)
         process.stdin.flush()
         answer = _reply(process, min(TIME_LIMIT, end - monotonic()))

@@ -12,19 +12,20 @@ import sympy as sp
 from sympy import Expr
 from sympy.logic.boolalg import Boolean
 
+from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.balls import size
 from bayes_sym.numeric.enclosure import is_multiple
 from bayes_sym.numeric.evaluate import Evaluated, ball, evaluate, signs_of
 from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.long_numbers import abridged, is_unprintable
 from bayes_sym.numeric.nodes import Opaque
-from bayes_sym.numeric.precision import Indistinct, mp
+from bayes_sym.numeric.precision import check_time, mp
 from bayes_sym.numeric.substitution import rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many
 _MAX_NODES = 1500
 _MAX_EXPONENT_BITS = 1000  # SymPy works with as many more bits, and nothing can stop it
-_TRIAL_DIGITS, _TOLERANCE = 18, 1e-18
+_TRIAL_DIGITS = (2, 18)  # with few, SymPy takes the log of a number near 1 for 0
 
 
 def _lost(total: Expr) -> float:
@@ -42,24 +43,33 @@ def _is_long(expr: Expr) -> bool:
     return next(islice(sp.preorder_traversal(expr), _MAX_NODES, None), None) is not None
 
 
+def _may_magnify(expr: Expr) -> bool:
+    """SymPy allows for what an exponential or a whole power loses, and a root loses nothing."""
+    if expr.is_Pow:
+        return not (expr.exp.is_Integer or (expr.exp.is_Rational and abs(expr.exp) < 2))
+    return bool(expr.is_Function and not isinstance(expr, sp.exp))
+
+
 @lru_cache(maxsize=1024)
 def _is_ill_conditioned(function: Expr) -> bool:
     """SymPy gives a function's argument, or a power's base, only a few spare bits."""
     try:
-        ours, theirs = evaluate(function, 70), function.evalf(_TRIAL_DIGITS)
-    except Indistinct:
+        ours = evaluate(function, 4 * max(_TRIAL_DIGITS))
+    except TooComplex:  # then only our own evalf can be trusted to raise
+        check_time()
         return True
-    return bool(
-        mp.isfinite(ours)
-        and not (
-            theirs.is_Float and abs(mp.make_mpf(theirs._mpf_) - ours) <= abs(ours) * _TOLERANCE
-        )
-    )
+
+    def is_right(digits: int) -> bool:
+        theirs = function.evalf(digits)
+        miss = abs(mp.make_mpf(theirs._mpf_) - ours) if theirs.is_Float else mp.inf
+        return bool(miss * 10**digits <= abs(ours))
+
+    return bool(mp.isfinite(ours)) and not all(map(is_right, _TRIAL_DIGITS))
 
 
 def _evaluable(expr: Expr, lost: float = 0) -> Expr:
     """`lost` is what the sums round this part cancel."""
-    if isinstance(expr, Evaluated | Boolean) or expr.is_Atom:
+    if expr.is_Atom or isinstance(expr, Evaluated | Boolean):
         return expr
     if isinstance(expr, sp.Piecewise) and not expr.free_symbols:  # on a tie that is not decided
         return Held(expr)
@@ -75,8 +85,7 @@ def _evaluable(expr: Expr, lost: float = 0) -> Expr:
             return sp.S.Zero if signs_of(expr) == {0} else Held(expr)
         if isinstance(expr, sp.exp) and size(ball(expr.args[0], 1)) > _MAX_EXPONENT_BITS:
             return Held(expr)
-        is_call = expr.is_Function and not isinstance(expr, sp.exp)
-        if (is_call or expr.is_Pow and not expr.exp.is_Rational) and _is_ill_conditioned(expr):
+        if _may_magnify(expr) and _is_ill_conditioned(expr):
             return Held(expr)
     return rebuilt(expr, [_evaluable(arg, lost) for arg in expr.args])
 
@@ -84,16 +93,19 @@ def _evaluable(expr: Expr, lost: float = 0) -> Expr:
 def _printable(expr: sp.Basic) -> sp.Basic:
     if is_unprintable(expr):
         return Held(expr)
-    if isinstance(expr, Held) and expr.args[0].is_Rational:
+    if not expr.args or (isinstance(expr, Held) and expr.args[0].is_Rational):
         return expr
     return rebuilt(expr, [*map(_printable, expr.args)])
+
+
+@lru_cache(maxsize=256)
+def _finished(expr: sp.Basic) -> sp.Basic:
+    expr = _evaluable(expr)
+    return abridged(expr) if expr.is_Rational else _printable(expr)
 
 
 def dependable(answer: Any) -> Any:
     """An answer, with each part that SymPy would get wrong held for our own code."""
     if isinstance(answer, sp.MatrixBase):
         return answer.applyfunc(lambda entry: _printable(_evaluable(entry)))
-    if not isinstance(answer, sp.Basic):
-        return answer
-    answer = _evaluable(answer)
-    return abridged(answer) if answer.is_Rational else _printable(answer)
+    return _finished(answer) if isinstance(answer, sp.Basic) else answer

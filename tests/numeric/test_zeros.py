@@ -140,6 +140,16 @@ def test_a_floor_just_below_a_whole_number():
     assert bs.Model("x ~ Normal(floor(Phi(c)), sd=1)").expect("x", {"c": 40}) == 0
 
 
+def test_a_few_digits_of_a_log_near_one():
+    assert float(bs.Exponential(1).quantile(1e-13).evalf(3)) * 1e13 == pytest.approx(1, rel=1e-3)
+
+
+def test_a_large_power_that_is_a_fraction():
+    with mpmath.workdps(50):
+        truth = sp.Float(mpmath.log(2) ** (mpmath.mpf(10**9) / 7), 40)
+    assert_close(bs.Weibull(shape=Rational(7, 10**9), scale=1).median().evalf(15), truth, 14)
+
+
 def test_a_large_power_that_is_not_whole():
     with mpmath.workdps(50):
         truth = sp.Float(mpmath.erf(1) ** (10**11 * mpmath.pi), 40)
