@@ -221,7 +221,10 @@ def _of_function(facts: "Facts", expr: Expr, parts: list[Range]) -> Range:
     if isinstance(expr, special.Phi | special.StudentCDF):
         return Range(0, 1)
     if isinstance(expr, special.Cumulative):
-        return UNIT.meet(POSITIVE) if first.signs() == {1} or not expr.rising else UNIT
+        # A last shape of 0, as below a discrete family's support, leaves no mass.
+        has_mass = isinstance(expr, special.GammaCDF) or parts[-1].signs() == {1}
+        is_inside = first.signs() == {1} or not expr.rising
+        return UNIT.meet(POSITIVE) if has_mass and is_inside else UNIT
     if isinstance(expr, special.Between | special.Indicator):
         return UNIT
     if isinstance(expr, sp.sin | sp.cos | sp.sign):

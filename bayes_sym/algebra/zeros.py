@@ -127,9 +127,9 @@ def _respelled(expr: sp.Basic) -> sp.Basic:
 def _turned_log(log: Expr) -> Expr | None:
     """log(a + b e^-u) as log(a e^u + b) - u."""
     terms = sp.Add.make_args(log.args[0])
-    for power in (term.as_coeff_Mul()[1] for term in terms if len(terms) == 2):
-        if isinstance(power, sp.exp) and power.args[0].could_extract_minus_sign():
-            return sp.log(sp.Add(*(term / power for term in terms))) + power.args[0]
+    for part in (term.as_coeff_Mul()[1] for term in terms if len(terms) == 2):
+        if isinstance(part, sp.exp) and part.args[0].could_extract_minus_sign():
+            return sp.log(sp.Add(*(term / part for term in terms))) + part.args[0]
     return None
 
 
@@ -206,8 +206,8 @@ def _images(
 def _identified(totals: Iterable[Expr]) -> dict[Expr, Expr]:
     """Each integral or sum that reflecting or exchanging variables turns into 0 or into another."""
     names = sp.symbols(f"t:{_MAX_VARIABLES}", cls=sp.Dummy)
-    known: dict[Hashable, list[tuple[Expr, Expr]]] = defaultdict(list)
-    found = {}
+    known: dict[tuple[object, Hashable], list[tuple[Expr, Expr]]] = defaultdict(list)
+    found: dict[Expr, Expr] = {}
     for total in totals:
         body, limits = total.function, tuple(total.limits)
         if isinstance(total, Quadrature):

@@ -74,12 +74,25 @@ def integer_peaks(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> list
     return found
 
 
-def on_integers(expr: Expr, x: Expr, bits: int) -> Callable[[int], Real]:
-    """`expr` as a function of an integer, remembering its values."""
+def on_integers(
+    expr: Expr, x: Expr, bits: int, doubts: list[Real] | None = None
+) -> Callable[[int], Real]:
+    """`expr` as a function of an integer, remembering its values.
+
+    `doubts` collects the errors of those that could not be given their digits.
+    """
     if expr.has(sp.floor, sp.ceiling, sp.Piecewise, Indicator):  # a rounded 12/3 may fall below 4
         return cache(lambda k: evaluate(put(expr, {x: sp.Integer(k)}), bits))
     f = function_of(expr, x)
-    return cache(lambda k: f(mp.convert(k), bits))
+
+    @cache
+    def term(k: int) -> Real:
+        value = f(mp.convert(k), bits)
+        if f.doubt and doubts is not None:
+            doubts.append(f.doubt)
+        return value
+
+    return term
 
 
 def _stepped(
@@ -106,8 +119,20 @@ def _stepped(
 @lru_cache(maxsize=48)
 def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real, Real]:
     """The sum of `expr` for x from low to high, and the scale of its error."""
+    doubts: list[Real] = []
+    total, scale = _summed(on_integers(expr, x, bits + 70, doubts), expr, x, low, high, bits)
+    if mp.fsum(doubts) > mp.ldexp(scale, -bits):
+        raise TooComplex(
+            f"the terms of the sum over {x.name} cancel beyond every precision. Write them without"
+            " the subtraction."
+        )
+    return total, scale
+
+
+def _summed(
+    f: Callable[[int], Real], expr: Expr, x: Expr, low: Expr, high: Expr, bits: int
+) -> tuple[Real, Real]:
     with mp.workprec(bits + 80):
-        f = on_integers(expr, x, bits + 70)
         if high - low <= _DIRECT:
             values = [f(k) for k in range(int(low), int(high) + 1)]
             return mp.fsum(values), mp.fsum(values, absolute=True)
@@ -119,8 +144,9 @@ def series(expr: Expr, x: Expr, low: Expr, high: Expr, bits: int) -> tuple[Real,
         if steps:
             return _stepped(f, expr / sp.Mul(*steps), x, low, high, bits)
         peaks = integer_peaks(expr, x, low, high, 50)
-        if not peaks:
-            return mp.zero, mp.zero
+        if not peaks:  # every term that was seen is 0, unless some are only in doubt
+            start = int(low) if low.is_Integer else int(high) - 1 if high.is_Integer else 0
+            return f(start) + f(start + 1), mp.zero
         allowed = max(abs(f(k)) for k in peaks) * mp.ldexp(1, -bits - 8)
         exact: set[int] = set()
         for anchor in [*peaks, *(int(end) for end in (low, high) if end.is_Integer)]:

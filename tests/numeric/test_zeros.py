@@ -88,9 +88,10 @@ def test_a_sign_beyond_every_precision_is_read_from_the_form():
     assert sign_of(-3 * exp(-exp(10**6))) == -1
 
 
-def test_an_integrand_that_cancels_beyond_every_precision_gives_no_zero():
-    with pytest.raises(bs.TooComplex, match="cancels"):
-        Quadrature(sp.cosh(x * exp(-(10**5))) - 1, (x, 0, 1)).evalf()
+@pytest.mark.parametrize(("kind", "high"), [(Quadrature, 1), (Series, 5), (Series, 10**4)])
+def test_terms_that_cancel_beyond_every_precision_give_no_zero(kind, high):
+    with pytest.raises(bs.TooComplex, match="cancel"):
+        kind(sp.cosh(x * exp(-(10**5))) - 1, (x, 0, high)).evalf()
 
 
 @pytest.mark.parametrize("number", [PhiInverse(2), BetaQuantile(-1, 2, 3), log(1 - pi)])
@@ -134,6 +135,13 @@ def test_the_median_difference_of_twins(law):
 def test_a_chance_that_is_within_a_hair_of_one():
     evidence = bs.Model("y ~ Bernoulli(expit(c))").evidence({"c": 10**9, "y": 0})
     assert_close(evidence, exp(-(10**9)).evalf(30))
+
+
+def test_a_distribution_function_may_be_zero_below_its_support():
+    facts = Facts([Constraint(x, ">=")], [x])
+    assert not facts.positive(BetaCDF(S.Half, 3 - x, x))
+    assert not facts.positive(GammaSF(2, x))
+    assert facts.positive(GammaSF(2, x + 1))
 
 
 def test_a_floor_just_below_a_whole_number():
