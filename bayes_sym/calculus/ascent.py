@@ -216,12 +216,19 @@ class _Landscape:
             starts.append(climbed(log, self.starts(log, 4), self.walled).places)
         found = climbed(self.log, np.vstack(starts), self.walled)
         for _ in range(_MORE_ROUNDS):
-            if len(distinct := self.distinct(found, np.isfinite(found.heights))) < 2:
+            live = np.isfinite(found.heights)
+            distinct = self.distinct(found, live)
+            # Climbs that reach one point of an edge stop at many places on the way to it.
+            inner = [own for own in distinct if self.is_inner(found.places[own[0]])]
+            if not distinct or (len(inner) < 2 and np.ptp(found.heights[live]) < _LEVEL):
                 break
             known = found.places[[group[0] for group in distinct]]
             more = climbed(self.log, self.starts(self.log, self.count, known), self.walled)
             found = Ends(*map(np.concatenate, zip(found, more, strict=True)))
         return found
+
+    def is_inner(self, place: Array) -> bool:
+        return bool(abs(place * self.walled).max() < _BEYOND / 5)
 
     def distinct(self, ends: Ends, chosen: Array) -> list[list[int]]:
         """The chosen climbs, grouped by where they ended, the highest first."""
@@ -315,8 +322,8 @@ def search(box: Box) -> Found:
     # If one of many peaks was hardly reached, or if they come in waves, others were not reached.
     is_wavy = box.term.value.has(sp.sin, sp.cos, sp.tan)
     if len(groups) > _FEW_PEAKS and (is_wavy or min(map(len, groups)) < _SURE):
-        walls = abs(ends.places[[first for first, *_ in groups]] * land.walled).max(axis=1)
-        if (walls < _BEYOND / 5).sum() <= _FEW_PEAKS:  # they may be on their way to one corner
+        # Those near an edge may all be on their way to one corner.
+        if sum(land.is_inner(ends.places[own[0]]) for own in groups) <= _FEW_PEAKS:
             raise _no_peak()
         return Found(top, [], [], True)
     places = [_refined(box, land.point(ends.places[first])) for first, *_ in groups]

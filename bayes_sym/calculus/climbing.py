@@ -19,6 +19,7 @@ _PROBE = 1e-2  # the step of a difference, in axes along which the curvature is 
 _STRETCH = 16.0  # the most that an axis grows or shrinks in one step
 _LENGTHS = 4.0 ** np.array([1, 0.5, 0, -0.5, -1, -2, -3, -5])  # tried along each Newton step
 _GAIN = 1e-10  # a step that gains less has arrived
+_UNFITTED = 0.4  # of such a step counts while the axes are still shrinking
 _PATIENCE = 5  # such steps, in which the axes can still settle
 
 
@@ -53,7 +54,7 @@ def climbed(log: Log, starts: Array, walled: Array) -> Ends:
     """A `walled` coordinate is the log of the distance to an edge, so the log levels off in it."""
     places, (count, d) = starts.astype(float), starts.shape
     heights, axes = heights_at(log, places), np.tile(np.eye(d), (count, 1, 1))
-    idle = np.where(np.isfinite(heights), 0, _PATIENCE)
+    idle = np.where(np.isfinite(heights), 0.0, _PATIENCE)
     for _ in range(_STEPS):
         if not len(rows := np.flatnonzero(idle < _PATIENCE)):
             break
@@ -78,5 +79,5 @@ def climbed(log: Log, starts: Array, walled: Array) -> Ends:
             values[choice][gain > 0] for values in (trials, reached)
         )
         is_fitted = scale.min(1) > 1 / _STRETCH
-        idle[rows] = np.where(gain > _GAIN, 0, idle[rows] + is_fitted)
+        idle[rows] = np.where(gain > _GAIN, 0, idle[rows] + np.where(is_fitted, 1, _UNFITTED))
     return Ends(places, heights, axes)

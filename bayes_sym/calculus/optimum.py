@@ -33,7 +33,7 @@ from bayes_sym.calculus.cases import cells, split, switches
 from bayes_sym.calculus.joint import Factor
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode, log_slope
 from bayes_sym.calculus.outcomes import shared_region
-from bayes_sym.calculus.peaks import disjoint, numeric_peaks
+from bayes_sym.calculus.peaks import disjoint, inside, numeric_peaks
 from bayes_sym.calculus.quadratic import quadratic_maximum
 from bayes_sym.calculus.ridges import Ridge, anywhere, at_value, has_pole, ridges
 from bayes_sym.calculus.rules import SHORT_SUM, pieces
@@ -68,17 +68,6 @@ def _mode_of(spans: Sequence[Span], x: Expr, facts: Facts) -> Expr:
     return discrete_mode(spans[0], x, facts) if len(spans) == 1 else UNDECIDED
 
 
-def _inside(flat: sp.Set) -> Expr:
-    low, high = flat.inf, flat.sup
-    if isinstance(flat, sp.Range) and not infinite(low):
-        return low
-    if infinite(low) or infinite(high):
-        return (
-            S.Zero if infinite(low) and infinite(high) else high - 1 if infinite(low) else low + 1
-        )
-    return (low + high) / 2
-
-
 def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
     """For a term whose constants are numbers."""
     value, mode = span.term.value, _mode_of([span], x, facts)
@@ -88,14 +77,21 @@ def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
     for peak in numeric_peaks([span], x, x in facts.integers):
         place, size, formula = peak
         if isinstance(place, sp.Set):
-            height = put(value, {x: _inside(place)})
+            height = put(
+                value,
+                {
+                    x: place.inf
+                    if isinstance(place, sp.Range) and place.inf.is_finite
+                    else inside(place.inf, place.sup)
+                },
+            )
             is_listed = isinstance(place, sp.Range) and place.size <= MAX_MODES
             yield from (Optimum({x: k}, height) for k in (place if is_listed else [x]))
         else:
             height = (
                 roughly(mp.log(size), _LIMIT_BITS)
                 if formula is None
-                else height_at(formula, {x: place})
+                else height_at(value, {x: place})
             )
             yield Optimum({x: place}, height)
 

@@ -22,7 +22,7 @@ from bayes_sym.calculus.candidates import (
 from bayes_sym.calculus.maximum import log_slope
 from bayes_sym.calculus.solving import Span, roots
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.evaluate import distinct, evaluate, rational, rounded, sign_of
+from bayes_sym.numeric.evaluate import distinct, evaluate, rational, rounded, sign_of, signs_of
 from bayes_sym.numeric.level_sets import outline, turns
 from bayes_sym.numeric.nodes import Apex, Opaque, Root, bind
 from bayes_sym.numeric.precision import Real, exclusive, infinite, mp
@@ -63,6 +63,21 @@ def disjoint(spans: Sequence[Span], discrete: bool) -> list[tuple[Term, Expr, Ex
             )
             found.append((whole, a, b - int(discrete)))
     return found
+
+
+def inside(low: Expr, high: Expr, share: Expr = S.Half) -> Expr:
+    """A point between two ends."""
+    if infinite(low):
+        return 2 * share - 1 if infinite(high) else high - 2 * share
+    return low + 2 * share if infinite(high) else low + (high - low) * share
+
+
+def _upright(term: Term, x: Expr, low: Expr, high: Expr) -> Term:
+    """A factor of a density may be negative throughout, with its sign in another factor."""
+    points = (inside(low, high, S(k) / 7) for k in (3, 5, 1))
+    signs = (signs_of(put(term.value, {x: point})) for point in points)
+    sign = next((own for own in signs if own in ({1}, {-1})), None)
+    return term.scaled([(S.NegativeOne, S.One)]) if sign == {-1} else term
 
 
 def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:
@@ -175,6 +190,7 @@ def numeric_peaks(spans: Sequence[Span], x: Expr, discrete: bool) -> list[Peak]:
         if discrete:
             found += _on_integers(term, x, low, high)
             continue
+        term = _upright(term, x, low, high)
         survey = Survey(term.value, x, low, high, 96, weighted=False)
         with survey.working():
             found += [peak for axis in survey.axes for peak in _on_axis(survey, axis, term, x)]

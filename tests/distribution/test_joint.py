@@ -42,6 +42,13 @@ def modes(text, target="x, y", given=None):
         ("w ~ Dirichlet([1, 1, 4])", "w", None, [[0, 0, 1]]),
         ("w ~ Dirichlet([1/2, 1/2, 1/2])", "w", None, [[0, 0, 1], [0, 1, 0], [1, 0, 0]]),
         (SPIKE, "x, y", None, [[3, 0]]),
+        # Along x + y = 1 the density is -x times a mixture, so what varies is negative.
+        (
+            "x ~ Mixture([1/4, 3/4], [Normal(-1, sd=1), Uniform(-1, 2)]); y ~ Triangular(1, 2, 4)",
+            "x, y",
+            "x + y < 1",
+            [[-1, 2]],
+        ),
         # The best x given y is a root of a quadratic, whose formula is 0/0 at the best y.
         (
             "x ~ Gamma(4, rate=4); y ~ Laplace(0, 1); w ~ Normal(x*y, sd=1)",
