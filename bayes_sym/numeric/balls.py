@@ -333,4 +333,13 @@ def hypergeometric(expr: sp.hyper) -> Callable[..., arb]:
     (a, b), (c,) = expr.ap, expr.bq
     gaps = {"ab": a - b, "ac": a - c, "bc": b - c, "abc": a + b - c}
     whole = {name: bool(gap.is_Integer) for name, gap in gaps.items()}
-    return Function(lambda a, b, c, z: z.hypgeom_2f1(a, b, c, **whole), (None, _up), high=1)
+
+    def gauss(a: arb, b: arb, c: arb, z: arb) -> arb:
+        found = z.hypgeom_2f1(a, b, c, **whole)
+        if found.is_finite() or not z < 1:
+            return found
+        # Arb gives up where b and c are large and close. Euler's transformation makes b small.
+        turned = z.hypgeom_2f1(c - a, c - b, c, ab=whole["ab"], abc=whole["abc"])
+        return (1 - z) ** (c - a - b) * turned
+
+    return Function(gauss, (None, _up), high=1)

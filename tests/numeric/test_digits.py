@@ -159,3 +159,16 @@ def test_a_gamma_tail_just_short_of_the_shape_plus_one(bits):
 def test_a_long_number_just_above_a_quarter(f):
     near = mp.fadd(0.25, mp.ldexp(1, -400), exact=True)
     assert float(function_of(f, x)(near, 60)) == pytest.approx(float(f.subs(x, Rational(1, 4))))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "c", "z"), [(709, 9300, 9300.625, 0.875), (-2.25, 37550, 37550.75, 0.3125)]
+)
+def test_a_hypergeometric_function_with_large_parameters_against_its_series(a, b, c, z):
+    with mpmath.workdps(40):
+        total = term = mpmath.mpf(1)
+        for k in range(12_000):
+            term = term * (a + k) * (b + k) / (c + k) / (k + 1) * z
+            total += term
+    a, b, c, z = map(Rational, (a, b, c, z))
+    assert_close(special.hyper([a, b], [c], z), sp.Float(total, 40))
