@@ -62,12 +62,13 @@ def advantage(saving: Expr, data: Sequence[Expr], facts: Facts) -> Expr:
     """An expression with the sign of `saving`. A difference of two products becomes a log ratio."""
     parts = sp.Add.make_args(saving)
     sides = [[p for p in parts if facts.positive(sign * p)] for sign in (1, -1)]
-    plain = saving.is_rational_function(*data) or saving.has(Cumulative)  # a tail may be 0
-    if len(parts) != 2 or not all(sides) or plain:
+    if len(parts) != 2 or not all(sides) or saving.is_rational_function(*data):
         return tidy(saving, facts)
     gap = sp.expand_mul(
         sp.expand_multinomial(log_of(sides[0][0], facts) - log_of(-sides[1][0], facts))
     )
+    if any(log.has(Cumulative, sp.binomial) and log.free_symbols for log in gap.atoms(sp.log)):
+        return tidy(saving, facts)  # these may be 0, and their logs are no simpler
     grouped: dict[Expr, Expr] = {}
     for constant, function in summands(gap, data):
         grouped[function] = grouped.get(function, S.Zero) + constant

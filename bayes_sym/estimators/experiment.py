@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, cached_property
-from math import factorial
+from math import factorial, inf
 from typing import NamedTuple
 
 import sympy as sp
@@ -13,7 +14,7 @@ from sympy.core.relational import Relational
 from sympy.utilities.iterables import multiset_partitions
 
 from bayes_sym.algebra.atoms import Element, Mean, Reading, Statistic, Total, mentions
-from bayes_sym.algebra.constraints import Region, regions
+from bayes_sym.algebra.constraints import Region, equal, regions
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, MatrixNode, is_matrix
@@ -121,6 +122,18 @@ def _has_cases(h: sp.Basic) -> bool:
     )
 
 
+def _ends(x: Expr, joint: Joint, facts: Facts) -> tuple[float | Fraction, float | Fraction]:
+    """Bounds on x that hold in every term of some factor."""
+    low, high, *_ = facts.range(x)
+    for factor in joint.factors if high - low == inf else ():
+        if x in factor.symbols:
+            places = ((*t.region, *(equal(*point) for point in t.points)) for t in factor.terms)
+            ranges = [facts.given(region).range(x) for region in places]
+            low = max(low, min(own.low for own in ranges))
+            high = min(high, max(own.high for own in ranges))
+    return low, high
+
+
 def _places(variables: Sequence[Expr], joint: Joint, facts: Facts, limit: int) -> list[Term]:
     """Every way to give values to those variables that have few, up to `limit` ways in all."""
     found = [Term()]
@@ -128,7 +141,7 @@ def _places(variables: Sequence[Expr], joint: Joint, facts: Facts, limit: int) -
         tables = ([dict(t.points).get(x, x) for t in f.terms] for f in joint.factors if f.terms)
         values = next((own for own in tables if not any(v.free_symbols for v in own)), None)
         if values is None and x in facts.integers:
-            low, high, *_ = facts.range(x)
+            low, high = _ends(x, joint, facts)
             values = list(map(S, range(int(low), int(high) + 1))) if high - low < limit else None
         if values and len(set(values)) * len(found) <= limit:
             found = multiplied([found, [Term(points=((x, v),)) for v in dict.fromkeys(values)]])

@@ -6,8 +6,7 @@ from typing import Any
 
 from sympy import Expr, S
 
-from bayes_sym.algebra.constraints import equal
-from bayes_sym.algebra.terms import Term, Terms
+from bayes_sym.algebra.terms import Term, Terms, multiplied
 from bayes_sym.distribution.deferred import Task, deferred
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.scalar import Distribution
@@ -48,6 +47,10 @@ def _values(question: Question, m: Marginal) -> list[Expr] | None:
     return found and _ordered(found, question)
 
 
+def _at(terms: Terms, x: Expr, value: Expr) -> list[Term]:
+    return [replace(term, points=()) for term in multiplied([terms, [Term(points=((x, value),))]])]
+
+
 def posterior_weights(question: Question, m: Marginal) -> Weights | None:
     """Prior times likelihood of each hypothesis; None unless they can be listed."""
     values = _values(question, m)
@@ -55,14 +58,9 @@ def posterior_weights(question: Question, m: Marginal) -> Weights | None:
         distinct = m.atoms and not (m.spans or m.is_scattered or any(map(m.may_meet, m.atoms)))
         rank = {v: sum(m.facts.positive(v - w) for w in m.atoms) for v in m.atoms if distinct}
         return {value: m.atoms[value] for value in sorted(rank, key=rank.__getitem__)} or None
-    found = {}
-    for value in values:
-        moving = (
-            t.on([equal(v, value)]) for v, terms in m.atoms.items() if v.free_symbols for t in terms
-        )
-        spread = m.density_terms(value) if m.spans else []
-        found[value] = [*m.atoms.get(value, ()), *moving, *spread]
-    return found
+    if not m.spans and not any(value.free_symbols for value in m.atoms):
+        return {value: m.atoms[value] for value in values}
+    return {value: _at(m.terms, m.x, value) for value in values}
 
 
 def likelihood_weights(question: Question, m: Marginal) -> Weights | None:
@@ -75,12 +73,7 @@ def likelihood_weights(question: Question, m: Marginal) -> Weights | None:
     if values is None or len(values) > MAX_HYPOTHESES:
         return None
     terms = likelihood_of(network, {x})[0].terms
-    return {
-        value: [
-            replace(new, points=()) for t in terms if (new := t.times(Term(points=((x, value),))))
-        ]
-        for value in values
-    }
+    return {value: _at(terms, x, value) for value in values}
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Pick, Statistic, mentions
+from bayes_sym.algebra.atoms import Element, Pick, Statistic, mentions, varies
 from bayes_sym.algebra.constraints import above, equal
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import MatrixNode
+from bayes_sym.algebra.statistics import reduced
 from bayes_sym.algebra.statistics import total as plate_total
 from bayes_sym.algebra.steps import Piece, Step
 from bayes_sym.algebra.terms import Term, Terms, put_all
@@ -33,7 +34,7 @@ from bayes_sym.inference.resolution import resolved
 from bayes_sym.inference.table import Table, outermost
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program, stem
-from bayes_sym.numeric.substitution import absolute, put
+from bayes_sym.numeric.substitution import absolute, conditional, put
 
 
 def unknowns_in(piece: Piece, network: Network) -> set[Expr]:
@@ -95,9 +96,10 @@ def holding(
         return joint([*below, *seen])
     # The parameters say something of what lies above them, so this is a ratio of two densities.
     margin = joint(upstream).eliminated()
-    weight = Term.of(total([replace(t, dimension=0) for t in margin.terms], margin.facts))
-    whole = joint([*dict.fromkeys([*upstream, *below]), *seen])
-    return whole.times([Term(tuple((base, -exponent) for base, exponent in weight.powers))])
+    density = total([replace(t, dimension=0) for t in margin.terms], margin.facts)
+    cases = density.args if isinstance(density, sp.Piecewise) else [(density, sp.true)]
+    weight = conditional([(1 / value if value != 0 else value, when) for value, when in cases])
+    return joint([*dict.fromkeys([*upstream, *below]), *seen]).times([Term.of(weight)])
 
 
 def _put_in(joint: Joint, values: Mapping[Expr, Expr]) -> Joint:
@@ -166,6 +168,7 @@ class Forward:
         `formulas` are what some symbols of `expr` stand for. What `truth` holds stays a variable.
         """
         formulas = {s: formula for s, formula in formulas.items() if expr.has(s)}
+        expr = put(expr, {s: reduced(s, Facts()) for s in outermost(expr) if not varies(s.body)})
         formulas = {s: put(s, formulas) for s in self._quantities(expr)} | formulas
         wanted = [truth, *formulas.values(), *self.fixed]
         model = resolved(bound(self.program, self.columns, wanted), True)
