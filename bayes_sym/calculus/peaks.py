@@ -76,8 +76,8 @@ def _upright(term: Term, x: Expr, low: Expr, high: Expr) -> Term:
     """A factor of a density may be negative throughout, with its sign in another factor."""
     points = (inside(low, high, S(k) / 7) for k in (3, 5, 1))
     signs = (signs_of(put(term.value, {x: point})) for point in points)
-    sign = next((own for own in signs if own in ({1}, {-1})), None)
-    return term.scaled([(S.NegativeOne, S.One)]) if sign == {-1} else term
+    sign = next((max(own) for own in signs if len(own) == 1 and 0 not in own), 1)
+    return term.scaled([(S.NegativeOne, S.One)]) if sign < 0 else term
 
 
 def _stationary(term: Term, x: Expr, a: Expr, b: Expr) -> Expr:

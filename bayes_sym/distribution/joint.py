@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr, S
 from sympy.matrices.expressions.sets import MatrixSet
 
+from bayes_sym.algebra.atoms import Label
 from bayes_sym.algebra.constraints import equal
 from bayes_sym.algebra.data import listed, read
 from bayes_sym.algebra.matrices import Listed, is_matrix, shaped
@@ -27,7 +28,7 @@ from bayes_sym.distribution.vector_laws import NamedVector, recognised
 from bayes_sym.errors import AmbiguousMode, ImproperPrior, ModelError, TooComplex, UndefinedMoment
 from bayes_sym.families.compound import Spec, VectorLaw
 from bayes_sym.numeric.nodes import Opaque
-from bayes_sym.numeric.precision import exclusive
+from bayes_sym.numeric.precision import exclusive, infinite
 from bayes_sym.numeric.substitution import compare, joined
 
 if TYPE_CHECKING:
@@ -139,9 +140,13 @@ class JointDistribution(Distribution):
         if not isinstance(value, sp.MatrixBase):
             return value
         if any(entry is S.NaN for entry in value):
+            why = (
+                "its density rises towards the edge of its range. Use the mean."
+                if what == "mode"
+                else "its tails are too heavy. Use the mode."
+            )
             raise UndefinedMoment(
-                f"the {what} of {self.source.solution.name} does not exist: its tails diverge on"
-                " both sides. Use the mode."
+                f"the {what} of {self.source.solution.name} does not exist: {why}"
             )
         facts = self.source.solution.joint.facts
         return sp.ImmutableMatrix(value.applyfunc(lambda entry: self._result(tidy(entry, facts))))
@@ -260,6 +265,14 @@ class JointDistribution(Distribution):
     def pdf(self, x: Any) -> Expr:
         """The joint density or mass at a list of values."""
         point, solution = self._point(x), self.source.solution
+        for place, value in enumerate(point):
+            if isinstance(value, Label):
+                self[place].pmf(value)  # refuses a label that the component does not have
+            is_between = value.is_number and not value.is_Integer
+            if infinite(value) or (
+                is_between and solution.joint.facts.is_integer(self.targets[place])
+            ):
+                return S.Zero
         if not self.law:
             constant = solution.joint.normalised.terms if solution.proper else [Term()]
             return self._result(self._density.at(list(point), constant))
@@ -279,6 +292,10 @@ class JointDistribution(Distribution):
     def cdf(self, x: Any) -> Expr:
         """The chance that every component is at most its value."""
         self._require_proper("CDF")
+        if self._point(x).has(Label):
+            raise UndefinedMoment(
+                f"{self.source.solution.name} takes labels, so it has no CDF. Use mode() or pmf()."
+            )
         event = joined(
             sp.And,
             [compare("<=", *pair) for pair in zip(self.targets, self._point(x), strict=True)],

@@ -40,7 +40,7 @@ def _pieces(shape: Profile, axis: Axis, a: Real, b: Real) -> Iterator[_Piece]:
         ]
 
     density = Chebyshev.interpolate(lambda ts: np.array(heights(ts)), _DEGREE)
-    if abs(density.coef[-3:]).max() < _NEGLIGIBLE:
+    if np.abs(density.coef[-3:]).max() < _NEGLIGIBLE:
         yield _Piece(axis, a, b, density.integ(lbnd=-1))
     else:
         yield from _pieces(shape, axis, a, middle)

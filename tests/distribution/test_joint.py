@@ -146,6 +146,17 @@ def test_at_an_atom_the_density_is_a_mass():
     assert float(joint.pdf([0, 1])) == pytest.approx(0.27 * stats.norm.pdf(0, scale=0.01))
 
 
+def test_a_point_that_a_component_cannot_take():
+    assert bs.Model("k ~ Poisson(1); j ~ Poisson(1)").posterior("k, j").pmf([0.5, 1]) == 0
+    assert bs.Model("c ~ Multinomial(2, [1/2, 1/2])").posterior("c").pmf([0.5, 1.5]) == 0
+    named = bs.Model('h ~ Categorical({"a": 0.4, "b": 0.6}); k ~ Bernoulli(0.3)').posterior("h, k")
+    assert named.pmf(["a", 1]) == R(12, 100)
+    with pytest.raises(bs.ModelError, match="Did you mean a"):
+        named.pmf(["A", 1])
+    with pytest.raises(bs.UndefinedMoment):
+        named.cdf(["a", 1])
+
+
 def test_the_cdf_of_a_large_regression_is_a_number():
     joint = bs.Model(RIDGE).posterior("beta", DATA)
     X = np.array(DATA["X"])
