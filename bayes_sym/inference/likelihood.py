@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, mentions
+from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, Statistic, mentions
 from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
@@ -202,6 +202,9 @@ def _coarsened(program: Program, given: Given, names: list[str]) -> tuple[Progra
 def _loses_information(instance: Instance) -> bool:
     """Is a summary observed that is not sufficient for its plate?"""
     model = resolved(instance)
+    rules = (instance.program.declarations.get(e.name) for e in model.equations)
+    if any(d and isinstance(d.rule, Expr) and d.rule.has(Statistic) for d in rules):
+        return True  # its plate was written out, so that nothing is known of sufficiency
     try:
         Network(model, objective_priors(model))
     except Insufficient:

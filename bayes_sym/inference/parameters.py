@@ -18,6 +18,7 @@ from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.rules import SHORT_SUM, finite_values
 from bayes_sym.errors import TooComplex
 from bayes_sym.families.compound import Objective, expressions
+from bayes_sym.families.record import Law
 from bayes_sym.inference.binding import Instance, needed, unrolled
 from bayes_sym.inference.densities import is_discrete
 from bayes_sym.inference.forward import priors_above, unknowns_in
@@ -139,6 +140,10 @@ def _nearest(network: Network, noise: set[Expr]) -> set[Expr]:
     return _whole(network, seen.union(*(unknowns_in(p, network) for p in above)) - noise)
 
 
+def _family(spec: object) -> str:
+    return spec.family.name if isinstance(spec, Law) else type(spec).__name__
+
+
 def _written_out_plates(network: Network, direct: set[Expr], keep: set[Expr]) -> set[Expr]:
     """Like unknowns, each with data of its own, that would be integrated out as a plate."""
     seen = [(p, unknowns_in(p, network)) for p in network.pieces if p.role != "prior"]
@@ -158,6 +163,9 @@ def _written_out_plates(network: Network, direct: set[Expr], keep: set[Expr]) ->
         if not others or like & keep or first.name in network.improper:
             continue
         if len(uses) < len(like) or any(len(own & like) > 1 for _, own in uses):
+            continue
+        forms = {(_family(piece.source), frozenset(own - like)) for piece, own in uses}
+        if len(forms) > len(uses) // len(like):  # their data are not alike
             continue
         beside = len(uses) == len(like) and all(p.length is None and own - like for p, own in uses)
         if like <= network.integers or unknowns_in(first, network) - direct or beside:

@@ -39,6 +39,15 @@ def test_information(text, given, book):
     assert abs(gap.subs({t: sp.Rational(7, 5), n: 6, c: 2}).evalf(20)) < 1e-15
 
 
+def test_a_sum_over_groups_keeps_only_its_own_information():
+    model = bs.Model("""t ~ Uniform(0, 1); h[j] ~ Bernoulli(t) for j in 1..2; g = [1, 1, 2]
+        y[i] ~ Bernoulli(h[g[i]]/2) for i in 1..3""")
+    flip = (1 + c) / 2  # the generating function of one fair flip
+    masses = sp.Poly((1 - t + t * flip**2) * (1 - t + t * flip), c).coeffs()
+    want = sum(mass.diff(t) ** 2 / mass for mass in masses)
+    assert sp.cancel(model.fisher_information("t", "sum(y)") - want) == 0
+
+
 def test_an_insufficient_extreme_is_refused():
     with pytest.raises(bs.TooComplex, match="not sufficient"):
         bs.Model(SPREAD).fisher_information("t", "max(x)")
