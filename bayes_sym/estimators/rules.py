@@ -110,6 +110,8 @@ def _in_the_data(rule: Expr, question: Question) -> Expr:
     if known := solved_statistics({e: v for e, v in observed.items() if e.has(Statistic)}, facts):
         rule = put(rule, {s: summarised(s, known, facts) for s in outermost(rule) if hidden(s)})
     for formula, reading in observed.items():
+        if formula.is_Mul:  # a product that has merged with the rule's own factors
+            rule = put(rule, {m: m.subs(formula, reading) for m in rule.atoms(sp.Mul) if hidden(m)})
         for x in (sp.Symbol(name) for name in hidden(rule)):
             found = roots(formula - reading, x, Facts()) if mentions(formula, (x,)) else None
             if found and len(found) == 1 and not found[0][1]:
