@@ -111,7 +111,8 @@ def _in_the_data(rule: Expr, question: Question) -> Expr:
         rule = put(rule, {s: summarised(s, known, facts) for s in outermost(rule) if hidden(s)})
     for formula, reading in observed.items():
         if formula.is_Mul:  # a product that has merged with the rule's own factors
-            rule = put(rule, {m: m.subs(formula, reading) for m in rule.atoms(sp.Mul) if hidden(m)})
+            rest = {m: m / formula for m in rule.atoms(sp.Mul) if hidden(m)}
+            rule = put(rule, {m: own * reading for m, own in rest.items() if not hidden(own)})
         for x in (sp.Symbol(name) for name in hidden(rule)):
             found = roots(formula - reading, x, Facts()) if mentions(formula, (x,)) else None
             if found and len(found) == 1 and not found[0][1]:
