@@ -74,6 +74,8 @@ class Statistic(Expr):
     word = ""
 
     def __new__(cls, body: Expr, length: Expr) -> Any:
+        if body.is_number:  # a hypothesis that was put in left nothing to vary
+            return body**length if cls is Product else length * body if cls is Total else body
         return Expr.__new__(cls, body, length)
 
     @property

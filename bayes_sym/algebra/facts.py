@@ -34,22 +34,27 @@ def _row(gap: Expr, strict: bool) -> Row:
 
 
 class Facts:
-    """A conjunction of constraints, with the symbols that are whole numbers and the unknowns."""
+    """A conjunction of constraints, with the symbols that are whole numbers and the unknowns.
+
+    `atomic` are unknowns that may have atoms, whether or not they are whole.
+    """
 
     def __init__(
         self,
         constraints: Iterable[Constraint] = (),
         integers: Iterable[Expr] = (),
         unknowns: Iterable[Expr] = (),
+        atomic: Iterable[Expr] = (),
     ) -> None:
         self.constraints: Region = tuple(dict.fromkeys(constraints))
         self.integers, self.unknowns = frozenset(integers), frozenset(unknowns)
+        self.atomic = frozenset(atomic)
         self._ranges: dict[tuple[Expr, bool], Range] = {}
         self._signs: dict[Expr, frozenset[int]] = {}
         self._extended: dict[Region, Facts] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Facts, (self.constraints, self.integers, self.unknowns)
+        return Facts, (self.constraints, self.integers, self.unknowns, self.atomic)
 
     def given(self, region: Iterable[Constraint]) -> "Facts":
         """These facts and the constraints of `region`."""
@@ -57,11 +62,24 @@ class Facts:
         if not new:
             return self
         if new not in self._extended:
-            self._extended[new] = Facts(self.constraints + new, self.integers, self.unknowns)
+            self._extended[new] = Facts(
+                self.constraints + new, self.integers, self.unknowns, self.atomic
+            )
         return self._extended[new]
 
-    def declaring(self, integers: Iterable[Expr] = (), unknowns: Iterable[Expr] = ()) -> "Facts":
-        return Facts(self.constraints, self.integers.union(integers), self.unknowns.union(unknowns))
+    def declaring(
+        self,
+        integers: Iterable[Expr] = (),
+        unknowns: Iterable[Expr] = (),
+        atomic: Iterable[Expr] = (),
+    ) -> "Facts":
+        kinds = (self.integers.union(integers), self.unknowns.union(unknowns))
+        return Facts(self.constraints, *kinds, self.atomic.union(atomic))
+
+    @cached_property
+    def continuous(self) -> frozenset[Expr]:
+        """The unknowns that almost never take any one value."""
+        return self.unknowns - self.integers - self.atomic
 
     def entails(self, constraint: Constraint) -> bool | None:
         """True if it must hold, False if it cannot, None if that is not known."""
@@ -97,7 +115,7 @@ class Facts:
 
     def doubtful(self, region: Iterable[Constraint]) -> Region | None:
         """`undecided`, less what fails only on a null set of a continuous unknown."""
-        left, continuous = self.undecided(region), self.unknowns - self.integers
+        left, continuous = self.undecided(region), self.continuous
         return left and tuple(
             c
             for c in left

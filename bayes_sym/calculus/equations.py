@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Region, equal, within
+from bayes_sym.algebra.constraints import Constraint, Region, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.rational import coefficients
@@ -65,6 +65,16 @@ def settled(term: Term, facts: Facts) -> list[Term]:
     return found
 
 
+def generic(gap: Expr, facts: Facts) -> Region:
+    """That the constants which weigh an equation's unknowns are not 0, unless one surely is not."""
+    slopes = [gap.diff(x) for x in pivots(gap, facts)]
+    if any(map(facts.nonzero, slopes)):
+        return ()
+    factors = (f for slope in slopes for f in sp.Mul.make_args(sp.factor_terms(slope)))
+    own = (f for f in factors if f.free_symbols and not mentions(f, facts.unknowns))
+    return facts.undecided(c for f in own for c in facts.plainer(Constraint(f, "!="))) or ()
+
+
 def _end_value(g: Expr, x: Expr, axis: Axis, side: int) -> Expr:
     value = put(g, {x: axis.low if side < 0 else axis.high})
     if value.is_Number and value is not S.NaN or (value.is_number and mp.isfinite(evaluate(value))):
@@ -102,30 +112,27 @@ def _numeric_roots(gap: Expr, x: Expr, facts: Facts) -> list[tuple[Expr, Region]
     return found
 
 
-def _level(slope: Expr, x: Expr, facts: Facts, atomic: frozenset[Expr]) -> Region | None:
-    """The values of the discrete unknowns at which a slope is 0 for every x, as h is in h x."""
+def _level(slope: Expr, x: Expr, facts: Facts) -> Region | None:
+    """The discrete unknowns and constants that make a slope 0 for every x, as h does in h x."""
     if slope.is_number:
         return None
     weights: dict[Expr, Expr] = {}
     for weight, function in summands(slope, (x,)):
         weights[function] = weights.get(function, S.Zero) + weight
-    smooth, region = facts.unknowns - facts.integers - atomic, []
+    smooth, region = facts.continuous, []
     for weight in weights.values():
         factors = (
             f
             for f in sp.Mul.make_args(sp.factor_terms(weight))
             if not pivots(f, facts) or not mentions(f, smooth)
         )
-        switch = sp.Mul(*(f for f in factors if mentions(f, facts.unknowns)))
+        switch = sp.Mul(*(f for f in factors if f.free_symbols))
         region.append(equal(switch))
     return facts.undecided(region)
 
 
-def solved(term: Term, x: Expr, facts: Facts, atomic: frozenset[Expr] = frozenset()) -> Step | None:
-    """Use the first equation in x to fix x: delta(g(x)) is 1/|g'| at each root of g.
-
-    `atomic` are the unknowns that are no whole numbers, and yet have atoms.
-    """
+def solved(term: Term, x: Expr, facts: Facts) -> Step | None:
+    """Use the first equation in x to fix x: delta(g(x)) is 1/|g'| at each root of g."""
     equation = next((e for e in term.equations if x in pivots(e[0], facts)), None)
     if equation is None:
         return None
@@ -154,7 +161,7 @@ def solved(term: Term, x: Expr, facts: Facts, atomic: frozenset[Expr] = frozense
         new = replace(new, points=(*new.points, (x, root)), dimension=new.dimension + weight)
         for part in straightened(new.scaled(jacobian).on(region), facts):
             after += settled(part, facts)
-    if (level := _level(slope, x, known, atomic)) is not None:  # the equation says nothing of x
+    if (level := _level(slope, x, known)) is not None:  # the equation says nothing of x
         flat = put(gap, dict(filter(None, (c.assignment() for c in level))))
         equations = (*rest.equations, (put(flat, {x: S.One}), weight))
         after += settled(replace(term, equations=equations).on(level), facts)

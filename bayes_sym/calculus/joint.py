@@ -1,9 +1,9 @@
 """A joint density as a product of sums, and the elimination of its variables in a good order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf, prod
+from math import prod
 
 import sympy as sp
 from sympy import Expr, S
@@ -14,23 +14,19 @@ from bayes_sym.algebra.constraints import (
     Region,
     above,
     at_least,
-    regions,
     within,
-    without_extremes,
 )
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.powers import collected, log_of, powers_of, product
+from bayes_sym.algebra.powers import product
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms, merged, multiplied, put_all
-from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.cases import overlaid
 from bayes_sym.calculus.equations import pivots, settled, solved
-from bayes_sym.calculus.outcomes import ratio, shared_region
+from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import as_bound, straightened
-from bayes_sym.numeric.substitution import put
 
 _MAX_PRODUCT = 256  # terms; past this, sums are left unexpanded for quadrature
 
@@ -152,9 +148,11 @@ class Joint:
             for c in region
         )
 
-    def _local(self, factors: Iterable[Factor], symbols: frozenset[Expr] | None) -> Facts:
+    def _local(self, factors: Sequence[Factor], symbols: frozenset[Expr] | None) -> Facts:
         near = (f for f in factors if symbols is None or not symbols.isdisjoint(f.symbols))
-        return self.facts.given(self._opened(c for factor in near for c in factor.region))
+        atomic = {x for factor in factors for x in factor.fixed} - self.facts.integers
+        facts = self.facts.declaring(atomic=atomic) if atomic else self.facts
+        return facts.given(self._opened(c for factor in near for c in factor.region))
 
     def _bucket(self, x: Expr) -> tuple[list[Term], list[Factor], Facts]:
         """The product of the factors in x, the other factors, and what those others imply."""
@@ -198,8 +196,7 @@ class Joint:
                 ),
             )
             terms, others, facts = joint._bucket(x)
-            atomic = frozenset().union(*(factor.fixed for factor in others))
-            steps = [solved(term, x, facts, atomic) for term in terms]
+            steps = [solved(term, x, facts) for term in terms]
             after = [
                 n
                 for t, step in zip(terms, steps, strict=True)
@@ -388,71 +385,6 @@ class Joint:
         joint.__dict__["normalised"] = self.normalised
         return joint
 
-    def expect(self, expr: Expr) -> Expr:
-        """The mean of a function of the unknowns."""
-        if not mentions(expr, self.facts.unknowns):
-            return expr
-        expr = self._with_logs_apart(expr) if expr.has(sp.log) else expr
-        parts = list(summands(expr, self.facts.unknowns))
-        if len(parts) > 1:
-            value = sp.Add(*(c * self.expect(f) for c, f in parts))
-            if not value.has(sp.nan, sp.oo, -sp.oo) or value.has(sp.Integral):
-                return tidy(value, self.facts)
-        return self.average(expr)
-
-    def _with_logs_apart(self, expr: Expr) -> Expr:
-        """The log of a product of positive factors as a sum, whose terms have means that close."""
-        known, sums = self.known(), {}
-        for log in expr.atoms(sp.log):
-            factors = collected([(log.args[0], S.One)], known)
-            if mentions(log, self.unknowns) and all(known.positive(b) for b, _ in factors):
-                sums[log] = log_of(log.args[0], known)
-        return put(expr, sums)
-
-    def average(self, expr: Expr) -> Expr:
-        """The same in one integral."""
-        signed = self.times([Term.of(expr)]).eliminated()
-        if self._may_cancel(expr, signed):
-            # The mean of x/y is 0 for each y, yet has no value. Terms of one sign cannot cancel.
-            sides = [self.times([Term.of(expr, (above(s * expr),))]).eliminated() for s in (1, -1)]
-            tops = [term for side in sides for term in side.terms]
-            if not any(map(self.is_in_doubt, sides)):
-                tops = [*signed.terms, *(term for term in tops if term.is_infinite)]
-            return ratio(tops, self.normalised.terms, self.facts)
-        return ratio(signed.terms, self.normalised.terms, self.facts)
-
     def is_in_doubt(self, later: "Joint") -> bool:
         """Did the way to this later joint leave a node that is not known to be finite?"""
         return any(step.in_doubt for step in later.steps[len(self.steps) :])
-
-    def _may_cancel(self, expr: Expr, signed: "Joint") -> bool:
-        """Could integrating one unknown at a time hide that the mean of |expr| is infinite?"""
-        rules = [step.rule for step in signed.steps[len(self.steps) :]]
-        if len(self.unknowns) < 2 or rules == ["open"] * len(self.unknowns):
-            return False
-        known = self.known()
-        span = known.range(expr)
-        if -inf < span.low and span.high < inf or not {-1, 1} <= known.signs(expr):
-            return False
-        if expr.is_polynomial(*self.unknowns) and self._is_gaussian:
-            return False
-        square = self.times([Term(tuple(powers_of(expr, S(2))))]).eliminated()
-        return self.is_in_doubt(square) or any(term.is_infinite for term in square.terms)
-
-    @cached_property
-    def _is_gaussian(self) -> bool:
-        """Is it a normal density of all the unknowns together?"""
-        unknowns = frozenset(self.unknowns)
-        terms = [term for factor in self.factors for term in factor.terms]
-        return not any(mentions(c.gap, unknowns) for t in terms for c in t.region) and all(
-            base is S.Exp1
-            and not mentions(exponent, self.facts.integers & unknowns)
-            and exponent.is_polynomial(*(own := exponent.free_symbols & unknowns))
-            and sp.Poly(exponent, *own).total_degree() <= 2
-            for term in terms
-            for base, exponent in term.parted(unknowns)[1]
-        )
-
-    def prob(self, event: sp.Basic) -> Expr:
-        terms = [Term(region=region) for region in regions(without_extremes(event))]
-        return ratio(self.times(terms).eliminated().terms, self.normalised.terms, self.facts)

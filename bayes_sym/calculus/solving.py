@@ -397,12 +397,24 @@ def _may_be_level(gap: Expr, x: Expr, facts: Facts) -> bool:
     """Can it vanish on a whole stretch of x, as floor(x) does, or c x where c is 0?"""
     if gap.has(sp.floor):
         return True
-    continuous, line = facts.unknowns - facts.integers, coefficients(gap, x)
+    continuous, line = facts.continuous, coefficients(gap, x)
     for s in () if line else gap.free_symbols - continuous - {x}:
         if not facts.nonzero(s) and put(gap, {s: S.Zero}) == 0:
             return True
     scales = line or [gap.as_independent(x, as_Add=False)[0]]
-    return not any(mentions(c, continuous) or facts.nonzero(c) for c in scales)
+    return not any(_is_rarely_zero(c, facts) for c in scales)
+
+
+def _is_rarely_zero(scale: Expr, facts: Facts) -> bool:
+    """A smooth formula in a continuous unknown is; max(x, 0) is not, nor h x for a discrete h."""
+    if facts.nonzero(scale):
+        return True
+    return all(
+        facts.nonzero(factor)
+        or mentions(factor, facts.continuous)
+        and not factor.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs, sp.sign, sp.floor, Indicator)
+        for factor in sp.Mul.make_args(scale)
+    )
 
 
 def _opened(constraint: Constraint, x: Expr, facts: Facts) -> Constraint:

@@ -18,6 +18,7 @@ from bayes_sym.algebra.data import listed, read
 from bayes_sym.algebra.matrices import Listed, is_matrix, shaped
 from bayes_sym.algebra.terms import Term, put_all
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus import means
 from bayes_sym.calculus.candidates import ManyModes
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import ratio
@@ -202,13 +203,13 @@ class JointDistribution(Distribution):
                 "the covariance of a matrix's entries is not derived. Ask for variance() of a"
                 " diagonal entry."
             )
-        means, entries = self.mean(), [self.targets[k] for k in range(len(self))]
+        centres, entries = self.mean(), [self.targets[k] for k in range(len(self))]
 
         def entry(i: int, j: int) -> Expr:
             if i == j:
                 return self[i].variance()
             joint, product = self._asked(sp.expand_mul(entries[i] * entries[j]))
-            return joint.expect(product) - means[i] * means[j]
+            return means.expect(joint, product) - centres[i] * centres[j]
 
         upper = {(i, j): entry(i, j) for j in range(len(self)) for i in range(j + 1)}
         return self._matrix(
@@ -301,7 +302,7 @@ class JointDistribution(Distribution):
             [compare("<=", *pair) for pair in zip(self.targets, self._point(x), strict=True)],
         )
         joint, own = self._asked(event)
-        return self._result(joint.prob(own))
+        return self._result(means.prob(joint, own))
 
     @public()
     def to_scipy(self) -> Any:

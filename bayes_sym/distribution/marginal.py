@@ -12,6 +12,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
 from bayes_sym.algebra.tidy import best_of, tidy
+from bayes_sym.calculus import means
 from bayes_sym.calculus.cases import switches
 from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.joint import Factor, Joint
@@ -208,7 +209,7 @@ class Marginal:
         if self.is_variable and self.joint.unknowns == (self.x,):
             steps = self.joint.normalised.steps[len(self.joint.steps) :]
             if (
-                len(steps) == len(self.terms) == 1
+                len(steps) == len(self.terms) == len(self.eliminated.terms) == 1
                 and steps[0].rule == "recognise"
                 and not steps[0].conditions
             ):
@@ -291,7 +292,7 @@ class Marginal:
         if infinite(at) or (self.discrete and at.is_number and not at.is_Integer):
             return S.Zero
         if self.is_scattered:
-            return self.joint.prob(compare("==", self.target, at))
+            return means.prob(self.joint, compare("==", self.target, at))
         if self.law and not self.atoms:
             law = self.law
             (only,) = filter(None, [law.term(self.x)])
@@ -356,7 +357,7 @@ class Marginal:
         joint = self.joint.assuming(
             tuple(c for c in facts.constraints if c not in self.joint.facts.constraints)
         )
-        return joint.prob(compare(">" if upper else "<=", self.target, at))
+        return means.prob(joint, compare(">" if upper else "<=", self.target, at))
 
     def whole_density(self) -> Expr:
         """The density part up to a constant, as one expression between `ends`."""

@@ -52,8 +52,8 @@ def is_made_up(symbol: Expr) -> bool:
 
 
 def _check_number(number: Expr, within: Range) -> None:
-    if number is sp.nan or number is sp.zoo:
-        _withhold("is no number")
+    if number is sp.nan or number is sp.zoo or number.has(sp.I):
+        _withhold("is no real number")
     if within is ANY or number.has(Opaque):  # an integral is evaluated only when it is wanted
         return
     value = ball(number, 10)

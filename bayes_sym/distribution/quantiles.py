@@ -10,6 +10,7 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import within
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.algebra.zeros import vanishes
+from bayes_sym.calculus import means
 from bayes_sym.calculus.peaks import disjoint
 from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import roots
@@ -68,7 +69,7 @@ def _rough(m: Marginal, p: Expr) -> tuple[Expr, ...]:
     if m.symbols or not p.is_number:
         return ()
     try:
-        moments = (m.joint.expect(sp.expand(m.target**k)) for k in (1, 2))
+        moments = (means.expect(m.joint, sp.expand(m.target**k)) for k in (1, 2))
         first, second = (to_real(ball(moment, 40)) for moment in moments)
     except TooComplex:
         return ()

@@ -10,6 +10,7 @@ from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import above, boolean
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus import means
 from bayes_sym.calculus.candidates import rough
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import total
@@ -42,7 +43,7 @@ def _moment(m: Marginal, name: str, derive: Callable[[Marginal], Expr]) -> Expr:
 
 
 def mean(m: Marginal) -> Expr:
-    return _moment(m, "mean", lambda m: m.joint.expect(m.target))
+    return _moment(m, "mean", lambda m: means.expect(m.joint, m.target))
 
 
 def variance(m: Marginal) -> Expr:
@@ -54,15 +55,14 @@ def _of_sum(m: Marginal) -> Expr | None:
     parts = [(c, f) for c, f in summands(m.target, m.facts.unknowns) if f is not S.One]
     if len(parts) < 2 or len({frozenset(f.free_symbols) for _, f in parts}) < 2:
         return None
-    means, found = [m.joint.expect(f) for _, f in parts], S.Zero
+    centres, found = [means.expect(m.joint, f) for _, f in parts], S.Zero
     for i, j in combinations_with_replacement(range(len(parts)), 2):
-        covariance = m.joint.expect(parts[i][1] * parts[j][1]) - means[i] * means[j]
-        found += (1 if i == j else 2) * parts[i][0] * parts[j][0] * tidy(covariance, m.facts, True)
-    return (
-        None
-        if found.has(sp.nan) or (found.has(sp.oo, -sp.oo) and not found.has(sp.Integral))
-        else found
-    )
+        moment = means.expect(m.joint, parts[i][1] * parts[j][1])
+        if any(map(means.may_be_infinite, (moment, centres[i], centres[j]))):
+            return None
+        covariance = tidy(moment - centres[i] * centres[j], m.facts, True)
+        found += (1 if i == j else 2) * parts[i][0] * parts[j][0] * covariance
+    return found
 
 
 def _variance(m: Marginal) -> Expr:
@@ -71,7 +71,7 @@ def _variance(m: Marginal) -> Expr:
         return abs(first)
     if (found := _of_sum(m)) is not None:
         return found
-    second = m.joint.expect(sp.expand(m.target**2, deep=False) if m.target.is_Add else m.target**2)
+    second = means.expect(m.joint, m.target**2, expand=m.target.is_Add)
     if (second + first).is_number and first.has(sp.Integral, sp.Sum):
         # Each digit that cancels costs a finer quadrature. Moments about the mean do not cancel.
         with mp.workprec(60):
@@ -79,7 +79,7 @@ def _variance(m: Marginal) -> Expr:
             is_narrow = evaluate(second, 60) < near**2 * (1 + _NARROW)
         if is_narrow:
             centre = rational(near)
-            second = m.joint.average((m.target - centre) ** 2)
+            second = means.average(m.joint, (m.target - centre) ** 2)
     if isinstance(second, sp.Piecewise):
         branches = [
             (v if v is S.NaN or infinite(v) else v - first**2, when) for v, when in second.args

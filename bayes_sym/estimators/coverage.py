@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.constraints import boolean, within
+from bayes_sym.calculus import means
 from bayes_sym.distribution.promises import PROBABILITY, public
 from bayes_sym.distribution.scalar import probability
 from bayes_sym.errors import ModelError
@@ -70,7 +71,7 @@ class CredibleInterval:
         above = (
             m.tail(TRUTH - int(m.discrete), True, known)
             if smooth or m.discrete
-            else m.joint.prob(compare(">=", m.target, TRUTH))
+            else means.prob(m.joint, compare(">=", m.target, TRUTH))
         )
         return joined(
             sp.And,

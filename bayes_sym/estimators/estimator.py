@@ -12,6 +12,7 @@ from bayes_sym.algebra.atoms import Element, Index, Label, Statistic, component
 from bayes_sym.algebra.constraints import boolean
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus import means
 from bayes_sym.calculus.cases import split
 from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, kept, public
@@ -201,7 +202,7 @@ class Estimator:
         if mean.has(sp.Piecewise):  # one sum has far fewer cases than its two parts
             m = self.posterior_at_data.marginal
             return self._in_data(
-                _each_case(lambda g: m.joint.average((g - m.target) ** 2), self._estimate)
+                _each_case(lambda g: means.average(m.joint, (g - m.target) ** 2), self._estimate)
             )
         return self._in_data(
             _each_case(lambda g: tidy(variance + tidy(g - mean, facts) ** 2, facts), self._estimate)
@@ -212,7 +213,9 @@ class Estimator:
         """P(target != g(x) | x)."""
         self._can_be_right()
         m = self.posterior_at_data.marginal
-        wrong = _each_case(lambda g: m.joint.prob(compare("!=", m.target, g)), self._estimate)
+        wrong = _each_case(
+            lambda g: means.prob(m.joint, compare("!=", m.target, g)), self._estimate
+        )
         return self._in_data(wrong)
 
     def _chance_of_error(self, fixed: bool) -> Average:

@@ -13,6 +13,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus import means
 from bayes_sym.calculus.cases import split
 from bayes_sym.calculus.maximum import UNDECIDED, discrete_mode
 from bayes_sym.calculus.solving import roots
@@ -216,7 +217,7 @@ def _of_loss(question: Question, posterior: Distribution, loss: Expr, data: list
     slope = loss.diff(ESTIMATE)
     if not loss.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min):
         known = m.joint.known()
-        pull = m.joint.expect(sp.expand(put(slope, {TRUTH: m.target})))
+        pull = means.expect(m.joint, sp.expand(put(slope, {TRUTH: m.target})))
         found = roots(
             pull.args[0][0] if isinstance(pull, sp.Piecewise) else pull, ESTIMATE, m.facts
         )

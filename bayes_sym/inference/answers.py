@@ -10,6 +10,7 @@ from sympy import Expr
 from bayes_sym.algebra.atoms import Element, Index, varies
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus import means
 from bayes_sym.distribution.joint import JointDistribution
 from bayes_sym.distribution.promises import PROBABILITY, kept
 from bayes_sym.distribution.scalar import Distribution
@@ -95,7 +96,7 @@ def answered(question: Question, query: Query) -> Any:
                 f"{name}[1], or a summary, as in min({name})."
             )
         solution = question.solution
-        chance = solution.guarded(question.proper_joint().prob(solution.target))
+        chance = solution.guarded(means.prob(question.proper_joint(), solution.target))
         return put(kept(chance, solution.is_stray, PROBABILITY), outward)
     if kind in ("mle", "fisher_information"):
         return put(getattr(likelihood, kind)(program, given, target), outward)

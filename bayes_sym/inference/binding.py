@@ -20,7 +20,7 @@ from bayes_sym.notation.expressions import over_items
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.given import column as as_column
 from bayes_sym.notation.program import Declaration, Program, assembled, stem
-from bayes_sym.numeric.substitution import put, rebuilt
+from bayes_sym.numeric.substitution import compare, put, rebuilt
 
 MAX_UNROLLED = 5000  # elements of plates that are written out one by one
 
@@ -345,7 +345,11 @@ def unrolled(instance: Instance, names: set[str]) -> Instance:
             values |= {component(name, k).name: value for k, value in enumerate(column, start)}
     events = [at(e, k) for e in instance.given.events if varies(e) for k in places(e) or ()]
     events += [expanded(e) for e in instance.given.events if not varies(e) or places(e) is None]
-    observed = {expanded(e): v for e, v in instance.given.observed.items()}
+    observed: dict[Expr, Expr | None] = {}
+    for formula, value in instance.given.observed.items():
+        first = observed.setdefault(expanded(formula), value)  # max(y) is min(y) if n is 1
+        if first is not None and value is not None and first != value:
+            events.append(compare("==", first, value))
     given = Given(values, tuple(symbolic), observed, tuple(events))
     wanted = tuple(map(expanded, instance.wanted))
     program = assembled(declarations, instance.program.assumptions, instance.program.shapes)

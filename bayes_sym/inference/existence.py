@@ -7,9 +7,9 @@ import sympy as sp
 from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.terms import Term
-from bayes_sym.calculus.cases import split
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import lowest, shared_region
+from bayes_sym.calculus.undefined import ZERO_OVER_ZERO, gaps
 from bayes_sym.errors import (
     ImpossibleObservation,
     ImproperPosterior,
@@ -18,6 +18,7 @@ from bayes_sym.errors import (
 )
 from bayes_sym.inference.network import Network
 from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.special import Indicator
 
 
 def conditions_for(joint: Joint, observed: list[str]) -> tuple[Region, Region] | None:
@@ -54,21 +55,28 @@ def is_in_doubt(joint: Joint, network: Network) -> bool:
     return any(node.args[0].has(Opaque) for node in nodes)
 
 
-def refuse_missing_keys(joint: Joint, target: sp.Basic) -> None:
-    """A table that the target reads needs an entry for each value that its key may take."""
-    if not target.has(sp.Piecewise):
+def refuse_undefined(joint: Joint, target: sp.Basic) -> None:
+    """A target needs a value wherever the posterior has mass. In an event, 0/0 is just false."""
+    if target.is_Symbol:
         return
-    if not isinstance(target, sp.Expr) or is_matrix(target):
-        for part in target if is_matrix(target) else target.args:
-            refuse_missing_keys(joint, part)
-        return
-    cases = split(Term(((target, sp.S.One),)), joint.unknowns, joint.known())
-    missing = [Term(region=case.region) for case in cases if case.value.has(sp.nan)]
-    if missing and any(not term.region for term in joint.times(missing).eliminated().terms):
-        raise ModelError(
-            "the key of a lookup in the target can take a value that its table lacks. Add an entry"
-            " for every value; a list is counted from 1."
-        )
+    is_event = not (isinstance(target, sp.Expr) or is_matrix(target))
+    for formula in _formulas(target):
+        for reason, region in gaps(formula, joint.known()):
+            if is_event and reason is ZERO_OVER_ZERO:
+                continue
+            terms = joint.times([Term(region=region)]).eliminated().terms
+            if any(not term.region and not term.value.has(Indicator) for term in terms):
+                raise ModelError(
+                    f"the target has no value where {reason}, and that has a probability. Rule it"
+                    " out in given, or say what the value is there with `if`."
+                )
+
+
+def _formulas(item: sp.Basic) -> list[sp.Expr]:
+    if isinstance(item, sp.Expr) and not is_matrix(item):
+        return [item]
+    parts = item if isinstance(item, sp.MatrixBase) else () if is_matrix(item) else item.args
+    return [formula for part in parts for formula in _formulas(part)]
 
 
 def refuse_improper(verdict: object, network: Network, observed: list[str]) -> None:

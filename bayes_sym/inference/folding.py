@@ -156,13 +156,13 @@ def _summarised(
     masked = {e: masks.get(v, v) for e, v in mine.items()}
     known = summaries.solved_statistics(masked, facts)
     found = None if known is None else summaries.through(terms, known, seen, facts)
-    if known is None or found is None:
+    if known is None or found is None or n == 0:
         raise Insufficient(min(x.name for x in seen))
     network.has_evidence = False
     network.integers |= {v for e, v in mine.items() if v.is_Symbol and facts.is_integer(e)}
     unmask = {mask: v for v, mask in masks.items()}
     needs = summaries.inherited(support, known, n, facts)
-    region = [c.put(unmask) for c in (*needs, *summaries.consistent(masked, known, facts))]
+    region = [c.put(unmask) for c in (*needs, *summaries.consistent(masked, known, support, facts))]
     fractional = any(
         v.is_number and not v.is_Integer and facts.is_integer(e) for e, v in mine.items()
     )

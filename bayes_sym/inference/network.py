@@ -25,6 +25,7 @@ from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.solving import as_bound, isolate
+from bayes_sym.calculus.undefined import where_defined
 from bayes_sym.errors import ImpossibleObservation, ModelError, TooComplex, near_match
 from bayes_sym.families import compound
 from bayes_sym.inference import plates
@@ -98,7 +99,7 @@ class Network:
                 for y in c.gap.free_symbols
                 if y in self.supports and y not in unknowns
             ]
-        return Facts(found, self.integers, unknowns)
+        return Facts(found, self.integers, unknowns, self.atomic)
 
     def learn(self, region: Iterable[Constraint]) -> None:
         new = [c for c in dict.fromkeys(region) if c not in self.constraints and c.truth() is None]
@@ -312,7 +313,7 @@ class Network:
                         "equation",
                         name,
                         (value,),
-                        [Term(equations=((expr - value, 1),))],
+                        where_defined([Term(equations=((expr - value, 1),))], facts),
                         length,
                         expr,
                     )
@@ -337,7 +338,7 @@ class Network:
             if not mentions(event, self.supports) and len(options) == 1 and not varies(event):
                 self.learn(options[0])
             else:
-                terms = [Term(region=region) for region in options]
+                terms = where_defined([Term(region=region) for region in options], facts)
                 self.pieces.append(
                     Piece("event", str(event), (), terms, self.model.length_of(event), event)
                 )

@@ -13,6 +13,7 @@ from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
+from bayes_sym.calculus.equations import generic
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.promises import kept
@@ -33,7 +34,7 @@ from bayes_sym.inference.existence import (
     conditions_for,
     is_in_doubt,
     refuse_improper,
-    refuse_missing_keys,
+    refuse_undefined,
 )
 from bayes_sym.inference.folding import Insufficient
 from bayes_sym.inference.links import observed_names, warn_if_unused
@@ -138,6 +139,11 @@ class Question:
         (target,) = network.model.wanted
         observed = observed_names(self.program, self.given)
         keep = target.free_symbols & set(joint.unknowns)
+        # A posterior is given for weights that are not 0, and `subs` derives it again for 0.
+        gaps = [gap for f in joint.factors for term in f.terms for gap, _ in term.equations]
+        gaps += [target] if target.is_Add or target.is_Mul else []
+        if weights := [c for gap in gaps for c in generic(gap, joint.facts)]:
+            joint = replace(joint, facts=joint.facts.given(weights))
         possible: Region = ()
         proper: Region = ()
         while True:  # with the conditions for being proper assumed, more may close
@@ -150,7 +156,7 @@ class Question:
             proper += tuple(new)
             joint = replace(joint, facts=joint.facts.given(proper))
         refuse_improper(verdict, network, observed)
-        refuse_missing_keys(reduced, target)
+        refuse_undefined(reduced, target)
         node = next((n for n in network.model.nodes if n.x == target and n.value is None), None)
         own = node.spec if node else None
         alone = node and all(

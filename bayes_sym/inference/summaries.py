@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
+from math import inf
 
 import sympy as sp
 from sympy import Expr, S
@@ -51,15 +51,36 @@ def solved_statistics(summaries: Mapping[Expr, Expr], facts: Facts) -> dict[Expr
     return found
 
 
-def consistent(summaries: Mapping[Expr, Expr], known: Mapping[Expr, Expr], facts: Facts) -> Region:
-    """What summaries require of each other: those that repeat agree, and min <= mean <= max."""
+def consistent(
+    summaries: Mapping[Expr, Expr], known: Mapping[Expr, Expr], support: Region, facts: Facts
+) -> Region:
+    """What summaries require of each other, if every element is in the support."""
     gaps = [tidy(put(_raw(e, facts), known) - value, facts) for e, value in summaries.items()]
-    found = [equal(gap) for gap in gaps if gap != 0 and not gap.has(Statistic)]
-    for body, n in {statistic.args for statistic in known}:
-        kinds = (atoms.Smallest, atoms.Mean, atoms.Largest)
-        values = [put(_raw(kind(body, n), facts), known) for kind in kinds]
-        found += [at_least(b, a) for a, b in pairwise(v for v in values if not v.has(Statistic))]
-    return tuple(found)
+    found = [equal(gap) for gap in gaps if gap != 0]
+    for y, n in {statistic.args for statistic in known if isinstance(statistic.body, Element)}:
+        total, least, most = (
+            known.get(kind(y, n)) for kind in (atoms.Total, atoms.Smallest, atoms.Largest)
+        )
+        span = facts.given(support).range(y)
+        low, high = (
+            seen if seen is not None else S(end) if abs(end) != inf else None
+            for seen, end in ((least, span.low), (most, span.high))
+        )
+        if least is not None and most is not None:
+            found.append(equal(most, least) if n == 1 else at_least(most, least))
+        if total is None:
+            continue
+        if most is not None:  # one element is the largest, and the others lie between the ends
+            found.append(at_least(n * most, total))
+            found += [] if low is None else [at_least(total, most + (n - 1) * low)]
+        if least is not None:
+            found.append(at_least(total, n * least))
+            found += [] if high is None else [at_least(least + (n - 1) * high, total)]
+        if (squares := known.get(atoms.Total(y**2, n))) is not None:
+            found += [at_least(squares, total)] * (y in facts.integers)
+            if low is not None and high is not None:  # no (y - low) (high - y) is negative
+                found.append(at_least((low + high) * total, squares + n * low * high))
+    return tuple(c for c in found if not c.gap.has(Statistic))
 
 
 def summarised(statistic: Expr, known: Mapping[Expr, Expr], facts: Facts) -> Expr:

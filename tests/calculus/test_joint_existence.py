@@ -85,3 +85,18 @@ def test_a_log_with_a_slow_power_has_a_mean():
 def test_being_proper_is_not_claimed_before_the_data_are_known():
     with pytest.raises(bs.TooComplex, match="cannot be decided"):
         bs.Model(LOGISTIC).posterior("a", "y").is_proper  # noqa: B018
+
+
+@pytest.mark.parametrize(
+    "text, target, values, want",
+    [
+        ("r ~ Gamma(a, rate=1); x ~ Exponential(r)", "x - 1/r", {"a": 1}, sp.nan),
+        ("r ~ Gamma(a, rate=1); x ~ Exponential(r)", "x - 1/r", {"a": 2}, 0),
+        ("x ~ Pareto(1, a); y ~ Pareto(1, b)", "x - y", {"a": 1, "b": 1}, sp.nan),
+        ("x ~ Pareto(1, a); y ~ Pareto(1, b)", "x - y", {"a": 1, "b": 2}, sp.oo),
+        ("x ~ Pareto(1, a); y ~ Pareto(1, b)", "x - y", {"a": 3, "b": 2}, -sp.S.Half),
+        ("x ~ StudentT(nu); z ~ Exponential(1)", "x + z", {"nu": 1}, sp.nan),
+    ],
+)
+def test_infinite_terms_of_a_formula_do_not_cancel(text, target, values, want):
+    assert bs.Model(text).expect(target).subs(values) == want

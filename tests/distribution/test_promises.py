@@ -6,7 +6,7 @@ import pytest
 import sympy as sp
 
 import bayes_sym as bs
-from bayes_sym.calculus.joint import Joint
+from bayes_sym.calculus import means
 
 MODEL = "a ~ Bernoulli(1/2); b ~ Binomial(2, (a + 1)/3)"
 
@@ -17,17 +17,17 @@ MODEL = "a ~ Bernoulli(1/2); b ~ Binomial(2, (a + 1)/3)"
         (sp.Symbol("a") / 2, "still holds a"),
         (sp.Dummy("t"), "still holds t"),
         (sp.sqrt(2), "lies outside"),
-        (sp.nan, "no number"),
+        (sp.nan, "no real number"),
     ],
 )
 def test_a_broken_probability_is_withheld(monkeypatch, value, words):
-    monkeypatch.setattr(Joint, "prob", lambda *_: value)
+    monkeypatch.setattr(means, "prob", lambda *_: value)
     with pytest.raises(bs.TooComplex, match=words):
         bs.Model(MODEL).prob("a + b > 1")
 
 
 def test_a_negative_variance_is_withheld(monkeypatch):
-    monkeypatch.setattr(Joint, "expect", lambda *_: sp.S(2))
+    monkeypatch.setattr(means, "expect", lambda *_: sp.S(2))
     with pytest.raises(bs.TooComplex, match="lies outside"):
         bs.Model(MODEL).posterior("(a + b)^2").variance()
 

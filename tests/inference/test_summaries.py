@@ -59,3 +59,15 @@ def test_an_element_with_a_free_index_is_not_the_prior():
     assert model.ask("E[t[j] | k = [1, 9]]").subs("j", 2) == sp.Rational(5, 6)
     with pytest.raises((bs.ModelError, bs.TooComplex)):
         model.posterior("t[j]", "k")
+
+
+def test_the_largest_element_bounds_the_other_summaries():
+    model = bs.Model("t ~ Uniform(0, 10); y[i] ~ Uniform(0, t) for i in 1..n")
+    with pytest.raises(bs.ImpossibleObservation):
+        model.evidence("max(y) = 4, min(y) = 2, n = 1")
+    with pytest.raises(bs.ImpossibleObservation):
+        model.expect("t", "max(y) = 4, mean(y) = 0.1, n = 10")
+
+
+def test_the_sum_of_no_data_says_nothing():
+    assert FLIPS.expect("p", "sum(y) = 0, n = 0") == sp.Rational(2, 5)
