@@ -141,8 +141,11 @@ def _may_cancel(joint: Joint, expr: Expr, signed: Joint) -> bool:
         return False
     known = joint.known()
     span = known.range(expr)
-    if -inf < span.low and span.high < inf or not {-1, 1} <= known.signs(expr):
+    if -inf < span.low or span.high < inf or not {-1, 1} <= known.signs(expr):
         return False
+    bounds = (c.gap + sign * expr for c in known.constraints if c.op != "!=" for sign in (1, -1))
+    if not all(mentions(bound, joint.unknowns) for bound in bounds):
+        return False  # the constants bound it on one side
     if expr.is_polynomial(*joint.unknowns) and _is_gaussian(joint):
         return False
     square = joint.times([Term(tuple(powers_of(expr, S(2))))]).eliminated()

@@ -312,6 +312,7 @@ class Estimator:
         facts = self.facts if of is None or of.startswith("conditional") else self.average(of).facts
         return ArrayFunction(value, facts, program.lengths, program.names)
 
+    @public()
     def measure(self, of: str | None) -> Expr:
         known = (
             "conditional_mse",

@@ -31,6 +31,8 @@ _TRIAL_DIGITS = (2, 18)  # with few, SymPy takes the log of a number near 1 for 
 def _lost(total: Expr) -> float:
     """How many bits a sum cancels."""
     parts = [ball(part, 10) for part in total.args]
+    if any(part.is_finite() and 0 in part for part in parts):  # alone it would have no digit
+        return inf
     if all(part >= 0 for part in parts) or all(part <= 0 for part in parts):
         return 0
     if not (whole := ball(total, 10)).is_finite():

@@ -27,7 +27,7 @@ def test_a_broken_probability_is_withheld(monkeypatch, value, words):
 
 
 def test_a_negative_variance_is_withheld(monkeypatch):
-    monkeypatch.setattr(means, "expect", lambda *_: sp.S(2))
+    monkeypatch.setattr(means, "expect", lambda *_, **__: sp.S(2))
     with pytest.raises(bs.TooComplex, match="lies outside"):
         bs.Model(MODEL).posterior("(a + b)^2").variance()
 
