@@ -6,7 +6,7 @@ from reference import SUMMARIES, assert_close, at_values, exact, given_of, leave
 
 import bayes_sym as bs
 
-PROBLEMS = problems(
+TOPICS = (
     "conjugate",
     "discrete",
     "one-parameter",
@@ -18,7 +18,10 @@ PROBLEMS = problems(
     "model-choice",
     "non-conjugate-joint",
     "estimators",
+    "soundness",
 )
+# Claims are tried in verify/test_claims.py.
+PROBLEMS = [p for p in problems(*TOPICS) if any("claim" not in check for check in p["checks"])]
 # A family is also named rightly by one that contains it, or that it contains.
 KIN = [
     {"Gamma", "Exponential", "ChiSquared"},
@@ -42,7 +45,8 @@ def formula_of(model, check):
     return getattr(model, query)(*filter(None, [target]), given)
 
 
-def answers(model, problem, check):
+def answers(problem, check):
+    model = bs.Model(problem["model"])
     at, given, query = exact(check.get("at", {})), given_of(check), check["query"]
     if query not in SUMMARIES or (at and "formula" in check and problem["topic"] != "extremes"):
         yield [at_values(leaf, at) for leaf in leaves(formula_of(model, check))], None
@@ -59,13 +63,13 @@ def answers(model, problem, check):
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem["id"])
 def test_answers(problem):
-    model = bs.Model(problem["model"])
-    for check in problem["checks"]:
+    for check in (check for check in problem["checks"] if "claim" not in check):
+        found = answers(problem, check)
         if "raises" in check:
             with pytest.raises(getattr(bs, check["raises"])):
-                list(answers(model, problem, check))
+                list(found)
             continue
-        for got, posterior in answers(model, problem, check):
+        for got, posterior in found:
             assert_close(got, exact(check["value"]), check.get("digits", 20))
             if check["closed"]:
                 assert not any(leaf.has(sp.Integral, sp.Float) for leaf in got)

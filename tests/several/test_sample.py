@@ -8,7 +8,7 @@ import bayes_sym as bs
 from several.run import apply, case_of, checks
 
 # Seeds on which every check is quick. Any other generator takes the first few.
-SEEDS = {"networks": (0, 2, 3), "continuous": (0, 1)}
+SEEDS = {"networks": range(8), "continuous": (1, 6, 9)}
 CHECKS = checks()
 
 

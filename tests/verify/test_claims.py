@@ -22,8 +22,8 @@ a, b, k, n = sp.symbols("a b k n")
 
 
 def reference_claims():
-    for problem in problems("claims"):
-        for check in problem["checks"]:
+    for problem in problems("claims", "soundness"):
+        for check in (check for check in problem["checks"] if "claim" in check):
             values = problem["model"], check["claim"], check.get("given"), check["status"]
             yield pytest.param(*values, id=f"{problem['id']}: {check['claim']}")
 
