@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from bayes_sym.numeric.interrupts import AGAIN, interrupt, withdraw
+from bayes_sym.numeric.precision import check_time
 
 R = TypeVar("R")
 
@@ -26,6 +27,7 @@ class Deadline:
 
     def run(self, work: Callable[[], R], share: float = 1.0) -> R:
         """`work()`, or OutOfTime once it has used its share of the limit, or all that is left."""
+        check_time()
         allowed = min(self.left, share * self.seconds, threading.TIMEOUT_MAX)
         if allowed <= 0:
             raise OutOfTime

@@ -98,7 +98,7 @@ class Evaluator:
         plan = Plan(distribution.marginal) if symbols else plan
         names |= {key: symbol.name for key, symbol in symbols.items()}
         arguments = Arguments(names.values(), plan.names, source.plates)
-        conditions = Conditions(plan.facts, arguments.names, arguments.lengths)
+        conditions = Conditions(plan.requirements, arguments.names, arguments.lengths)
         setting = Setting(self.distribution, names, plan, arguments, conditions)
         return _Reading(tuple(names.values()), (), setting)
 
@@ -126,6 +126,9 @@ class Evaluator:
         """A `Batch`, or for a regression on several sets of data a `RowByRow`."""
         values, source = paired_arguments(mapping, values), self.distribution.source
         keys = tuple(values)
+        for key, value in values.items():  # a frame of one column is one sample, not many of one
+            if len(getattr(value, "columns", ())) == 1 and source.rank(key) == 1:
+                values[key] = value[value.columns[0]]
         for key in self._textual.intersection(keys) if self._textual else ():
             if np.asarray(values[key]).dtype.kind in "biuf":
                 self.distribution.subs({key: _first_row(values[key], source.rank(key))})

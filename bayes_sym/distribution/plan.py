@@ -8,10 +8,10 @@ import numpy as np
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Label
+from bayes_sym.algebra.atoms import Label, Product
 from bayes_sym.algebra.constraints import Region, above, boolean, equal, within
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.powers import collected, product
+from bayes_sym.algebra.powers import collected, powers_of, product
 from bayes_sym.algebra.terms import Term
 from bayes_sym.arrays.formula import LOOSE, STRICT, Formula, names_of
 from bayes_sym.arrays.functions import Array
@@ -82,6 +82,18 @@ class Plan:
         self.names = names_of([*marginal.symbols, *(c.gap for c in self.facts.constraints)])
         self._routes: dict[tuple[str, int], Sequence[Route]] = {}
         self._formulas: dict[str, list[Formula]] = {}
+
+    @cached_property
+    def requirements(self) -> Facts:
+        """The facts, and that no factor t^y of the evidence is 0, though it cancels in results."""
+        terms = self.m.constant if self.m.solution.conditioning else ()
+        pairs = list(collected(terms[0].powers, self.facts)) if len(terms) == 1 else []
+        pairs += [pair for b, _ in pairs if isinstance(b, Product) for pair in powers_of(b.body)]
+        return self.facts.given(
+            above(base + Indicator(-order, 0))
+            for base, order in pairs
+            if base.is_Symbol and self.facts.signs(base) == {0, 1} and 1 in self.facts.signs(order)
+        )
 
     @cached_property
     def labels(self) -> set[str]:

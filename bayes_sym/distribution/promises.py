@@ -99,8 +99,8 @@ def public(within: Range = ANY) -> Callable[[Callable[P, R]], Callable[P, R]]:
             test: Any = getattr(args[0], "_is_stray", None) if args else None
 
             def is_stray(symbol: Expr) -> bool:
-                passed = _leaves([args, kwargs])
-                return bool(test(symbol)) and not any(symbol in e.free_symbols for e in passed)
+                passed = (s.name for leaf in _leaves([args, kwargs]) for s in leaf.free_symbols)
+                return bool(test(symbol)) and symbol.name not in passed
 
             kept(answer, test and is_stray, within)
             return answer if depth else cast(R, _finished(answer))

@@ -4,6 +4,7 @@ import pickle
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import sympy as sp
 
@@ -192,3 +193,16 @@ def test_a_dask_cluster_gets_the_same_numbers(coin):
         blocks = [da.from_array(own, chunks=1000) for own in (n, k)]
         found = da.map_blocks(upper, *blocks, meta=np.empty(0)).compute()
     np.testing.assert_array_equal(found, upper(n, k))
+
+
+def test_counts_with_no_exposure_are_impossible():
+    model = bs.Model("r ~ Gamma(1, rate=1); y[i] ~ Poisson(r*t[i]) for i in 1..n")
+    evaluator = model.posterior("r", "y").compile()
+    assert evaluator(y=[0, 2], t=[0, 1]).mean() == 1.5
+    with pytest.raises(bs.ImpossibleObservation):
+        evaluator(y=[5, 0], t=[0, 1])
+
+
+def test_a_frame_of_one_column_is_one_sample():
+    model = bs.Model("r ~ Gamma(1, rate=1); y[i] ~ Poisson(r) for i in 1..n")
+    assert model.posterior("r", "y").compile()(y=pd.DataFrame({"y": [1, 4]})).mean() == 2

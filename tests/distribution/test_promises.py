@@ -33,8 +33,9 @@ def test_a_negative_variance_is_withheld(monkeypatch):
 
 
 def test_a_density_may_be_asked_at_its_own_name():
-    x = sp.Symbol("x")
-    assert bs.Model("x ~ Exponential(1)").prior("x").pdf(x).subs(x, 1) == sp.exp(-1)
+    prior = bs.Model("x ~ Exponential(1)").prior("x")
+    for x in (sp.Symbol("x"), sp.Symbol("x", positive=True)):
+        assert prior.pdf(x).subs("x", 1) == sp.exp(-1)
 
 
 def test_every_answer_passes_the_gate():

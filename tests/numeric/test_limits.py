@@ -10,6 +10,7 @@ import pytest
 import sympy as sp
 
 import bayes_sym as bs
+from bayes_sym.numeric.interrupts import interrupt
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import exclusive, mp
 
@@ -104,3 +105,21 @@ def test_a_child_does_not_wait_for_a_thread_that_it_lacks():
     finally:
         done.set()
         thread.join()
+
+
+def test_the_start_of_a_thread_is_not_interrupted():
+    """The new thread would take the error, and its parent would wait for it for ever."""
+    calls = []
+
+    class Started(threading.Event):
+        def wait(self):
+            interrupt(threading.get_ident(), ZeroDivisionError, work.__code__)
+            calls.append(super().wait())
+
+    def work():
+        thread = threading.Thread(target=int)
+        thread._started = Started()
+        thread.start()
+
+    work()
+    assert calls == [True]
