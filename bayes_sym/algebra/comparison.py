@@ -28,6 +28,8 @@ DIGITS = 30
 _BITS = 104  # a little over DIGITS
 _GUARD = 12
 _POINT_SHARE = 0.2  # of the time limit, for one point
+_CLOSE_LOOKS = 3
+_CLOSE_SHARE = 0.05
 _NUDGE = sp.Rational(1, 10**9)
 _SIMPLEST = [sp.S(step) for step in Spread.of("1 2 0 3 1/2 -1 4 5 1/3 3/4 3/2 -2 10 1/10").steps]
 
@@ -186,7 +188,7 @@ class Equation:
         try:
             a, b = sample.at(self.left), sample.at(self.right)
             if self.float_bits is None:
-                return same_number(a, b, self.bits, thorough=not sample.values)
+                return same_number(a, b, self.bits, thorough=sample.thorough or not sample.values)
             return _same_float(a, b, self.float_bits)
         except (Undefined, BayesSymError, ArithmeticError):
             return False if self.is_unreal_at(sample) else None
@@ -250,6 +252,15 @@ class Search:
                 self.skipped += holds is None
                 break
         return self.agreed - before if reached else None
+
+    def look_closely(self) -> None:
+        """Test the first points again, for a difference beyond the digits that were compared."""
+        for sample in self._seen[:_CLOSE_LOOKS]:
+            if not self.counterexample:
+                closer = replace(sample, thorough=True)
+                holds = self.deadline.attempt(partial(self.equation.holds_at, closer), _CLOSE_SHARE)
+                if holds is False and self.confirms(closer):
+                    self.counterexample = closer
 
     def simplify(self) -> None:
         """Make the counterexample's values as plain as they can be while it stays one."""

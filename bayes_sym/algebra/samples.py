@@ -39,6 +39,7 @@ class Sample:
     values: Values
     rows: tuple[Values, ...] = ()
     lengths: Mapping[Expr, Expr] = field(default_factory=dict)
+    thorough: bool = field(default=False, compare=False)  # compare here as far as balls can go
 
     def _row(self, k: int) -> Values:
         return self.rows[k % len(self.rows)] if self.rows else {}

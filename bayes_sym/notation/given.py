@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra import data
+from bayes_sym.algebra.atoms import Element, varies
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError
@@ -71,6 +72,15 @@ def in_question(tree: Tree, scope: Scope) -> Scope:
     return replace(scope, index=running_index(tree, scope))
 
 
+def with_own_e(conditions: Iterable[Tree], scope: Scope) -> Scope:
+    """An e that is given a value is a name, and not Euler's number."""
+    sides = (
+        c.parts[0] if c.kind == "compare" and c.token.text[0] == "=" else c for c in conditions
+    )
+    is_valued = any(side.kind in ("name", "named") and side.token.text == "e" for side in sides)
+    return replace(scope, has_euler=False) if is_valued else scope
+
+
 def column(expr: Expr, name: str) -> Any:
     return (
         data.read([column(arg, name) for arg in expr.args], name)
@@ -90,12 +100,22 @@ def _is_run_on(product: Tree) -> bool:
     return is_value and last.kind in ("name", "index", "call") and last.token.spaced
 
 
+def _check_index(tree: Tree, expr: Expr, scope: Scope) -> None:
+    """To one reader y[i] is one element, and to another it is them all."""
+    if scope.index and varies(expr) and (elements := expr.atoms(Element)):
+        y = min(element.name for element in elements)
+        raise tree.error(
+            f"{y}[{scope.index}] may be one element or all of them. Write {y} for the whole plate,"
+            f" or {y}[1] for one element."
+        )
+
+
 def _one(tree: Tree, scope: Scope) -> Given:
     if tree.kind == "named":  # inside P(...), k = 3 was read as a named argument
         tree = Tree(
             "compare", tree.token._replace(text="="), (Tree("name", tree.token), tree.parts[0])
         )
-    scope = in_question(tree, scope)
+    scope = in_question(tree, with_own_e([tree], scope))
     if tree.kind == "and":
         for link, after in pairwise(tree.parts):
             if link.kind == after.kind == "compare" and link.parts[1] is after.parts[0]:
@@ -109,12 +129,18 @@ def _one(tree: Tree, scope: Scope) -> Given:
         expr = sp.Symbol(tree.token.text) if tree.kind == "name" else expression(tree, scope)
         if not expr.free_symbols:
             raise tree.error("a condition needs a name, as in k = 3. For a list, write y = [1, 2].")
+        _check_index(tree, expr, scope)
         return Given(symbolic=(expr.name,)) if expr.is_Symbol else Given(observed={expr: None})
     if tree.kind == "compare" and tree.token.text in ("=", "=="):
         left, right = (expression(side, scope) for side in tree.parts)
         if not left.free_symbols or (_is_random(right, scope) and not _is_random(left, scope)):
             left, right = right, left
         if not _is_random(right, scope) and left.free_symbols:
+            has_many = any(s.name in scope.lengths for s in right.free_symbols) and (
+                varies(right) or right.is_Symbol
+            )
+            if not (has_many or isinstance(right, Listed)):
+                _check_index(tree, left, scope)
             named = type(left) is sp.Symbol
             return (
                 Given({left.name: column(right, left.name)})
@@ -162,6 +188,8 @@ def read_given(given: Any, scope: Scope, names: frozenset[str]) -> Given:
         return from_trees(parsed(given), scope)
     if isinstance(given, Mapping):
         return from_mapping(given, scope)
+    if hasattr(type(given), "collect"):
+        raise ModelError("a lazy frame holds no data yet. Pass frame.collect().")
     if hasattr(given, "columns"):
         used = [c for c in given.columns if key_name(c) in names]
         if not used:

@@ -1,9 +1,13 @@
 """Settle one equation: prove it, find a counterexample, or search and find none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import sympy as sp
+
+from bayes_sym.algebra.atoms import varies
 from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
+from bayes_sym.algebra.constraints import Constraint, Region
 from bayes_sym.algebra.deadline import Deadline
 from bayes_sym.algebra.samples import Sample
 from bayes_sym.algebra.verdict import Status
@@ -14,6 +18,8 @@ _PROOF_SHARE = 0.4  # of the time limit
 _ROUNDS = 12
 _SLOW_ROUNDS = 3
 _ENOUGH = 8  # points that must agree, unless the range has fewer
+_JUMPS = (1, 2, 0, -1, 10)  # of a floor, which are tried from both sides
+_BESIDE = sp.Rational(1, 10**6)
 NOWHERE = "no values were found at which both sides are defined and can be compared."
 
 
@@ -30,6 +36,18 @@ def out_of_time(deadline: Deadline) -> str:
     return f"it was not settled within the time limit of {deadline.seconds:g} s."
 
 
+def _beside_jumps(equation: Equation) -> Iterator[Region]:
+    """Two floors that jump at different places differ only between those places."""
+    both, facts = sp.Tuple(equation.left, equation.right), equation.facts
+    for x in sorted({step.args[0] for step in both.atoms(sp.floor, sp.ceiling)}, key=str):
+        is_free = x.free_symbols and x.free_symbols <= both.free_symbols and not varies(x)
+        for k in _JUMPS if is_free and not facts.is_integer(x) else ():
+            for gap in (x - k, k - x):
+                region = (Constraint(gap, ">"), Constraint(_BESIDE - gap, ">"))
+                if facts.undecided(region) is not None:
+                    yield region
+
+
 def _search(search: Search, found: list[Case]) -> str:
     """Test every case that is not proved. The reason why that was not enough, if it was not."""
     open_cases = [case.region for case in found if not case.proved]
@@ -40,6 +58,10 @@ def _search(search: Search, found: list[Case]) -> str:
         unreached |= agreed is None
         for edge in edges(region):
             search.explore(edge, ROUND[:2])
+    for region in _beside_jumps(search.equation):
+        search.explore(region, [MILD])
+    if not search.equation.is_slow:
+        search.look_closely()
     for case in found:  # the open cases may be just where a side is undefined
         if case.proved and not search.agreed:
             search.explore(case.region, ROUND * 2)

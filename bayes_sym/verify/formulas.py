@@ -1,5 +1,6 @@
 """A claim that formulas are equal, proportional, in order, or equal to a rounded figure."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -58,8 +59,31 @@ class Formulas(Statement):
         kept = [tuple(c for c in r if not (mentions(c.gap, said) or is_said(c))) for r in regions]
         return kept or [()]  # the conditions may be about just where it is zero
 
+    def _range(self, density: Asked, claimed: Expr) -> list[Region]:
+        """Where the y of P(Y <= y) lies, unless the claim is about values outside that range."""
+        if any(goals.states_support(claimed, x) for x in density.points):
+            return [()]
+        regions = goals.support(self.resolved(density.answer), self.facts)
+        is_said = partial(
+            goals.is_answered_for, variables=density.points, conditions=self.conditions
+        )
+        kept = [tuple(c for c in region if not is_said(c)) for region in regions]
+        return kept if any(self.facts.undecided(r) is not None for r in kept) else [()]
+
+    def _check_variances(self, trees: Sequence[Tree], sides: Sequence[Expr]) -> None:
+        """Books write Var for a vector's covariance matrix too."""
+        for tree, own, other in zip(trees, sides, sides[::-1], strict=True):
+            asked = self.reader.asked.get(tree)
+            is_variance = asked and asked.query.kind == "variance" and is_matrix(own)
+            if is_variance and is_matrix(other) and 1 in own.shape and 1 not in other.shape:
+                raise tree.error(
+                    "Var gives the variance of each component, and the other side is a matrix."
+                    " For the covariance matrix, write Cov[...]."
+                )
+
     def _on_support(self, truth: Expr, claimed: Expr) -> Equation:
         supports = [self._support(asked, truth, claimed) for asked in self.asked]
+        supports += [self._range(d, claimed) for a in self.asked for d in a.derived_points]
         base = self.equation(truth, claimed, supports)
         truth, claimed = base.left, base.right
         if not self.asked:  # log(u*v) = log(u) + log(v) itself says that a new u and v are positive
@@ -139,6 +163,7 @@ class Formulas(Statement):
         is_symmetric = relation in (EQUAL, ROUNDED, PROPORTIONAL)
         if is_symmetric and [self._is_claimed(t, relation) for t in trees] == [True, False]:
             trees, sides = trees[::-1], sides[::-1]
+        self._check_variances(trees, sides)
         bases = [self._on_support(*pair) for pair in goals.pairs(sides[0], sides[1], trees[1])]
         correct = sides[0] if is_matrix(sides[0]) else bases[0].left
         link = Link([], correct, bases[0].right, trees[1], self.reader.asked.get(trees[0]))

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import sympy as sp
+from sympy import Expr
 
 from bayes_sym.algebra import data
 from bayes_sym.algebra.examples import example, example_sizes
@@ -24,6 +26,9 @@ from bayes_sym.verify.reading import Reader
 
 Example: TypeAlias = dict[str, list[Any]]
 
+# Examples with small and with large entries: a scale, and how many of the sizes are tried at it.
+_SCALES = ((sp.Rational(1, 100), 1), (sp.S(100), 2))
+
 
 def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
     """The matrices and vectors that are declared with a shape, and are given no value."""
@@ -33,7 +38,9 @@ def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
     return [name for name in program.shapes if name not in valued.union(given.values)]
 
 
-def _examples(program: Program, given: Given, names: list[str]) -> Iterator[list[Example]]:
+def _examples(
+    program: Program, given: Given, names: list[str], scale: Expr = sp.S.One
+) -> Iterator[list[Example]]:
     """For each choice of sizes, a general example, and tamer ones in case the model refuses it.
 
     Those have positive vectors, as a Dirichlet needs, and then definite square matrices too.
@@ -51,12 +58,12 @@ def _examples(program: Program, given: Given, names: list[str]) -> Iterator[list
         for name in names:
             shape = program.shapes[name]
             draw = partial(example, name, shape, sizes | known, seed=seed)
-            matrix = draw(properties.get(name))
+            matrix = scale * draw(properties.get(name))
             general[name] = matrix.tolist() if len(shape) > 1 else list(matrix)
             if len(shape) == 1:
                 positive[name] = list(abs(matrix))
             elif shape[0] == shape[1]:
-                squares[name] = draw(definite).tolist()
+                squares[name] = (scale * draw(definite)).tolist()
         options = [general, general | positive, general | positive | squares]
         yield [option for k, option in enumerate(options) if option not in options[:k]]
 
@@ -106,7 +113,12 @@ def by_example(
     verdicts: list[Verdict] = []
     passed: list[Verdict | BayesSymError] = []
     examples = list(_examples(reader.program, given, names))
-    for options in examples:
+    scaled = [
+        options
+        for scale, count in _SCALES
+        for options in islice(_examples(reader.program, given, names, scale), count)
+    ]
+    for k, options in enumerate([*examples, *scaled]):
         if options is examples[-1] and not verdicts:  # at size 1, what has no meaning may hold
             break
         values, verdict = _first_allowed(options, given, judge)
@@ -126,7 +138,7 @@ def by_example(
             point = {**(verdict.counterexample or {}), **values}
             notes = (failure, *verdict.notes)
             return _in_general(replace(verdict, counterexample=point, notes=notes), reader)
-        else:
+        elif k < len(examples):  # one at another scale can only refute
             verdicts.append(verdict)
     if not verdicts:
         if isinstance(passed[0], BayesSymError):

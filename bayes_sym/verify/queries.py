@@ -1,6 +1,7 @@
 """The queries inside a claim: their answers, and the facts under which those were derived."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ from bayes_sym.inference.binding import bound, needed
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.question import Question, network_of
 from bayes_sym.notation.given import Given
+from bayes_sym.notation.latex_names import other_case
 from bayes_sym.notation.program import Program, stem
 from bayes_sym.notation.queries import Query
 from bayes_sym.numeric.substitution import conditional, put
@@ -98,11 +100,38 @@ class Asked:
     @cached_property
     def renaming(self) -> dict[Expr, Expr]:
         """From the symbols of the engine's answer to those of the claim."""
-        parts = (self.query.target, *self.query.given.events, *self._values.values())
+        given = self.query.given
+        values = (
+            v for v in (*given.values.values(), *given.observed.values()) if isinstance(v, Expr)
+        )
+        parts = (self.query.target, *given.events, *given.observed, *values)
         primed = {s for part in parts for s in part.free_symbols if s.name.endswith("'")}
-        found = {s: sp.Symbol(s.name.rstrip("'")) for s in primed} | self._values
+        found = {s: sp.Symbol(s.name.rstrip("'")) for s in primed}
+        found |= {x: found.get(value, value) for x, value in self._values.items()}
         formulas = [e for e, value in self.question.given.observed.items() if value is None]
         return found | {Reading(e): put(e, self.question.instance.constants) for e in formulas}
+
+    @cached_property
+    def letters(self) -> dict[Expr, Expr]:
+        """For print: a capital for a variable and a small letter for its value, as in P(X <= x)."""
+        found: dict[Expr, Expr] = {}
+        for value, x in self.renaming.items():
+            if str(value) == f"{x}'" and (other := other_case(x.name)) not in self.program.names:
+                capital, small = map(sp.Symbol, sorted((x.name, other)))
+                found |= {x: capital, value: small}
+        return found
+
+    @cached_property
+    def derived_points(self) -> list["Asked"]:
+        """The density of each derived Y in P(Y <= y), since nothing else gives y its range."""
+        found, symbols = [], self.query.target.free_symbols
+        for x in sorted(symbols, key=str) if self.query.kind == "prob" else ():
+            d = self.program.declarations.get(x.name)
+            if d and not d.is_random and sp.Symbol(f"{x}'") in symbols:
+                density = Asked(self.program, self.outer, Query("pdf", x, Given(), (x,)))
+                with suppress(BayesSymError):  # with no density, y takes every value
+                    found += [density] * bool(density.points)
+        return found
 
     @cached_property
     def question(self) -> Question:
@@ -208,7 +237,8 @@ class Asked:
             levels = (level for level in self.query.args if level.free_symbols)
             return facts.given(c for level in levels for c in within(level, S.Zero, S.One, ">"))
         if not self.points:
-            return facts
+            derived = self.derived_points
+            return facts.declaring(x for a in derived for x in a.points if x in a.facts.integers)
         target = self.question.solution.target
         whole = all(map(self._raw_facts.is_integer, target if is_matrix(target) else [target]))
         return facts.declaring(self.points if whole else ())
@@ -250,7 +280,11 @@ class Asked:
             is_smooth = all(self.points.values()) if self.points else self._is_plate
             kind = "density" if is_smooth and not is_counted else "mass"
         targets = components(target) if at is None else (target,)
-        return Quantity(kind, targets, self.conditions, at)
+        targets, given = (
+            tuple(part.xreplace(self.letters) for part in parts)
+            for parts in (targets, self.conditions)
+        )
+        return Quantity(kind, targets, given, None if at is None else at.xreplace(self.letters))
 
     def at(self, values: Mapping[str, Any]) -> Any:
         """The answer derived afresh with numbers, in place of its constants and observed names."""
@@ -268,9 +302,14 @@ class Asked:
 def as_density(program: Program, outer: Given, query: Query) -> Query:
     """P(k = j) for a whole-numbered k is its mass at j, where j too is whole."""
     event = query.target
-    if query.kind == "prob" and isinstance(event, sp.Eq) and event.rhs.is_Symbol:
-        declared = program.scope.declared
-        if event.rhs.name not in program.names and str(event.lhs) in declared:
-            mass = Query("pdf", event.lhs, query.given, (event.rhs,))
-            return query if any(Asked(program, outer, mass).points.values()) else mass
+    if query.kind != "prob" or not isinstance(event, sp.Eq):
+        return query
+    for target, point in (event.args, event.args[::-1]):
+        names = {stem(s.name) for s in target.free_symbols}
+        is_new = point.is_Symbol and stem(point.name) not in program.names
+        is_random = not names.isdisjoint(program.scope.declared) and not varies(target)
+        if is_new and is_random and point not in target.free_symbols:
+            mass = Query("pdf", target, query.given, (point,))
+            with suppress(BayesSymError):  # the event may have a probability all the same
+                return query if any(Asked(program, outer, mass).points.values()) else mass
     return query

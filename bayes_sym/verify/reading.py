@@ -65,7 +65,7 @@ class Reader:
         self.givens = [proviso for proviso in claim.provisos if _is_value(proviso, program)]
         self.conditions = [proviso for proviso in claim.provisos if proviso not in self.givens]
         self.scope = replace(program.scope, extra=self._valued)
-        self.shown_scope = replace(program.scope, extra=self._named)
+        self.shown_scope = replace(program.scope, extra=self._named, has_euler=False)
         self.given = given.plus(from_trees(self.givens, program.scope))
 
     def _query(self, tree: Tree, scope: Scope) -> Query | None:
@@ -188,6 +188,11 @@ class Reader:
     def _named(self, tree: Tree, scope: Scope) -> Expr | None:
         if asked := self.asked.get(tree):
             return sp.Symbol(text(asked.quantity))
+        if tree.kind == "name" and tree.token.text not in scope.local:
+            value = sp.Symbol(tree.token.text + "'")
+            for other in self.asked.values():
+                if value in other.letters:
+                    return other.letters[value]
         if tree.kind == "call" and tree.token.text == "diff":
             return sp.Function("diff")(*(expression(part, scope) for part in tree.parts))
         return self._special(tree, scope)

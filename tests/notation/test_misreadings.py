@@ -243,3 +243,17 @@ def test_a_crash_of_the_command_is_no_refuted_claim(monkeypatch, capsys):
     monkeypatch.setattr(cli.ask, "run", lambda options: 1 / 0)
     assert cli.main(["ask", "x ~ Beta(1, 1)", "E[x]"]) == 2
     assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_e_is_eulers_number_in_a_question_unless_it_is_a_name():
+    uniform = bs.Model("x ~ Uniform(0, 1)")
+    assert uniform.ask("P(x < 1/e)") == uniform.ask("P(x < e^-1)") == sp.exp(-1)
+    assert uniform.ask("P(x < e | e = 0.1)") == sp.Rational(1, 10)
+    assert bs.Model("x ~ Uniform(0, e)").ask("E[x/e]") == sp.S.Half
+
+
+@pytest.mark.parametrize("given", ["y[i]", "y[k] = 1", "y[i], y[j]"])
+def test_an_indexed_name_after_the_bar_is_not_the_whole_plate(given):
+    model = bs.Model("p ~ Uniform(0, 1); y[i] ~ Bernoulli(p) for i in 1..n")
+    with pytest.raises(bs.ModelError, match="whole plate"):
+        model.posterior("p", given)

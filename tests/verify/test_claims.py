@@ -227,3 +227,8 @@ def test_what_was_computed_in_floats_is_compared_in_floats():
     model, mean = bs.Model("mu ~ Flat(); y[i] ~ Normal(mu, sd=1) for i in 1..n"), sum(y) / len(y)
     assert model.verify("E[mu | y] = (sum(y + 3) - 3*n)/n", {"y": y}, seconds=120)
     assert model.verify(f"E[mu | y] = {mean + 1e-6}", {"y": y}, seconds=120).status == "refuted"
+
+
+def test_a_variable_and_its_value_are_echoed_in_their_own_letters():
+    verdict = bs.Model("X ~ Exponential(1); W = X/2").verify("P(W > w) = exp(-2*w)")
+    assert verdict.read_as == "P(W > w) = exp(-2*w)"
