@@ -96,7 +96,6 @@ class Scope:
     local: Mapping[str, Expr] = field(default_factory=dict)
     extra: Callable[[Tree, "Scope"], Expr | None] | None = None
     numbers: frozenset[str] = frozenset()  # the variables that are known to be no yes or no
-    has_euler: bool = False  # e is known to be no name of the model, so it is Euler's number
 
 
 def _number(tree: Tree) -> Expr:
@@ -120,8 +119,6 @@ def _name(tree: Tree, scope: Scope) -> Expr:
         return Element(name)
     if name in scope.declared:
         return sp.Symbol(name)
-    if name == "e" and scope.has_euler:
-        return S.Exp1
     if name in ("nan", "NaN", "NAN"):
         raise tree.error(f"{name} marks a missing value. Remove it.")
     return _CONSTANTS[name] if name in _CONSTANTS else sp.Symbol(name)
@@ -269,7 +266,7 @@ def _power(tree: Tree, scope: Scope) -> Expr:
         # In theta(1 - theta)^2 the power belongs to the bracket.
         return _name(left, scope) * _power(tree._replace(parts=(left.parts[0], right)), scope)
     base, exponent = expression(left, scope), expression(right, scope)
-    if base is S.Exp1 or (
+    if (
         base == sp.Symbol("e")
         and "e" not in scope.declared
         and not (exponent.is_Integer and exponent > 0)

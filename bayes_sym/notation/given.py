@@ -72,15 +72,6 @@ def in_question(tree: Tree, scope: Scope) -> Scope:
     return replace(scope, index=running_index(tree, scope))
 
 
-def with_own_e(conditions: Iterable[Tree], scope: Scope) -> Scope:
-    """An e that is given a value is a name, and not Euler's number."""
-    sides = (
-        c.parts[0] if c.kind == "compare" and c.token.text[0] == "=" else c for c in conditions
-    )
-    is_valued = any(side.kind in ("name", "named") and side.token.text == "e" for side in sides)
-    return replace(scope, has_euler=False) if is_valued else scope
-
-
 def column(expr: Expr, name: str) -> Any:
     return (
         data.read([column(arg, name) for arg in expr.args], name)
@@ -115,7 +106,7 @@ def _one(tree: Tree, scope: Scope) -> Given:
         tree = Tree(
             "compare", tree.token._replace(text="="), (Tree("name", tree.token), tree.parts[0])
         )
-    scope = in_question(tree, with_own_e([tree], scope))
+    scope = in_question(tree, scope)
     if tree.kind == "and":
         for link, after in pairwise(tree.parts):
             if link.kind == after.kind == "compare" and link.parts[1] is after.parts[0]:

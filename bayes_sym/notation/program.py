@@ -104,8 +104,7 @@ class Program:
             for name, d in self.declarations.items()
             if isinstance(d.rule, Law) and not _may_be_binary(d.rule)
         )
-        declared = frozenset(map(stem, self.declarations))
-        return Scope(declared, self.lengths, numbers=numbers, has_euler="e" not in self.names)
+        return Scope(frozenset(map(stem, self.declarations)), self.lengths, numbers=numbers)
 
     @cached_property
     def has_labels(self) -> bool:

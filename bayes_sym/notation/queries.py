@@ -8,7 +8,7 @@ from sympy import Expr
 
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.notation.expressions import Scope, condition, expression
-from bayes_sym.notation.given import Given, from_trees, in_question, with_own_e
+from bayes_sym.notation.given import Given, from_trees, in_question
 from bayes_sym.notation.grammar import Parser, Tree
 from bayes_sym.notation.tokens import tokens
 
@@ -68,7 +68,6 @@ def query_of(tree: Tree, scope: Scope, names: frozenset[str]) -> Query | None:
         return None  # p[1], a component of the model's own p
     if not items:
         raise tree.error(f"{head} needs something to ask about, as in {head}[theta | k].")
-    scope = with_own_e(conditions or (), scope)
     kind, given = HEADS[head], from_trees(conditions or (), scope)
     items = [_as_comparison(item) for item in items]
     scope = in_question(tree, scope) if kind == "prob" else scope
@@ -102,6 +101,5 @@ def read_query(text: str, scope: Scope, names: frozenset[str]) -> Query:
         if tree.kind in ("call", "index") and tree.parts and tree.parts[-1].kind == "given":
             hint = f"one of {', '.join(HEADS)}"
             raise tree.error(f"{tree.token.text} is not a query. Use {hint}.")
-    scope = with_own_e(conditions or (), scope)
     target = one_or_list([expression(tree, scope) for tree in trees])
     return Query("distribution", target, from_trees(conditions or (), scope))

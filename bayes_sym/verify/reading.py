@@ -65,7 +65,7 @@ class Reader:
         self.givens = [proviso for proviso in claim.provisos if _is_value(proviso, program)]
         self.conditions = [proviso for proviso in claim.provisos if proviso not in self.givens]
         self.scope = replace(program.scope, extra=self._valued)
-        self.shown_scope = replace(program.scope, extra=self._named, has_euler=False)
+        self.shown_scope = replace(program.scope, extra=self._named)
         self.given = given.plus(from_trees(self.givens, program.scope))
 
     def _query(self, tree: Tree, scope: Scope) -> Query | None:

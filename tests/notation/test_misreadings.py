@@ -245,11 +245,10 @@ def test_a_crash_of_the_command_is_no_refuted_claim(monkeypatch, capsys):
     assert "ZeroDivisionError" in capsys.readouterr().err
 
 
-def test_e_is_eulers_number_in_a_question_unless_it_is_a_name():
+def test_a_lone_e_is_a_name():
     uniform = bs.Model("x ~ Uniform(0, 1)")
-    assert uniform.ask("P(x < 1/e)") == uniform.ask("P(x < e^-1)") == sp.exp(-1)
-    assert uniform.ask("P(x < e | e = 0.1)") == sp.Rational(1, 10)
-    assert bs.Model("x ~ Uniform(0, e)").ask("E[x/e]") == sp.S.Half
+    assert uniform.ask("P(x < e^-1)") == sp.exp(-1)
+    assert uniform.prob("x < e", {"e": 0.1}) == sp.Rational(1, 10)
 
 
 @pytest.mark.parametrize("given", ["y[i]", "y[k] = 1", "y[i], y[j]"])
