@@ -15,7 +15,7 @@ from bayes_sym.algebra.matrices import Dot, Listed, MatrixNode
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.gaussian import Block, Exact, Form
-from bayes_sym.calculus.quadratic import Quadratic, lasso_signs, maximiser
+from bayes_sym.calculus.quadratic import Quadratic, lasso_in_floats, maximiser
 from bayes_sym.errors import ImproperPosterior, TooComplex
 from bayes_sym.families.compound import VectorLaw, expressions
 from bayes_sym.families.record import Law
@@ -178,7 +178,7 @@ class Regression:
                 )
             return sp.ImmutableMatrix(found)
         return algebra.each(
-            lambda precision, pull, own: lasso_signs(precision, pull.ravel(), own.ravel())[:, None],
+            lambda matrix, pull, own: lasso_in_floats(matrix, pull.ravel(), own.ravel())[:, None],
             block.precision,
             block.pull(),
             algebra.value(Listed(*weights)),
