@@ -32,12 +32,18 @@ class ManyModes(AmbiguousMode, TooComplex):
 class Optimum(NamedTuple):
     """A highest point, if the constants lie in `where`.
 
-    Where the top is flat, some entries of `place` still hold a variable.
+    Where the top is flat, some entries of `place` still hold a variable, which lies in `stretch`.
     """
 
     place: dict[Expr, Expr]
     height: Expr
     where: Region = ()
+    stretch: Region = ()
+
+    @property
+    def free(self) -> frozenset[Expr]:
+        """The variables along which the top is flat."""
+        return frozenset(x for v in self.place.values() for x in v.free_symbols if x in self.place)
 
 
 class Height(Opaque):
@@ -163,7 +169,8 @@ def _once_each(optima: Sequence[Optimum]) -> list[Optimum]:
     """Neighbouring cells find the same point on their border, perhaps spelled differently."""
     plain: list[Optimum] = []
     others: list[Optimum] = []
-    for optimum in {frozenset(o.place.items()): o for o in optima}.values():
+    once = {(frozenset(o.place.items()), o.stretch if o.free else ()): o for o in optima}
+    for optimum in once.values():
         (others if any(v.args for v in optimum.place.values()) else plain).append(optimum)
     for optimum in sorted(others, key=lambda o: len(str(o.place))):
         if not any(_coincide(optimum.place, kept.place) for kept in plain):

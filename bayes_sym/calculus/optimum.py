@@ -15,7 +15,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import equal, within
+from bayes_sym.algebra.constraints import at_least, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
@@ -35,7 +35,15 @@ from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.peaks import disjoint, inside, numeric_peaks
 from bayes_sym.calculus.quadratic import quadratic_maximum
-from bayes_sym.calculus.ridges import Ridge, anywhere, at_value, has_pole, ridges
+from bayes_sym.calculus.ridges import (
+    Ridge,
+    anywhere,
+    at_value,
+    has_pole,
+    is_level,
+    level_places,
+    ridges,
+)
 from bayes_sym.calculus.rules import SHORT_SUM, pieces
 from bayes_sym.calculus.separation import added, opened, separated, whole_values
 from bayes_sym.calculus.solving import Span
@@ -86,7 +94,8 @@ def _on_span(span: Span, x: Expr, facts: Facts) -> Iterator[Optimum]:
                 },
             )
             is_listed = isinstance(place, sp.Range) and place.size <= MAX_MODES
-            yield from (Optimum({x: k}, height) for k in (place if is_listed else [x]))
+            stretch = within(x, place.inf, place.sup) if isinstance(place, sp.Interval) else ()
+            yield from (Optimum({x: k}, height, (), stretch) for k in (place if is_listed else [x]))
         else:
             height = (
                 roughly(mp.log(size), _LIMIT_BITS)
@@ -121,8 +130,46 @@ def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
 
 def _with(optimum: Optimum, formulas: Mapping[Expr, Expr], facts: Facts) -> Optimum:
     """The optimum with the variables that are formulas in those that it has."""
+    facts = facts.given(optimum.stretch)
     values = {x: tidy(put(value, optimum.place), facts) for x, value in formulas.items()}
     return optimum._replace(place=optimum.place | values)
+
+
+def _across(
+    ridge: Ridge, x: Expr, slope: Expr, optimum: Optimum, facts: Facts
+) -> Iterator[Optimum]:
+    """Where the top is flat in others, their values that leave x free too, as b = 0 in a*b."""
+    term, low, high = ridge.span
+    fixed = {y: value for y, value in optimum.place.items() if value.is_number}
+    free = [y for y in optimum.place if y not in fixed]
+    if not optimum.free or has_pole(slope, fixed) or any(map(infinite, fixed.values())):
+        return
+    closed = tuple(at_least(c.gap) if c.op == ">" else c for c in term.region)
+    whole = replace(term, region=closed).on(within(x, low, high))
+    for place in level_places(put(slope, fixed), x, free, facts.given(closed)):
+        face: Term | None = whole
+        for y, value in (place | fixed).items():
+            face = face and at_value(face, y, value, facts)
+        for own in _of_sum(
+            [face] if face else [], [x, *(y for y in free if y not in place)], facts
+        ):
+            if own.height.is_number or own.height == optimum.height:
+                yield own._replace(place=own.place | place | fixed)
+
+
+def _in_the_limit(x: Expr, value: Expr, optimum: Optimum) -> Expr:
+    """A formula at a place that lies at infinity."""
+    far = {y: end for y, end in optimum.place.items() if infinite(end) and mentions(value, (y,))}
+    if not far or not put(value, optimum.place).has(S.NaN):
+        return value
+    value = put(value, {y: v for y, v in optimum.place.items() if y not in far})
+    (y, end), *more = far.items()
+    if more or value.free_symbols != {y} or not value.is_rational_function(y):
+        raise TooComplex(
+            f"there is no highest point: it is approached as {y.name} goes to {end}, where"
+            f" {x.name} has no known limit. Bound {y.name}, or use the posterior mean."
+        )
+    return sp.limit(value, y, end)
 
 
 def _along(ridge: Ridge, x: Expr, others: Sequence[Expr], facts: Facts) -> Iterator[Optimum]:
@@ -130,8 +177,19 @@ def _along(ridge: Ridge, x: Expr, others: Sequence[Expr], facts: Facts) -> Itera
     term, low, high = ridge.span
     slope = log_slope(term.parted([x])[1], x)
     for optimum in _of_sum([ridge.top], others, facts):
-        is_flat = put(slope, optimum.place) == 0 and not has_pole(slope, optimum.place)
-        found = _with(optimum, {x: anywhere(x, low, high) if is_flat else ridge.value}, facts)
+        # A pole of the others is one for every x, unless the factor in x narrows to a point there.
+        is_pole = (
+            optimum.height.has(sp.oo)
+            and optimum.height.is_infinite
+            and not ridge.top.is_infinite
+            and not has_pole(slope, optimum.place)
+            and not any(map(infinite, optimum.place.values()))
+        )
+        is_flat = is_pole or is_level(slope, optimum.place)
+        if not is_flat:
+            yield from _across(ridge, x, slope, optimum, facts)
+        value = anywhere(x, low, high) if is_flat else _in_the_limit(x, ridge.value, optimum)
+        found = _with(optimum, {x: value}, facts)
         if is_flat or not (found.place[x].has(S.NaN) or has_pole(ridge.value, optimum.place)):
             yield found
             continue
@@ -305,6 +363,7 @@ def together(parts: Sequence[Sequence[Optimum]]) -> list[Optimum]:
             {x: value for optimum in choice for x, value in optimum.place.items()},
             sp.Mul(*(optimum.height for optimum in choice)),
             tuple(c for optimum in choice for c in optimum.where),
+            tuple(c for optimum in choice for c in optimum.stretch),
         )
         for choice in choices(*parts)
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
@@ -10,6 +11,7 @@ from sympy import Expr, S
 from bayes_sym.algebra.atoms import mentions
 from bayes_sym.algebra.constraints import Constraint, Region, above, within
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.rational import factor_list
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.cases import alternatives
@@ -17,12 +19,13 @@ from bayes_sym.calculus.kernel import kernel_of
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode
 from bayes_sym.calculus.rules import pieces
 from bayes_sym.calculus.separation import opened
-from bayes_sym.calculus.solving import Span
+from bayes_sym.calculus.solving import Span, roots
 from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import put
 
 _MAX_SUMS = 12  # among the factors; with more, as a logistic likelihood has, no slope is solved
+_MAX_CORNERED = 4  # variables whose special values are tried in every combination
 
 
 class Ridge(NamedTuple):
@@ -43,6 +46,32 @@ def has_pole(expr: Expr, values: Mapping[Expr, Expr]) -> bool:
     below = [p.base for p in expr.atoms(sp.Pow) if p.exp.is_Number and p.exp < 0]
     below += [log.args[0] for log in expr.atoms(sp.log)]
     return any(mentions(part, values) and put(part, values) == 0 for part in below)
+
+
+def is_level(slope: Expr, values: Mapping[Expr, Expr]) -> bool:
+    return put(slope, values) == 0 and not has_pole(slope, values)
+
+
+def level_places(
+    slope: Expr, x: Expr, free: Sequence[Expr], facts: Facts
+) -> Iterator[dict[Expr, Expr]]:
+    """Values for some of the `free` variables at which a slope in x is 0 for every x.
+
+    They are sought among the ends of their ranges and the zeros of the slope's factors.
+    """
+    factors = [f for f, n in factor_list(slope, True)[1] if n > 0 and not mentions(f, (x,))]
+    options = []
+    for y in free:
+        span = facts.range(y)
+        zeros = (r for f in factors if f.free_symbols == {y} for r, _ in roots(f, y, Facts()) or ())
+        values = [v for v in map(S, (span.low, span.high, *zeros)) if v.is_real]
+        options.append([(y, value) for value in dict.fromkeys(values)])
+    if len(free) > _MAX_CORNERED:
+        places = [dict([pair]) for own in options for pair in own]
+    else:
+        places = [dict(filter(None, pairs)) for pairs in product(*([None, *o] for o in options))]
+    level = [place for place in places if place and is_level(slope, place)]
+    yield from (p for p in level if not any(other.items() < p.items() for other in level))
 
 
 def at_value(term: Term, x: Expr, value: Expr, facts: Facts) -> Term | None:

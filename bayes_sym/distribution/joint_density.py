@@ -199,6 +199,11 @@ class JointDensity:
         """Every highest point, in ascending order."""
         found = together([self._highest(part, quantile) for part in self._parts])
         places = [[optimum.place[x] for x in self.variables] for optimum in found]
+        if any(optimum.free and optimum.height is sp.oo for optimum in found):
+            raise TooComplex(
+                f"the density of {self.solution.name} has no highest point: it rises without bound"
+                " along a whole line. Use a prior that vanishes there, or the mean."
+            )
         for place in places:
             if flat := [x for x in self.variables if any(mentions(v, (x,)) for v in place)]:
                 raise ManyModes(

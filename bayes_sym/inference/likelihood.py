@@ -7,13 +7,14 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, Statistic, mentions
+from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, Statistic
 from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.powers import log_of, product
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.candidates import Roughly
 from bayes_sym.calculus.gaussian import Block
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, best, maxima
@@ -34,6 +35,7 @@ from bayes_sym.inference.question import network_of
 from bayes_sym.inference.resolution import resolved
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import Program, stem
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import conditional, put
 
 
@@ -102,6 +104,10 @@ def _in_data(answer: Expr, fit: Fit) -> Expr:
     return kept(answer, lambda x: is_made_up(x) or x in fit.network.unknowns)
 
 
+def _is_far(optimum: Optimum) -> bool:
+    return any(map(infinite, optimum.place.values()))
+
+
 def mle(program: Program, given: Given, target: Expr) -> Expr:
     warn_if_unused(program, [s.name for s in target.free_symbols], observed_names(program, given))
     reduction = linear.reduced(bound(program, given, [target]), maximise=True)
@@ -118,9 +124,14 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
     (wanted,) = network.model.wanted
     entries = list(wanted) if is_matrix(wanted) else [wanted]
     values = {
-        tuple(tidy(put(entry, optimum.place), facts) for entry in entries) for optimum in found
+        tuple(tidy(put(entry, o.place), facts.given(o.stretch)) for entry in entries) for o in found
     }
     first = values.pop()
+    if S.NaN in first and any(map(_is_far, found)):
+        raise TooComplex(
+            f"the likelihood keeps rising towards infinity, and the limit of {target} there is not"
+            " known. Declare the model in it, or bound the parameters."
+        )
     if (
         values
         or S.NaN in first
@@ -156,6 +167,17 @@ def _log(height: Expr, facts: Facts) -> Expr:
     return log_of(rest, facts) + sp.Add(*(sp.log(product([pair])) for pair in whole))
 
 
+def _has_ridge(optima: list[Optimum]) -> bool:
+    """Can one parameter make up for another? A flat top, as between two medians, is no ridge."""
+    for optimum in optima:
+        if any(value.free_symbols & (optimum.free - {x}) for x, value in optimum.place.items()):
+            return True
+        if len(optimum.free) > 1 and optimum.height.has(Roughly):  # a search ended all along it
+            return True
+    free = [optimum.free for optimum in optima]
+    return frozenset().union(*free) not in free  # its arms run along the axes, as for a*b = 0
+
+
 def bic(program: Program, given: Given) -> Expr:
     """k log n - 2 max log-likelihood."""
     summaries = resolved(bound(program, given, ())).summaries
@@ -165,16 +187,15 @@ def bic(program: Program, given: Given) -> Expr:
     if not (fit.network.has_evidence or is_whole_likelihood(fit.network)):
         raise ModelError("the BIC needs the data themselves, not these summaries. Give the data.")
     top = fit.optima[0]
-    if any(
-        x != value and mentions(value, fit.parameters) for x, value in top.place.items()
-    ) and any(x == value for x, value in top.place.items()):
+    if _has_ridge(fit.optima):
         raise AmbiguousMode(
             "the likelihood has a ridge, so the data cannot tell its parameters apart and the BIC"
             " cannot count them. Write the model with fewer."
         )
-    if top.height.has(sp.nan, sp.zoo, sp.oo) and not top.height.has(
+    is_endless = top.height.has(sp.nan, sp.zoo, sp.oo) and not top.height.has(
         sp.Piecewise, sp.Integral, sp.Sum
-    ):
+    )
+    if is_endless or (_is_far(top) and top.height.has(Roughly)):
         raise ModelError(
             "the likelihood has no finite maximum, so there is no BIC. Add data, or bound the"
             " parameters."
