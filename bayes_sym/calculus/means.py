@@ -22,7 +22,7 @@ from bayes_sym.calculus.undefined import where_defined
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import absolute, put
 
 _MAX_CASES = 27  # of the terms of a sum together, beyond which it is averaged whole
 
@@ -100,9 +100,33 @@ def _with_logs_apart(joint: Joint, expr: Expr) -> Expr:
 
 def average(joint: Joint, expr: Expr) -> Expr:
     """The mean in one integral."""
-    signed = joint.times([Term.of(expr)]).eliminated()
+    expr = with_poles_shown(expr, joint)
+    return _share(joint, absolutely(joint, expr, joint.times([Term.of(expr)]).eliminated()))
+
+
+def has_poles(expr: Expr, joint: Joint) -> bool:
+    """Does it divide by something in the continuous unknowns that may vanish?"""
+    divisors = (p.base for p in expr.atoms(sp.Pow) if p.exp.is_Number and p.exp < 0)
+    smooth = set(joint.unknowns) - joint.facts.integers
+    return any(mentions(d, smooth) and not joint.known().nonzero(d) for d in divisors)
+
+
+def with_poles_shown(expr: Expr, joint: Joint) -> Expr:
+    """The rules look for poles among the factors, so (1/y - 1)^2 becomes (1 - y)^2/y^2."""
+    if expr.is_Mul:
+        return sp.Mul(*(with_poles_shown(factor, joint) for factor in expr.args))
+    if isinstance(expr, sp.Abs):
+        top, bottom = sp.fraction(with_poles_shown(expr.args[0], joint))
+        return absolute(top) / absolute(bottom) if has_poles(1 / bottom, joint) else expr
+    base, power = expr.as_base_exp()
+    is_sum = base.is_Add and power.is_Integer and power > 0 and not base.has(sp.Piecewise, Opaque)
+    return sp.together(base) ** power if is_sum and has_poles(base, joint) else expr
+
+
+def absolutely(joint: Joint, expr: Expr, signed: Joint) -> Terms:
+    """The terms of `signed`, the integral of expr, with any infinities that cancelled in it."""
     if not _may_cancel(joint, expr, signed):
-        return _share(joint, signed.terms)
+        return signed.terms
     # The mean of x/y is 0 for each y, yet has no value. Terms of one sign cannot cancel.
     sides = {s: joint.times([Term.of(expr, (above(s * expr),))]).eliminated() for s in (1, -1)}
     endless = [
@@ -112,13 +136,13 @@ def average(joint: Joint, expr: Expr) -> Expr:
         if term.is_infinite
     ]
     if not any(_is_doubtful(joint, side) for side in sides.values()):
-        return _share(joint, [*(term for term in signed.terms if not term.is_infinite), *endless])
+        return [*(term for term in signed.terms if not term.is_infinite), *endless]
     if endless:
         raise TooComplex(
             f"whether the mean of {expr} is infinite or has no value cannot be decided in symbols."
             " Give the constants values."
         )
-    return _share(joint, [term for side in sides.values() for term in side.terms])
+    return [term for side in sides.values() for term in side.terms]
 
 
 def _is_doubtful(joint: Joint, later: Joint) -> bool:

@@ -10,6 +10,7 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Label, Statistic, component
 from bayes_sym.algebra.constraints import boolean
+from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus import means
@@ -21,7 +22,7 @@ from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, TooComple
 from bayes_sym.estimators.decisions import decision_regions
 from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
 from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
-from bayes_sym.estimators.rules import ESTIMATE, SQUARED, rule_for, wherever_defined
+from bayes_sym.estimators.rules import ESTIMATE, SQUARED, Rule, provided, rule_for, wherever_defined
 from bayes_sym.inference.answers import distribution
 from bayes_sym.inference.binding import Instance
 from bayes_sym.inference.question import Question
@@ -85,12 +86,40 @@ class Estimator:
         self.asked, self.question = question, before_seeing(question)
         self.posterior = distribution(self.question)
         self.data = data_of(self.question)
-        found = rule_for(self.question, self.posterior, rule, loss)
-        formula, needed = wherever_defined(found.expr, self.question)
-        self.assumed = (*found.assumed, *needed)
-        self.rule = found._replace(expr=formula)
-        self.facts = self.posterior.marginal.facts.given(self.assumed)
-        self.experiment = Experiment(self.question, self.assumed)
+        self._choice = rule, loss
+        if not self._picks_at_data:
+            self.rule  # noqa: B018
+
+    @cached_property
+    def _has_values(self) -> bool:
+        given = self.asked.given
+        readings = any(value is not None for value in given.observed.values())
+        return readings or bool(given.values.keys() - self.question.given.values.keys())
+
+    @property
+    def _picks_at_data(self) -> bool:
+        """Hypotheses are compared far more quickly at the data than for all possible data."""
+        picks = self._choice in (("map", None), ("mode", None), ("mle", None))
+        return picks and self._has_values and not self.posterior.marginal.has_density
+
+    @cached_property
+    def _whole(self) -> Rule:
+        """The rule with all its cases."""
+        return rule_for(self.question, self.posterior, *self._choice)
+
+    @cached_property
+    def rule(self) -> Rule:
+        formula, needed = wherever_defined(self._whole.expr, self.question)
+        return self._whole._replace(expr=formula, assumed=(*self._whole.assumed, *needed))
+
+    @cached_property
+    def facts(self) -> Facts:
+        return self.posterior.marginal.facts.given(self.rule.assumed)
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        needs_posterior = self.rule.kind not in ("mle", "formula")
+        return Experiment(self.question, self.rule.assumed, needs_posterior)
 
     def _in_data(self, value: Expr) -> Expr:
         """A function of the data, which may hold no unknown."""
@@ -102,11 +131,7 @@ class Estimator:
     @cached_property
     def posterior_at_data(self) -> Distribution:
         """The posterior with any data that were given put in."""
-        given = self.asked.given
-        readings = any(value is not None for value in given.observed.values())
-        if readings or given.values.keys() - self.question.given.values.keys():
-            return distribution(replace(self.asked, outward={}))
-        return self.posterior
+        return distribution(replace(self.asked, outward={})) if self._has_values else self.posterior
 
     def _at_data(self, value: Expr) -> Expr:
         value = self.asked.value_of(value)
@@ -119,7 +144,10 @@ class Estimator:
     @cached_property
     def _estimate(self) -> Expr:
         """A summary is taken of that posterior, since its formula may be 0/0 at the data."""
-        rule, seen = self.rule, self.posterior_at_data
+        seen = self.posterior_at_data
+        if self._picks_at_data and not seen.marginal.symbols:
+            return rule_for(replace(self.asked, outward={}), seen, *self._choice).expr
+        rule = self.rule
         if rule.costs is not None:
             *others, last = ((d, when) for d, when in self._regions.items() if when is not sp.false)
             return self._at_data(conditional([*others, (last[0], sp.true)]))
@@ -136,7 +164,9 @@ class Estimator:
     def expr(self) -> Expr:
         if self._estimate.has(S.NaN, sp.zoo) and not self._estimate.free_symbols:
             raise self._no_estimate("the rule has no value at these data.")
-        return self._in_data(self._estimate)
+        if self._has_values:
+            return self._in_data(self._estimate)
+        return self._in_data(provided(self._estimate, self._whole.expr, self.question, lambda g: g))
 
     def _no_estimate(self, what: str) -> BayesSymError:
         kind = AmbiguousMode if self.rule.kind in ("map", "mle") else UndefinedMoment
@@ -151,7 +181,8 @@ class Estimator:
 
     def _can_be_right(self) -> None:
         self._discrete("an error probability")
-        if self.rule.costs and self.rule.costs.keys().isdisjoint(self.rule.weights or ()):
+        costs = None if self._picks_at_data else self.rule.costs
+        if costs and costs.keys().isdisjoint(self.rule.weights or ()):
             raise ModelError(
                 f"the decisions are no values of {self.question.target}, so none is right or wrong."
                 " Use expected_loss()."
@@ -192,7 +223,7 @@ class Estimator:
         """E[(g(x) - target)^2 | x]: the posterior variance plus (g(x) - mean)^2."""
         self._numbers("squared error")
         facts = self.posterior_at_data.marginal.facts.given(
-            self.assumed if self.posterior_at_data is self.posterior else ()
+            self.rule.assumed if self.posterior_at_data is self.posterior else ()
         )
         mean, variance = map(
             self.question.inward, (self.posterior_at_data.mean(), self.posterior_at_data.variance())
@@ -232,6 +263,17 @@ class Estimator:
 
     def average(self, of: str) -> Average:
         """One of the averages over the data, with the steps that found it."""
+        found = self._average(of)
+
+        def at_infinity(g: Expr) -> Expr:
+            is_squared = of == "mse" or self.rule.loss is SQUARED
+            return g if of == "bias" else sp.oo if is_squared else S.NaN
+
+        return found._replace(
+            value=provided(found.value, self._whole.expr, self.question, at_infinity)
+        )
+
+    def _average(self, of: str) -> Average:
         g, experiment = self.rule.expr, self.experiment
         if of == "error_probability":
             self._can_be_right()

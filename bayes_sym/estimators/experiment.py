@@ -14,7 +14,7 @@ from sympy.core.relational import Relational
 from sympy.utilities.iterables import multiset_partitions
 
 from bayes_sym.algebra.atoms import Element, Mean, Reading, Statistic, Total, mentions
-from bayes_sym.algebra.constraints import Region, equal, regions
+from bayes_sym.algebra.constraints import Region, above, equal, regions
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, MatrixNode, is_matrix
@@ -24,6 +24,7 @@ from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms, multiplied
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.joint import Joint
+from bayes_sym.calculus.means import absolutely, has_poles, with_poles_shown
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.promises import is_made_up, kept
@@ -38,6 +39,7 @@ from bayes_sym.inference.summaries import law_of
 from bayes_sym.inference.table import outermost
 from bayes_sym.notation.given import Given
 from bayes_sym.notation.program import stem
+from bayes_sym.numeric.precision import infinite
 from bayes_sym.numeric.substitution import compare, conditional, joined, put
 
 TRUTH = sp.Dummy("truth")  # stands for the target in what is averaged
@@ -122,6 +124,12 @@ def _has_cases(h: sp.Basic) -> bool:
     )
 
 
+def _may_hide_infinities(h: Expr, joint: Joint) -> bool:
+    """The mean of x/y or x*y may be 0 for each y, and yet have no value."""
+    several = len(h.free_symbols.intersection(joint.unknowns)) > 1
+    return has_poles(h, joint) or (several and not _has_cases(h))
+
+
 def _ends(x: Expr, joint: Joint, facts: Facts) -> tuple[float | Fraction, float | Fraction]:
     """Bounds on x that hold in every term of some factor."""
     low, high, *_ = facts.range(x)
@@ -172,10 +180,10 @@ def _by_truth(terms: Terms, truths: list[Term], facts: Facts) -> Expr:
 
 
 class Experiment:
-    """`assumed` are further facts about the constants."""
+    """`assumed` are further facts about the constants. With `proper`, so is a proper posterior."""
 
-    def __init__(self, question: Question, assumed: Region = ()) -> None:
-        self.question, self.assumed = question, assumed
+    def __init__(self, question: Question, assumed: Region = (), proper: bool = True) -> None:
+        self.question, self.assumed, self.proper = question, assumed, proper
 
     @cached_property
     def _sampling(self) -> Network:
@@ -220,6 +228,9 @@ class Experiment:
                 f"the prior of {network.improper[0]} is improper, so there is no overall average."
                 " Use risk(), or a proper prior."
             )
+        if not self.proper and question.solution.provisos:
+            sizes = (n for n in question.plates.values() if facts.positive(n))
+            facts = network.joint().facts.given(map(above, sizes))
         known = Facts(
             (c for c in (*facts.constraints, *self.assumed) if is_constant(c.gap, question)),
             (x for x in facts.integers if is_constant(x, question)),
@@ -336,9 +347,12 @@ class Experiment:
         done = _in_either_order(
             _children_first(whole) if is_moment and joint.unknowns else whole, data
         )
+        totals: Terms = done.terms
+        if len(terms) == 1 and not terms[0].region and _may_hide_infinities(terms[0].value, joint):
+            totals = absolutely(joint.times(truths), terms[0].value, done)
         found = [
             replace(t, region=tuple(c for c in t.region if not joint.facts.entails(c)), dimension=0)
-            for t in done.terms
+            for t in totals
         ]
         return found, done.steps
 
@@ -351,13 +365,31 @@ class Experiment:
 
         return value if value is S.NaN else kept(value, is_stray)
 
+    def _at_poles(
+        self, h: Expr, joint: Joint, truths: list[Term], data: list[Expr]
+    ) -> Average | None:
+        """The mean of (g - c)^k, if g has a pole that leaves g^k none: no constant c mends that."""
+        base, power = h.as_base_exp()
+        if not (base.is_Add and power.is_Integer and power > 0) or _has_cases(h):
+            return None
+        g = sp.Add(*(part for part in base.args if mentions(part, joint.unknowns)))
+        if g == base or not has_poles(g, joint):
+            return None
+        terms, steps = self._total(
+            joint, [Term.of(with_poles_shown(g**power, joint))], truths, data
+        )
+        value = _by_truth(terms, truths, joint.facts)
+        return Average(value, joint.facts, steps) if value is S.NaN or infinite(value) else None
+
     def mean(self, h: Expr, fixed: bool = False) -> Average:
         """E[h] for a formula in TRUTH and the data; with `fixed`, for given parameters."""
         forward = self.forward(fixed)
         joint, inner, data = self._joint(forward, self._by_moments(h, forward))
         truths = self._truths(inner, fixed)
+        if endless := self._at_poles(inner, joint, truths, data):
+            return endless
         whole = (
-            [(S.One, inner)]
+            [(S.One, with_poles_shown(inner, joint))]
             if inner.has(sp.Piecewise) or not inner.is_polynomial(*joint.unknowns)
             else _monomials(inner, joint.unknowns)
         )

@@ -1,6 +1,6 @@
 """The formula g(data) of each kind of estimator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -8,16 +8,17 @@ from sympy import Expr, S
 
 from bayes_sym.algebra import data as numbers
 from bayes_sym.algebra.atoms import Label, Reading, Statistic, mentions
-from bayes_sym.algebra.constraints import Region, above, regions
+from bayes_sym.algebra.constraints import Constraint, Region, above, boolean, regions
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus import means
-from bayes_sym.calculus.cases import split
+from bayes_sym.calculus.cases import alternatives, split
 from bayes_sym.calculus.maximum import UNDECIDED, discrete_mode
 from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.deferred import Deferred
+from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError, TooComplex, near_match
 from bayes_sym.estimators.decisions import Costs, bayes_rule, cost_table, quantile_rule, zero_one
@@ -39,8 +40,9 @@ from bayes_sym.inference.table import outermost
 from bayes_sym.notation.expressions import expression
 from bayes_sym.notation.given import parsed
 from bayes_sym.notation.program import stem
+from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.substitution import absolute, compare, conditional, put
+from bayes_sym.numeric.substitution import absolute, compare, conditional, joined, put
 
 ESTIMATE = sp.Symbol("estimate")
 SQUARED = (ESTIMATE - TRUTH) ** 2
@@ -184,6 +186,39 @@ def _quantile(question: Question, posterior: Distribution, level: Expr) -> Rule:
     return Rule("median" if level == S.Half else "quantile", found, level=level)
 
 
+def _with_ends(root: Expr, pull: Expr, loss: Expr, m: Marginal) -> Expr:
+    """The root of the mean slope `pull`, and where that has no value, an end of the range.
+
+    A weight with a pole at an end leaves every estimate but that end an infinite expected loss.
+    """
+    if not isinstance(pull, sp.Piecewise):
+        return root
+    ends = [end for end in m.ends if not infinite(end)]
+    apart = m.joint.assuming(tuple(Constraint(ESTIMATE - end, "!=") for end in ends))
+
+    def costs(estimate: Expr) -> list[tuple[Expr, Region]]:
+        cost = means.average(apart, sp.factor(put(loss, {ESTIMATE: estimate, TRUTH: m.target})))
+        return alternatives(cost) if cost.is_Piecewise else [(cost, ())]
+
+    hopeless = [r for v, r in costs(ESTIMATE) if v is sp.oo and not boolean(r).has(ESTIMATE)]
+    branches = [(root, pull.args[0][1])] + [
+        (end, boolean((*region, *own)))
+        for end in (ends if hopeless else ())
+        for value, own in costs(end)
+        if not (means.may_be_infinite(value) or value.has(Opaque))
+        for region in hopeless
+    ]
+    rule = conditional([*branches, (S.NaN, sp.true)])
+    top, bottom = sp.fraction(root)
+    agrees = all(
+        m.facts.undecided([*region, Constraint(gap, "!=")]) is None
+        for value, region in alternatives(rule)
+        if value != root and m.facts.undecided(region) is not None
+        for gap in [bottom if value is S.NaN else sp.expand(top - value * bottom)]
+    )
+    return root if agrees else rule
+
+
 def _of_loss(question: Question, posterior: Distribution, loss: Expr, data: list[Expr]) -> Rule:
     m = posterior.marginal
     if loss == SQUARED:
@@ -226,8 +261,7 @@ def _of_loss(question: Question, posterior: Distribution, loss: Expr, data: list
             and len(found) == 1
             and known.nonnegative(tidy(put(slope.diff(ESTIMATE), {TRUTH: m.target}), known))
         ):
-            guard = pull.args[0][1] if isinstance(pull, sp.Piecewise) else sp.true
-            return Rule("bayes", conditional([(found[0][0], guard), (S.NaN, sp.true)]), loss)
+            return Rule("bayes", _with_ends(found[0][0], pull, loss, m), loss)
     raise TooComplex(
         "the Bayes rule is derived for linear losses, tables, and smooth convex losses whose"
         " equation can be solved. Give your own formula as the rule."
@@ -316,8 +350,45 @@ def wherever_defined(expr: Expr, question: Question) -> tuple[Expr, Region]:
         )
         formulas = {v: e for e, v in question.instance.given.observed.items()}
         rest = [c.put(formulas) for c in first if c not in needed]
+        if question.solution.provisos:  # the data may well fail these
+            provisos = Facts(question.solution.provisos, facts.integers)
+            own = (c for c in facts.constraints if c in first or provisos.entails(c))
+            doubted = {c for c in own if not is_constant(c.gap, question)}
+            facts = question.network.joint().facts.given(
+                c for c in facts.constraints if c not in doubted
+            )
         if not others and all(
             facts.entails(c) or (smooth and c.op == ">" and facts.nonnegative(c.gap)) for c in rest
         ):
             return value, needed
     return expr, ()
+
+
+def provided(
+    value: Expr, rule: Expr, question: Question, at_infinity: Callable[[Expr], Expr]
+) -> Expr:
+    """A result for the main branch of a rule, with cases for the constants that lead elsewhere.
+
+    That there are data at all, as in n > 0, goes without saying.
+    """
+    facts = question.network.joint().facts
+
+    def stated(region: Region) -> sp.Basic:
+        own = (c for c in region if is_constant(c.gap, question) and not facts.entails(c))
+        return boolean(
+            c for c in facts.essential(tuple(own)) if not (c.op == ">" and c.gap in facts.integers)
+        )
+
+    holds = stated(wherever_defined(rule, question)[1])
+    if holds is sp.true:
+        return value
+    cases = value.args if isinstance(value, sp.Piecewise) else [(value, sp.true)]
+    main = [(v, joined(sp.And, [when, holds])) for v, when in cases]
+    proper = question.solution.provisos
+    endless = [
+        (at_infinity(v), stated((*region, *proper)))
+        for v, when in rule.args[1:]
+        if infinite(v)
+        for region in regions(when)
+    ]
+    return conditional([*main, *endless, (S.NaN, sp.true)])

@@ -1,6 +1,6 @@
 """Put a question's values into a model, and keep only the declarations that it needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from bayes_sym.algebra.matrices import Listed, MatrixNode
 from bayes_sym.algebra.properties import check_properties
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, TooComplex, near_match
-from bayes_sym.families.compound import expressions, transformed
+from bayes_sym.families.compound import VectorLaw, expressions, transformed
 from bayes_sym.inference.misfits import check_given, check_places
 from bayes_sym.inference.shapes import Vectors, has_vectors
 from bayes_sym.notation.expressions import over_items
@@ -23,6 +23,7 @@ from bayes_sym.notation.program import Declaration, Program, assembled, stem
 from bayes_sym.numeric.substitution import compare, put, rebuilt
 
 MAX_UNROLLED = 5000  # elements of plates that are written out one by one
+_COUNTS = ("Multinomial", "DirichletMultinomial")  # whose first argument is their total
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,24 @@ def _fit(size: Expr, actual: int, name: str, constants: dict[Expr, Expr]) -> Non
         raise ModelError(f"{name} has {actual} values, but {said}. Make them agree.")
 
 
+def _implied(
+    d: Declaration, data: Column, program: Program, given: Given
+) -> Iterator[tuple[Expr, int]]:
+    """What these data fix unless it is given: the end of a chain, and the total of counts."""
+    if d.plate and d.plate.first > 1:
+        starts = {component(d.name, k).name for k in range(1, d.plate.first)}
+        if starts <= program.declarations.keys() and starts.isdisjoint(given.values):
+            yield d.plate.length, len(data)
+    if isinstance(d.rule, VectorLaw) and d.rule.name in _COUNTS and len(data):
+        trials, row = d.rule.written[0][1], data[0] if d.plate else data
+        names = {stem(s.name) for s in trials.free_symbols}
+        is_flat = len(data.shape) == (2 if d.plate else 1)
+        if is_flat and names.isdisjoint({*program.scope.declared, *given.values}):
+            counts = [row[k] for k in range(data.shape[-1])]
+            if counts and all(k.is_Integer and k >= 0 for k in counts) and not varies(trials):
+                yield trials, int(sum(counts))
+
+
 def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr, Expr]:
     constants: dict[Expr, Expr] = {}
     for name, value in given.values.items():
@@ -134,6 +153,11 @@ def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr,
         for name in names if size is not None else ():
             if isinstance(value := given.values.get(name), Column):
                 _fit(size, len(value), name, constants)
+    for name, value in given.values.items():
+        if isinstance(value, Column) and (d := program.declarations.get(name)):
+            for size, actual in _implied(d, value, program, given):
+                if put(size, constants).free_symbols:
+                    _fit(size, actual, name, constants)
     return constants
 
 

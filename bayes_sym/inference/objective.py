@@ -225,6 +225,11 @@ def _sampling_program(
     model = resolved(with_parameters_listed(bound(instance.whole, given, parameters)), by_law)
     network = Network(model, {name: [term] for name, term in _ranges(model).items()})
     for x in parameters:
+        if x not in network.supports:
+            raise ModelError(
+                f"the Fisher information is about scalar parameters, and {x} has several entries."
+                " Declare each on its own, and write the mean in them."
+            )
         if x in network.integers or all(
             dict(t.points).get(x) is not None for t in network.supports[x]
         ):

@@ -15,11 +15,12 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric import crests
+from bayes_sym.numeric import crests, landmarks
 from bayes_sym.numeric.crests import FARTHEST_LINE
-from bayes_sym.numeric.evaluate import function_of
+from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.logarithms import Array, log_function
 from bayes_sym.numeric.precision import Real, mp
+from bayes_sym.numeric.scan import zeros_within
 
 _MARGIN = 8  # how far, in logs, the box goes past every number in the formula
 _LADDER = np.array([0.25, 0.5, 0.75, 1, 1.5, 2])  # a thin ridge is lost before the last of these
@@ -93,6 +94,13 @@ def _may_vanish(term: Expr) -> bool:
     return bool(term.free_symbols) and not isinstance(term, sp.exp)
 
 
+def _walls(expr: Expr, u: Expr) -> set[float]:
+    """Where a divisor in u alone vanishes, and so makes a pole all across the other variables."""
+    divisors = landmarks.switches(expr, u, poles_only=True)
+    own = (d for d in divisors if d.free_symbols == {u} and _may_vanish(d))
+    return {float(evaluate(zero)) for d in own for zero in zeros_within(d, u, -sp.oo, sp.oo)}
+
+
 class Box:
     """An integrand over all of space. `lines` are the variables that no log has stretched."""
 
@@ -105,6 +113,7 @@ class Box:
             for part in expr.atoms(sp.Pow)
             if len(part.base.free_symbols) > 1
         )
+        self._walls = [_walls(expr, u) for u in us]
 
     def _is_true(self, point: Array) -> bool:
         """Far out, a formula may cancel to noise in floats, and noise has crests too."""
@@ -137,7 +146,8 @@ class Box:
     def _at_poles(self, k: int, sign: int) -> Iterator[bool | None]:
         """A divisor such as x^2 + y^2 vanishes at a point inside, which is an end too."""
         sizes = self.scales.start * _LADDER
-        for centre, side in product({0.0, *self.axes[k].marks}, (-1, 1)):
+        centres = {0.0, *self.axes[k].marks} if self._has_poles else set()
+        for centre, side in product(centres | self._walls[k], (-1, 1)):
             gaps = np.exp(-sizes) * max(1, abs(centre))
             found = self._faces(k, centre + side * gaps, sizes, sign)
             resolved = found.resolved & (gaps > 1e-12 * abs(centre))
@@ -172,7 +182,7 @@ class Box:
                     if verdict is None and not (own.resolved[-1] and self._is_true(own.crest[-1])):
                         sides.remove(side)  # floats will do no better farther out
         found = set(verdicts.values())
-        for k in range(len(self.axes)) if self._has_poles else ():
+        for k in range(len(self.axes)):
             found.update(self._at_poles(k, sign))
         return True if True in found else None if None in found else False
 
