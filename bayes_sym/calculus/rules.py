@@ -147,6 +147,16 @@ def close(p: Integrand) -> Step | None:
     return None
 
 
+def _divides_by_a_constant(p: Integrand, node: Expr) -> bool:
+    """Does the kernel's form divide by one that may be 0, as the odds q/(1 - q) do?"""
+    powers = [*p.kernel.constant, *(power.args for power in node.atoms(sp.Pow))]
+    return any(
+        not (p.outer.nonzero(base) or p.outer.nonnegative(exponent))
+        for base, exponent in powers
+        if base.free_symbols | exponent.free_symbols <= Term(p.powers).symbols - {p.x}
+    )
+
+
 def _open(p: Integrand) -> Step:
     needs = ends(p)
     region = p.outer.doubtful(end.condition for end in needs or ())
@@ -154,7 +164,8 @@ def _open(p: Integrand) -> Step:
         return p.step("diverge", "the integral diverges", _divergent(p, needs or []))
     # An integral that holds another unknown is judged with the one over that unknown.
     is_inner = mentions(node := p.node(), p.outer.unknowns - {p.x})
-    if is_inner:  # a completed square would cancel against its constant, in floats
+    # The kernel's form cancels against its constant: a completed square in floats, and odds at 0.
+    if is_inner or (p.discrete and _divides_by_a_constant(p, node)):
         step = p.step("open", "no closed form", [Term.of(p.node(collected(p.powers, p.facts)))])
     else:
         step = p.equals("open", "no closed form", node)

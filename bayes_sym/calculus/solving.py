@@ -402,10 +402,10 @@ def _may_be_level(gap: Expr, x: Expr, facts: Facts) -> bool:
         if not facts.nonzero(s) and put(gap, {s: S.Zero}) == 0:
             return True
     scales = line or [gap.as_independent(x, as_Add=False)[0]]
-    return not any(_is_rarely_zero(c, facts) for c in scales)
+    return not any(is_rarely_zero(c, facts) for c in scales)
 
 
-def _is_rarely_zero(scale: Expr, facts: Facts) -> bool:
+def is_rarely_zero(scale: Expr, facts: Facts) -> bool:
     """A smooth formula in a continuous unknown is; max(x, 0) is not, nor h x for a discrete h."""
     if facts.nonzero(scale):
         return True

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
@@ -12,7 +13,10 @@ from bayes_sym.algebra.constraints import Constraint, Region, above, equal
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.calculus.cases import split
+from bayes_sym.calculus.solving import is_rarely_zero
 from bayes_sym.numeric.nodes import Opaque
+from bayes_sym.numeric.precision import infinite
+from bayes_sym.numeric.substitution import put
 
 ZERO_OVER_ZERO = "it divides 0 by 0"
 
@@ -24,15 +28,21 @@ def _parts(expr: sp.Basic, facts: Facts) -> Iterator[Expr]:
             yield from _parts(arg, facts)
 
 
-def _quotients(expr: Expr, facts: Facts) -> Iterator[tuple[Expr, Expr]]:
-    """(top, divisor) wherever the divisor may be 0 with a mass of its own."""
+class _Quotient(NamedTuple):
+    whole: Expr
+    top: Expr
+    divisor: Expr
+
+
+def _quotients(expr: Expr, facts: Facts) -> Iterator[_Quotient]:
+    """Each whose divisor may be 0 with a mass of its own."""
     for part in _parts(expr, facts):
         for factor in sp.Mul.make_args(part):
             if factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
-                own = factor.base.free_symbols & facts.unknowns
-                if own and own.isdisjoint(facts.continuous) and not facts.nonzero(factor.base):
+                divisor = factor.base
+                if mentions(divisor, facts.unknowns) and not is_rarely_zero(divisor, facts):
                     others = (f for f in sp.Mul.make_args(part) if f is not factor)
-                    yield sp.Mul(*others), factor.base
+                    yield _Quotient(part, sp.Mul(*others), divisor)
 
 
 def gaps(formula: Expr, facts: Facts) -> Iterator[tuple[str, Region]]:
@@ -44,7 +54,7 @@ def gaps(formula: Expr, facts: Facts) -> Iterator[tuple[str, Region]]:
         value, known = case.points[0][1], facts.given(case.region)
         if value.has(sp.nan):
             yield "the key of a lookup takes a value that its table lacks", case.region
-        for top, divisor in _quotients(value, known):
+        for _, top, divisor in _quotients(value, known):
             if not known.nonzero(top):
                 yield ZERO_OVER_ZERO, (*case.region, equal(divisor), equal(top))
         for part in _parts(value, known):
@@ -53,23 +63,22 @@ def gaps(formula: Expr, facts: Facts) -> Iterator[tuple[str, Region]]:
                 yield f"{part} is not real", (*case.region, above(-part.args[0]))
 
 
-def _at_pole(constraint: Constraint, top: Expr, divisor: Expr, facts: Facts) -> list[Region]:
+def _at_pole(constraint: Constraint, quotient: _Quotient) -> Iterator[Region]:
     """Where the constraint holds though its divisor is 0: c/0 is infinite, and 0/0 is nothing."""
-    is_term = any(sp.Mul.make_args(t).count(1 / divisor) for t in sp.Add.make_args(constraint.gap))
-    if constraint.op == "==":
-        return []
-    if not (is_term and facts.nonnegative(divisor)):
-        return [(equal(divisor), Constraint(top, "!="), constraint)]
-    return [(equal(divisor), Constraint(top, "!=" if constraint.op == "!=" else ">"))]
+    gap, op = constraint
+    for sign in (1, -1):
+        limit = put(gap, {quotient.whole: sign * sp.oo})
+        limit = next((term for term in sp.Add.make_args(limit) if infinite(term)), limit)
+        if not limit.has(sp.nan, sp.zoo):
+            yield equal(quotient.divisor), above(sign * quotient.top), Constraint(limit, op)
 
 
 def _ways(constraint: Constraint, facts: Facts) -> list[Region]:
-    for top, divisor in _quotients(constraint.gap, facts):
-        clear = Constraint(divisor, "!=")
-        if clear in facts.constraints:
-            continue
-        ways = [(clear, *way) for way in _ways(constraint, facts.given([clear]))]
-        return ways + _at_pole(constraint, top, divisor, facts)
+    for quotient in _quotients(constraint.gap, facts):
+        clear = Constraint(quotient.divisor, "!=")
+        if clear not in facts.constraints:
+            ways = [(clear, *way) for way in _ways(constraint, facts.given([clear]))]
+            return [*ways, *_at_pole(constraint, quotient)]
     return [(constraint,)]
 
 
@@ -81,9 +90,11 @@ def where_defined(terms: Terms, facts: Facts) -> list[Term]:
         if not any(True for side in sides for _ in _quotients(side, facts)):
             found.append(term)
             continue
-        for case in split(term, facts.unknowns, facts):
+        # A conditional may keep its own divisor from 0.
+        is_guarded = any(side.has(sp.Piecewise) for side in sides)
+        for case in split(term, facts.unknowns, facts) if is_guarded else [term]:
             known = facts.given(c for c in case.region if c.gap.is_polynomial())
-            divisors = (d for gap, _ in case.equations for _, d in _quotients(gap, known))
+            divisors = (q.divisor for gap, _ in case.equations for q in _quotients(gap, known))
             bare = replace(case, region=tuple(Constraint(d, "!=") for d in divisors))
             for ways in product(*(_ways(c, known) for c in case.region)):
                 region = tuple(c for way in ways for c in way if c.truth() is not True)

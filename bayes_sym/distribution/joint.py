@@ -208,6 +208,8 @@ class JointDistribution(Distribution):
         def entry(i: int, j: int) -> Expr:
             if i == j:
                 return self[i].variance()
+            if infinite(centres[i]) or infinite(centres[j]):
+                return S.NaN
             joint, product = self._asked(sp.expand_mul(entries[i] * entries[j]))
             return means.expect(joint, product) - centres[i] * centres[j]
 

@@ -9,7 +9,7 @@ from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import lowest, shared_region
-from bayes_sym.calculus.undefined import ZERO_OVER_ZERO, gaps
+from bayes_sym.calculus.undefined import ZERO_OVER_ZERO, gaps, where_defined
 from bayes_sym.errors import (
     ImpossibleObservation,
     ImproperPosterior,
@@ -64,7 +64,9 @@ def refuse_undefined(joint: Joint, target: sp.Basic) -> None:
         for reason, region in gaps(formula, joint.known()):
             if is_event and reason is ZERO_OVER_ZERO:
                 continue
-            terms = joint.times([Term(region=region)]).eliminated().terms
+            terms = (
+                joint.times(where_defined([Term(region=region)], joint.known())).eliminated().terms
+            )
             if any(not term.region and not term.value.has(Indicator) for term in terms):
                 raise ModelError(
                     f"the target has no value where {reason}, and that has a probability. Rule it"

@@ -85,6 +85,8 @@ class Resolved:
             self._observe(str(expr), self.resolve(expr), value, self.length_of(expr))
         self.events = [self._scalar(self.resolve(event)) for event in instance.given.events]
         self.wanted = [self._scalar(self.resolve(expr)) for expr in instance.wanted]
+        if any(e.has(sp.zoo) for e in (*self.events, *self.wanted)):
+            raise ModelError("the question divides by 0 at the given values. Multiply it out.")
         self._drop_replaced()
 
     def _tabulate(self) -> None:

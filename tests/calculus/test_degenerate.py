@@ -57,3 +57,25 @@ def test_a_weight_of_zero_leaves_the_other_term():
     model = bs.Model("x ~ Normal(0, sd=1); w ~ Normal(0, sd=1); y = a*x + b*w")
     for density in (model.evidence("y = 1"), model.prior("y").pdf(1)):
         assert float(density.subs({"a": 2, "b": 0})) == pytest.approx(stats.norm.pdf(1, scale=2))
+
+
+@pytest.mark.parametrize(
+    "event, want", [("x/b > 1", "3/8"), ("abs(x/b) > 1", "3/4"), ("u/max(x, 0) > 0", "1")]
+)
+def test_a_ratio_is_infinite_where_its_divisor_has_an_atom_at_zero(event, want):
+    assert MODEL.prob(event) == sp.Rational(want)
+
+
+def test_a_given_zero_is_no_divisor():
+    with pytest.raises(bs.ModelError, match="divides by 0"):
+        MODEL.prob("x/b > 1", "b = 0")
+
+
+def test_an_open_sum_holds_where_a_chance_is_one():
+    chance = bs.Model("a ~ Binomial(n, p); b ~ Binomial(m, s)").prob("a = b")
+    assert float(chance.subs({"n": 2, "m": 3, "p": 1, "s": sp.S.Half})) == pytest.approx(3 / 8)
+
+
+def test_a_covariance_needs_finite_means():
+    with pytest.raises(bs.UndefinedMoment):
+        bs.Model("y ~ Gamma(1/2, rate=1)").ask("Cov[1/y, y]")
