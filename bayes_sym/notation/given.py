@@ -179,7 +179,7 @@ def read_given(given: Any, scope: Scope, names: frozenset[str]) -> Given:
         return from_trees(parsed(given), scope)
     if isinstance(given, Mapping):
         return from_mapping(given, scope)
-    if hasattr(type(given), "collect"):
+    if hasattr(type(given), "collect_schema") and hasattr(type(given), "collect"):
         raise ModelError("a lazy frame holds no data yet. Pass frame.collect().")
     if hasattr(given, "columns"):
         used = [c for c in given.columns if key_name(c) in names]

@@ -256,3 +256,10 @@ def test_an_indexed_name_after_the_bar_is_not_the_whole_plate(given):
     model = bs.Model("p ~ Uniform(0, 1); y[i] ~ Bernoulli(p) for i in 1..n")
     with pytest.raises(bs.ModelError, match="whole plate"):
         model.posterior("p", given)
+
+
+def test_a_lazy_frame_is_to_be_collected():
+    model = bs.Model("r ~ Gamma(1, rate=1); y[i] ~ Poisson(r) for i in 1..n")
+    with pytest.raises(bs.ModelError, match="collect"):
+        model.expect("r", pl.LazyFrame({"y": [1, 4]}))
+    assert model.expect("r", pl.DataFrame({"y": [1, 4]})) == 2
