@@ -88,6 +88,14 @@ def _check_names(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> 
             raise ModelError(
                 f"{name} is not a name in this model.{near_match(name, program.names)}"
             )
+    for pick in (pick for expr in asked for pick in expr.atoms(Pick)):
+        whole = pick.args[0]
+        is_new = whole.is_Symbol and whole.name not in program.names | given.values.keys()
+        if is_new and any(stem(s.name) in program.scope.declared for s in pick.free_symbols):
+            raise ModelError(
+                f"{whole} is no list in this model, and a query cannot stand inside another."
+                f" Ask for {whole}[...] first, and put its answer in."
+            )
     for expr in (*given.observed, *given.events):
         names = sorted(stem(s.name) for s in expr.free_symbols if not isinstance(s, Index))
         if names and program.names.isdisjoint(names):
@@ -225,6 +233,20 @@ def declaration_of(expr: Expr, program: Program) -> Declaration:
     return Declaration(str(expr).translate(str.maketrans("[]", "()")), rule, plate)
 
 
+def _components_as_formulas(program: Program, given: Given) -> Given:
+    """A component of a derived vector, such as eta[1], is a formula in the variables."""
+    vectors = {n for n, d in program.declarations.items() if not (d.is_random or d.plate)}
+    own = [n for n in (*given.values, *given.symbolic) if stem(n) in vectors and n not in vectors]
+    if not own:
+        return given
+    return Given(
+        {name: value for name, value in given.values.items() if name not in own},
+        tuple(name for name in given.symbolic if name not in own),
+        {**given.observed, **{sp.Symbol(name): given.values.get(name) for name in own}},
+        given.events,
+    )
+
+
 def _lists_named(program: Program, given: Given) -> tuple[Program, Given]:
     """A formula that is observed as a list, as in floor(y) = [1, 2], as a derived quantity."""
     for expr, value in given.observed.items():
@@ -248,7 +270,7 @@ def bound(
     _check_names(program, given, wanted)
     check_given(program, given, wanted)
     check_properties(program.assumptions, given.values)
-    program, given = _lists_named(program, given)
+    program, given = _lists_named(program, _components_as_formulas(program, given))
     # Named now, before values are put in and plates are written out.
     readings = {e: Reading(e) if v is None else v for e, v in given.observed.items()}
     given = replace(given, observed=readings)

@@ -75,6 +75,7 @@ class Resolved:
         self.picked: dict[int, set[str]] = {}
         self.tables: dict[Expr, Table] = {}
         self.hidden: dict[Expr, Node] = {}
+        self.heard: set[str] = set()  # the observed components that a declaration took in
         self._lawful: dict[Expr, Expr] = {}
         self._tabulate()
         for d in self.declarations.values():
@@ -88,6 +89,17 @@ class Resolved:
         if any(e.has(sp.zoo) for e in (*self.events, *self.wanted)):
             raise ModelError("the question divides by 0 at the given values. Multiply it out.")
         self._drop_replaced()
+        self._check_heard()
+
+    def _check_heard(self) -> None:
+        """An observed component that nothing took in would leave the prior as the answer."""
+        given, whole = self.instance.given, self.declarations
+        for name in (*given.values, *given.symbolic):
+            if stem(name) in whole and name not in whole and name not in self.heard:
+                raise TooComplex(
+                    f"observing {name} alone is not derived here. Observe all of {stem(name)} or"
+                    " some of its components, but not both."
+                )
 
     def _tabulate(self) -> None:
         for n in {d.plate.length for d in self.declarations.values() if d.plate} | {
@@ -376,6 +388,7 @@ class Resolved:
             self.nodes[-1] = node._replace(x=node.x.xreplace(copies))
             self.wholes[node.declaration.symbol] = node.x.xreplace(seen)
             self.values |= seen
+            self.heard |= {s.name for s in seen}
             self.equations += [Equation(s.name, copies[s], v, None) for s, v in seen.items()]
 
     def _observe(self, name: str, expr: Expr, value: Expr, length: Expr | None) -> None:

@@ -194,7 +194,13 @@ class Table:
             )
         return value
 
-    def _statistic(self, kind: type, body: Expr) -> Expr:
+    def _statistic(self, kind: type[Statistic], body: Expr) -> Expr:
+        for e in body.atoms(Element):
+            if e.name in self.columns and len(self.columns[e.name].shape) > 1:
+                raise ModelError(
+                    f"{kind.word}(...) runs over a plate, but {e.name} is a matrix. Write out its"
+                    " entries."
+                )
         if kind is atoms.Mean:
             return self.value(atoms.Total(body, S(self.n))) / self.n
         if (

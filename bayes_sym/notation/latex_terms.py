@@ -180,7 +180,13 @@ class Terms(Formulas):
 
     def _query(self, at: Lexeme, head: str, below: list[Lexeme] | None) -> Code:
         script = self.read(below)[1:-1] if below is not None else None
+        is_sum = self.stream.at("(") and any(x.text in ("+", "-") for x in self.stream.level(1))
         sides = split(self.inside(), "|")
+        if head == "E" and is_sum and self.stream.at("^"):
+            raise at.error(
+                "books write E(x - m)^2 for the mean of a square. Write E[(x - m)^2], or"
+                " (E[x - m])^2."
+            )
         if script is not None and head in _WITH_LEVEL:
             sides[0] += [*op(at, ","), *script]
         elif script is not None and head in ("p", "f"):  # f_{X|Y}(x|y) is f(X = x | Y = y)

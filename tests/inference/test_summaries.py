@@ -71,3 +71,15 @@ def test_the_largest_element_bounds_the_other_summaries():
 
 def test_the_sum_of_no_data_says_nothing():
     assert FLIPS.expect("p", "sum(y) = 0, n = 0") == sp.Rational(2, 5)
+
+
+@pytest.mark.parametrize("rows", [2, 40])
+def test_one_component_of_a_derived_vector(rows):
+    model = bs.Model("X: Matrix(n, 2); b ~ MultivariateNormal(0, Identity(2)); eta = X @ b")
+    design = {"X": [[1, k + 1] for k in range(rows)]}
+    assert list(model.expect("b", [design, "eta[1] = 6"])) == [3, 3]
+
+
+def test_a_query_inside_a_query_is_refused():
+    with pytest.raises(bs.ModelError, match="inside another"):
+        PAIR.ask("E[(a - E[a])^2]")
