@@ -140,7 +140,7 @@ class Reading(sp.Symbol):
     @property
     def precedence(self) -> int:
         """SymPy's printers then write (a + b)/2, and (k/n)**2."""
-        bare = isinstance(self.formula, Statistic | sp.Function | sp.Max | sp.Min)
+        bare = isinstance(self.formula, sp.Symbol | Statistic | sp.Function | sp.Max | sp.Min)
         return int(PRECEDENCE["Atom"] if bare else PRECEDENCE["Add"])
 
     def _eval_subs(self, old: Expr, new: Expr) -> Expr | None:
