@@ -103,7 +103,15 @@ class Term:
         if not any(n.is_Integer and n < 0 and put(b, values) == 0 for (b, _), n in orders):
             return None
         zeros = [(pair, n) for pair, n in orders if n.is_Integer and put(pair[0], values) == 0]
-        quotient = tuple(powers_of(tidy(product((b, n) for (b, _), n in zeros), Facts())))
+        quotient = tuple(
+            powers_of(tidy(product((b, n) for (b, _), n in zeros), Facts(self.region)))
+        )
+        left = {bool(n.is_negative) for b, n in quotient if b.is_Add and put(b, values) == 0}
+        if len(left) > 1:
+            raise TooComplex(
+                "a formula here is 0/0 at one of the values, and does not cancel. Treat that value"
+                " on its own, with `if`."
+            )
         if any(n.is_negative and put(b, values) == 0 for b, n in quotient):
             return None
         rest = (pair for pair, n in orders if (pair, n) not in zeros)

@@ -9,6 +9,7 @@ from bayes_sym.algebra.powers import collected, inverted
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term
 from bayes_sym.algebra.tidy import tidy
+from bayes_sym.calculus.cases import switches
 from bayes_sym.calculus.integrand import Close, Integrand
 from bayes_sym.calculus.recognition import Match, recognise
 from bayes_sym.families.record import Law
@@ -35,6 +36,10 @@ def _share(law: Law, low: Expr, high: Expr) -> Expr:
 def _from_match(p: Integrand, match: Match) -> Step:
     powers = [*p.kernel.constant, *inverted(match.constant)]
     facts = p.outer.given(match.conditions)
+    # The law's arguments are tidy. A (1 - p) that is spelled otherwise would not cancel theirs.
+    powers = [
+        (tidy(b, facts) if b.is_Add and switches(Term.of(b), None) else b, n) for b, n in powers
+    ]
     name, verb = match.law.family.name, "mass function sums" if p.discrete else "density integrates"
     article = "an" if name[0] in "AEIO" else "a"
     reason = f"{article} {name} {verb} to 1"

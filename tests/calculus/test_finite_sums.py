@@ -51,3 +51,11 @@ def test_a_summary_that_is_certain_in_one_case():
     model = bs.Model("""b ~ Binomial(1, 1/2); c ~ DiscreteUniform(b, b + 1)
         y[i] ~ Binomial(2, 1/2^b) for i in 1..3""")
     assert model.expect("c", "mean(y) = 2") == sp.Rational(1, 2) + sp.Rational(1, 65)
+
+
+def test_draws_keep_the_case_where_a_hidden_chance_is_one():
+    model = bs.Model("""a ~ DiscreteUniform(1, 2); b ~ Binomial(a, 0.8)
+        y[i] ~ Binomial(2, 1/2^abs(a - b)) for i in 1..3""")
+    draws = model.sample("y[2] = 2", draws=1000, rng=0, progress=False)
+    # The likelihood of a is (0.8 + 0.2/4)^a.
+    assert (draws["a"] == 1).mean() == pytest.approx(1 / 1.85, abs=0.04)

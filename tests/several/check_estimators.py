@@ -214,6 +214,12 @@ def coverage(case, rng):
     problem.check_fixed(got, lambda x, t: ends[x][0] <= t <= ends[x][1], f"coverage at {level}")
 
 
+def _matters(heights, k):
+    """Does parameter k change the likelihood? In `a + b > b`, b is no parameter at all."""
+    levels = {(place[:k], place[k + 1 :], height) for place, height in heights.items()}
+    return len(levels) > len({level[:2] for level in levels})
+
+
 def likelihoods(case, rng):
     """The data are a last variable, with its parents as parameters, or a formula with noise."""
     seen = rng.choice([case.plate or case.unknowns[-1], *case.derived])
@@ -247,9 +253,7 @@ def likelihoods(case, rng):
         trials = re.match(r"Binomial\((\d)", line)
         n = (int(trials[1]) if trials else 1) * (len(row[seen]) if seen == case.plate else 1)
         want = len(names) * math.log(n) - 2 * math.log(top)
-        if len(set(heights.values())) > 1 and all(
-            len(set(v)) > 1 for v in zip(*totals, strict=True)
-        ):
+        if all(_matters(heights, k) for k in range(len(names))):
             got = model.bic(given)
             assert float(got) == pytest.approx(want, abs=1e-12), f"BIC[{given}] is {want}: {got}"
 
