@@ -28,6 +28,11 @@ from bayes_sym.numeric.build import factorial, gamma
 ONE = Domain("1", lambda x: (equal(x, 1),))
 
 
+def _factored(minor: Expr) -> Expr:
+    """SymPy's factoring would pull the matrices out of an entry such as (A b)[1]."""
+    return minor if minor.has(sp.MatrixSymbol) else sp.factor_terms(minor)
+
+
 @dataclass(frozen=True)
 class VectorFamily:
     """`parameters` gives each one's kind: scalar, vector, or positive definite matrix."""
@@ -108,7 +113,7 @@ class VectorFamily:
                 minors = (
                     value.diagonal()
                     if value.is_diagonal()
-                    else [sp.factor_terms(determinant(value[:k, :k])) for k in range(1, size + 1)]
+                    else [_factored(determinant(value[:k, :k])) for k in range(1, size + 1)]
                 )
                 found += [
                     Requirement(

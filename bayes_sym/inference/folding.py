@@ -43,6 +43,12 @@ def fold(network: "Network") -> None:
     for k, names in network.model.picked.items():
         if lost := [name for name in names if component(name, k) not in network.supports]:
             raise Insufficient(min(lost))  # a summary stood for the plate, but not for this element
+        for name in sorted(names):  # until now it has passed for a constant
+            x = component(name, k)
+            support = Facts(Factor(network.supports[x]).region, network.integers)
+            if not all(support.entails(c) for c in network.constraints if mentions(c.gap, (x,))):
+                raise Insufficient(name)
+            network.constraints = [c for c in network.constraints if not mentions(c.gap, (x,))]
 
 
 def _groups(network: "Network", length: Expr) -> list[list[Piece]]:

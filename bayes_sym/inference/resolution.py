@@ -89,7 +89,16 @@ class Resolved:
         if any(e.has(sp.zoo) for e in (*self.events, *self.wanted)):
             raise ModelError("the question divides by 0 at the given values. Multiply it out.")
         self._drop_replaced()
+        self._unroll_if_conditioned()
         self._check_heard()
+
+    def _unroll_if_conditioned(self) -> None:
+        """An element is pulled out of its plate last, too late for a condition on it."""
+        conditions = (*self.events, *(equation.expr for equation in self.equations))
+        for k, names in self.picked.items():
+            for name in sorted(names):
+                if any(mentions(condition, (component(name, k),)) for condition in conditions):
+                    raise Unroll(name)
 
     def _check_heard(self) -> None:
         """An observed component that nothing took in would leave the prior as the answer."""

@@ -9,6 +9,7 @@ import sympy as sp
 from scipy import special as sc
 from sympy import Expr
 
+from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import special
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.held import LargePower, Special
@@ -24,6 +25,7 @@ _OWN_FUNCTIONS = {
     "GammaCDF": lambda x, a: sc.gammainc(a, x),
     "GammaSF": lambda x, a: sc.gammaincc(a, x),
     "StudentCDF": lambda x, df: sc.stdtr(df, x),
+    "expint": lambda n, x: sc.expn(n, x) if n == int(n) >= 0 else np.nan * x,
     "Between": np.subtract,
     "LargePower": np.power,
     "Held": lambda x: x,
@@ -50,6 +52,12 @@ def float_function(expr: Any, symbols: Sequence[Expr]) -> Callable[..., Array]:
         [_OWN_FUNCTIONS, "scipy"],
         cse=isinstance(expr, list),
     )
+    used = {type(f).__name__ for part in parts for f in part.atoms(sp.Function)}
+    if missing := used.intersection(found.__code__.co_names).difference(found.__globals__):
+        raise TooComplex(
+            f"{min(missing)} has no float64 form here, which several open unknowns need. Ask about"
+            " one unknown at a time."
+        )
     return found
 
 

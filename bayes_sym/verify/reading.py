@@ -148,6 +148,9 @@ class Reader:
         name = tree.token.text
         if name in self.program.names or name in scope.local or name in self.definitions:
             return None
+        answers = (asked.answer for asked in self.asked.values())
+        if name == "gamma" and any(isinstance(a, Expr) and a.has(S.EulerGamma) for a in answers):
+            return S.EulerGamma  # as LaTeX prints it
         return {"e": S.Exp1, "nan": S.NaN, "EulerGamma": S.EulerGamma}.get(name)
 
     def _call(self, tree: Tree, scope: Scope) -> Expr | None:

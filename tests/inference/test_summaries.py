@@ -83,3 +83,18 @@ def test_one_component_of_a_derived_vector(rows):
 def test_a_query_inside_a_query_is_refused():
     with pytest.raises(bs.ModelError, match="inside another"):
         PAIR.ask("E[(a - E[a])^2]")
+
+
+@pytest.mark.parametrize("n", [3, 8, 30])
+def test_an_event_on_one_element_of_a_censored_plate(n):
+    model = bs.Model(f"""r ~ Gamma(2, rate=1); w ~ Exponential(r)
+        y[i] ~ Exponential(r) for i in 1..{n}""")
+    assert model.expect("r", "y[i] > 1, y[1] > 20, w = 1") == sp.Rational(3, 1 + (n - 1) + 20 + 1)
+
+
+@pytest.mark.parametrize("n", [3, 8])
+def test_one_element_must_suit_the_family_that_it_feeds(n):
+    model = bs.Model(f"""t[j] ~ Normal(0, sd=1) for j in 1..{n}; k ~ Poisson(t[1])
+        y[j] ~ Normal(t[j], sd=1) for j in 1..{n}""")
+    with pytest.raises(bs.ModelError, match="need not be"):
+        model.expect("k", {"y": [1] * n})

@@ -164,3 +164,14 @@ def test_a_large_regression_gives_the_digits_that_hold():
     assert all(
         holds(g, Fraction(t.p, t.q)) and g._prec > 20 for g, t in zip(got, truth, strict=True)
     )
+
+
+def test_a_compiled_regression_with_a_reading_of_one_coefficient():
+    y, X = np.arange(30) % 7, np.c_[np.ones(30, int), np.arange(30) % 5]
+    model = bs.Model(
+        """X: Matrix(n, p); beta ~ MultivariateNormal(0, Identity(p)); z ~ Normal(beta[2], sd=1)
+        y ~ MultivariateNormal(X @ beta, Identity(n))""",
+        X=X,
+    )
+    want = np.linalg.solve(X.T @ X + np.diag([1, 2]), X.T @ y + [0, 3])
+    assert model.posterior("beta", ["y", "z"]).compile()(y=y, z=3).mean() == pytest.approx(want)
