@@ -42,7 +42,7 @@ from bayes_sym.notation.given import parsed
 from bayes_sym.notation.program import stem
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.substitution import absolute, compare, conditional, joined, put
+from bayes_sym.numeric.substitution import absolute, compare, conditional, extreme, joined, put
 
 ESTIMATE = sp.Symbol("estimate")
 SQUARED = (ESTIMATE - TRUTH) ** 2
@@ -116,6 +116,10 @@ def _in_the_data(rule: Expr, question: Question) -> Expr:
         if formula.is_Mul:  # a product that has merged with the rule's own factors
             rest = {m: m / formula for m in rule.atoms(sp.Mul) if hidden(m)}
             rule = put(rule, {m: own * reading for m, own in rest.items() if not hidden(own)})
+        if isinstance(formula, sp.Max | sp.Min) and reading is not None:  # or a maximum, likewise
+            kind, inner = type(formula), set(formula.args)
+            merged = (e for e in rule.atoms(kind) if inner < set(e.args))
+            rule = put(rule, {e: extreme(kind, reading, *set(e.args) - inner) for e in merged})
         for x in (sp.Symbol(name) for name in hidden(rule)):
             found = roots(formula - reading, x, Facts()) if mentions(formula, (x,)) else None
             if found and len(found) == 1 and not found[0][1]:

@@ -90,3 +90,9 @@ def test_the_bias_of_an_mle_does_not_assume_a_proper_posterior():
     model = bs.Model("l ~ Density(1/l^3, 0, oo); y[i] ~ Exponential(rate=l) for i in 1..n")
     bias = model.estimator("l", "y", "mle").bias().subs("l", 1)  # E[n/sum(y)] = n l/(n - 1)
     assert [bias.subs(n, size) for size in (1, 2)] == [sp.oo, 1]
+
+
+def test_a_rule_may_take_the_maximum_of_an_observed_maximum():
+    model = bs.Model("a ~ Bernoulli(1/2); b ~ DiscreteUniform(0, 2)")
+    # The rule is 2 if b is, and 1 otherwise; its squared error averages 5/2 and 1/2 there.
+    assert model.estimator("a", "max(a, b)", "max(max(a, b), 1)").mse() == sp.Rational(7, 6)

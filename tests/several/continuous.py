@@ -157,7 +157,7 @@ class Continuous:
 
     @staticmethod
     def _estimate(found, scale):
-        return Estimate(found.mean(), 15 * np.ptp(found) + 1e-7 * scale)
+        return Estimate(found.mean(), 30 * np.ptp(found) + 1e-7 * scale)
 
     def evidence(self):
         totals = self.cloud[1].sum(axis=1)
