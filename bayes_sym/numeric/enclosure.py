@@ -1,8 +1,6 @@
 """An expression as a tree of closures, each of which gives a ball that holds its value.
 
-A closure takes the values of the variables, and works at Arb's current precision. `sharp` raises
-that until the ball is as narrow as was asked. A ball that holds zero stays one, unless algebra
-shows the value to be zero.
+A closure takes the values of the variables, and works at Arb's current precision.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,11 +8,10 @@ from contextlib import suppress
 from functools import lru_cache, partial, reduce
 from math import prod
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy as sp
 from flint import arb, ctx
-from mpmath import libmp
 from sympy import Expr
 from sympy.core.logic import fuzzy_and, fuzzy_not, fuzzy_or
 from sympy.core.relational import Relational
@@ -22,29 +19,25 @@ from sympy.core.relational import Relational
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import balls
 from bayes_sym.numeric.balls import INF, ONE, UNKNOWN, ZERO, NotReal
-from bayes_sym.numeric.precision import Indistinct, check_bits, check_time, mp
-
-Point: TypeAlias = tuple[arb, ...]
-Node: TypeAlias = Callable[[Point], arb]
-Variables: TypeAlias = tuple[Expr, ...]
-ZeroTest: TypeAlias = Callable[[Expr, Mapping[Expr, Expr]], bool]
+from bayes_sym.numeric.precision import Indistinct, check_bits, mp
+from bayes_sym.numeric.sharpening import (
+    GUARD,
+    LOST,
+    SIGN_BITS,
+    Algebra,
+    Node,
+    Point,
+    Variables,
+    allowance,
+    exact_values,
+    is_searched,
+    is_special,
+    sharp,
+    vanishes,
+)
 
 HOLDS = {"==": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
-GUARD = 32  # bits of working precision beyond those asked
-SIGN_BITS = 12
-_SEARCH_GUARD = 2  # a search is slow, so it gets only these, and only as a part of a formula
-
-# How many more bits than were asked a value may be given, by its slowest kind of part.
-_ELEMENTARY_BITS = 2**17
-_SPECIAL_BITS = 2**13
-_ITERATED_BITS = 3000  # continued fractions and roots, which run in Python
-_INTEGRAL_BITS = 60
-
-_ALGEBRA_BITS = 300  # a number that cancels this much is more likely zero than small
-_SHORT_POINT = 2000  # bits, of a point that algebra can be asked about
-_TAME_BITS = 10  # SymPy finds the sign of log(1 + exp(-x)) with x bits of precision
 _LEAST_SEARCH_BITS = 16
-_LOST = 8  # a ball with fewer good bits cannot say how many more it needs
 _OVERFLOW_BITS = 5000  # at a point, exp of an argument this long is 0 or infinity
 
 _CONSTANTS: dict[Expr, Callable[[], arb]] = {
@@ -59,120 +52,6 @@ _CONSTANTS: dict[Expr, Callable[[], arb]] = {
 }
 
 
-class _Algebra:
-    """What no precision can do. It is built on this layer, and so is handed down to it."""
-
-    vanishes: ZeroTest
-    factored: Callable[[Expr], Expr]
-
-
-def take_algebra(vanishes: ZeroTest, factored: Callable[[Expr], Expr]) -> None:
-    """`vanishes(expr, values)` is true only of a zero, and `factored` respells a sum."""
-    _Algebra.vanishes, _Algebra.factored = vanishes, factored
-
-
-def rational(x: Any) -> Expr:
-    """The exact value of an mpf."""
-    if not mp.isfinite(x):
-        return sp.nan if mp.isnan(x) else sp.oo * int(mp.sign(x))
-    return sp.Rational(*libmp.to_rational(x._mpf_))
-
-
-def _exactly(variables: Variables, point: Point) -> dict[Expr, Expr]:
-    return {v: rational(balls.to_real(x)) for v, x in zip(variables, point, strict=True)}
-
-
-def _reach(point: Point) -> int:
-    """How many bits the variables themselves span: 1 - x needs that many for x near 1."""
-    return sum(abs(balls.size(x)) + x.bits() for x in point)
-
-
-@lru_cache(maxsize=20_000)
-def _is_searched(expr: sp.Basic) -> bool:
-    """Does it hold an integral, a sum or a root, so that each retry is a whole search?"""
-    return hasattr(expr, "digits_at") or any(map(_is_searched, expr.args))
-
-
-def is_multiple(expr: Expr) -> bool:
-    """Does it hold an integral in several variables?"""
-    integrals = expr.atoms(sp.Integral)
-    return any(len(q.limits) > 1 or q.function.has(sp.Integral) for q in integrals)
-
-
-def longest_number(expr: sp.Basic) -> int:
-    """The bits of the longest fraction in `expr`: a result may be as small as one of those."""
-    numbers = expr.atoms(sp.Rational)
-    return max((max(n.p.bit_length(), n.q.bit_length()) for n in numbers), default=0)
-
-
-def _is_special(kind: type) -> bool:
-    return kind in balls.SPECIAL or hasattr(kind, "compute") or issubclass(kind, sp.hyper)
-
-
-@lru_cache(maxsize=1024)
-def _allowance(expr: Expr, at_points: bool) -> int:
-    kinds = {type(function) for function in expr.atoms(sp.Function)}
-    if any(getattr(kind, "is_iterated", False) for kind in kinds):
-        bits = _ITERATED_BITS
-    elif at_points or any(map(_is_special, kinds)):
-        bits = _SPECIAL_BITS
-    else:
-        bits = _ELEMENTARY_BITS
-    return bits + 4 * longest_number(expr)
-
-
-def vanishes(expr: Expr, variables: Variables = (), point: Point = ()) -> bool:
-    """Does algebra show that `expr` is zero at this point?"""
-    is_wild = any(balls.size(x) > _TAME_BITS for x in point) and expr.has(sp.exp)
-    return (
-        not is_wild
-        and _reach(point) < _SHORT_POINT
-        and _Algebra.vanishes(expr, _exactly(variables, point))
-    )
-
-
-def sharp(
-    expr: Expr, variables: Variables, node: Node, point: Point, wanted: int, bits: int = 0
-) -> arb:
-    """The value of the node of `expr` to `wanted` bits, or else the best ball that is allowed.
-
-    The first try has `bits` of working precision, if that is given.
-    """
-    before, is_asked, is_searched = ctx.prec, False, _is_searched(expr)
-    bits = bits or wanted + GUARD + _SEARCH_GUARD * (is_searched and not hasattr(expr, "digits_at"))
-    try:
-        while True:
-            ctx.prec = bits
-            value = node(point)
-            good = value.rel_accuracy_bits()
-            if good >= wanted:
-                return value
-            check_time()
-            if is_searched and good < SIGN_BITS and value.is_finite():
-                value, good = balls.around_zero(2 * value), 0  # its radius is only an estimate
-            if is_searched and is_multiple(expr):  # it would not reach twice the digits
-                most = wanted + GUARD
-            elif is_searched:
-                most = 2 * wanted + GUARD + _INTEGRAL_BITS + min(longest_number(expr), _SHORT_POINT)
-            else:
-                most = wanted + _allowance(expr, bool(point)) + _reach(point)
-            is_last = bits >= most and (good < _LOST or bits >= most + wanted)
-            # At points, heavy cancellation is common and a true zero is rare.
-            is_due = is_last or not point and (is_searched or bits > wanted + _ALGEBRA_BITS)
-            if is_due and not is_asked and value.is_finite() and 0 in value:
-                is_asked = True
-                if vanishes(expr, variables, point):
-                    return ZERO
-            if is_last:
-                return value
-            if good >= _LOST:
-                bits += wanted - good + (_SEARCH_GUARD if is_searched else _LOST)
-            else:
-                bits = min(bits * (2 if is_searched else 4), most)
-    finally:
-        ctx.prec = before
-
-
 def _remembered(expr: Expr, node: Node) -> Node:
     """A constant, which is worked out again only for more bits."""
     best, serves = UNKNOWN, 0
@@ -182,8 +61,8 @@ def _remembered(expr: Expr, node: Node) -> Node:
         if serves < ctx.prec:
             found = node(())
             good, tried = found.rel_accuracy_bits(), ctx.prec
-            if good < _LOST and _tries_again(expr):
-                tried += _allowance(expr, False)
+            if good < LOST and _tries_again(expr):
+                tried += allowance(expr, False)
             elif good < 0 and hasattr(expr, "digits_at"):  # the search has doubled its bits
                 tried *= 2
             best, serves = found, max(tried, good)
@@ -194,17 +73,17 @@ def _remembered(expr: Expr, node: Node) -> Node:
 
 def _tries_again(expr: Expr) -> bool:
     """May it lose everything, as 1 - x does near 1? Then it alone pays for the extra bits."""
-    return bool((expr.is_Add or isinstance(expr, sp.log)) and not _is_searched(expr))
+    return bool((expr.is_Add or isinstance(expr, sp.log)) and not is_searched(expr))
 
 
 def _retried(expr: Expr, variables: Variables, node: Node) -> Node:
     def retried(point: Point) -> arb:
         value = node(point)
-        if value.rel_accuracy_bits() >= _LOST:
+        if value.rel_accuracy_bits() >= LOST:
             return value
         value = sharp(expr, variables, node, point, ctx.prec, 2 * ctx.prec)
-        if expr.is_Add and not point and value.rel_accuracy_bits() < _LOST:
-            parts = sp.Mul.make_args(_Algebra.factored(expr))
+        if expr.is_Add and not point and value.rel_accuracy_bits() < LOST:
+            parts = sp.Mul.make_args(Algebra.factored(expr))
             if sum(not part.is_Rational for part in parts) > 1:
                 return _product([build(part, ()) for part in parts])(())
         return value
@@ -221,7 +100,7 @@ def _apart(expr: Expr, variables: Variables) -> Node:
 def _hoisted(expr: Expr) -> Node:
     """A constant inside a function, which is asked for slightly more bits again and again."""
     node, best, serves = build(expr, ()), UNKNOWN, 0
-    if _is_searched(expr):
+    if is_searched(expr):
         return lambda point: node(())
 
     def constant(point: Point) -> arb:
@@ -361,7 +240,9 @@ def _searched(expr: Any, variables: Variables) -> Node:
         check_bits(bits := max(ctx.prec - GUARD, _LEAST_SEARCH_BITS))
         try:
             with mp.workprec(bits + 10):
-                return balls.estimate(expr.digits_at(_exactly(variables, point), bits), bits + 2)
+                return balls.estimate(
+                    expr.digits_at(exact_values(variables, point), bits), bits + 2
+                )
         except Indistinct as doubt:
             if doubt.number is not None:  # it is about some part, and bounds nothing here
                 raise
@@ -417,8 +298,8 @@ def _compound(expr: Expr, variables: Variables) -> Node:
         )
     is_hyper = isinstance(expr, sp.hyper)
     args = (*expr.ap, *expr.bq, expr.argument) if is_hyper else getattr(expr, "operands", expr.args)
-    is_mixed = _is_searched(expr)
-    parts = [(_apart if is_mixed and not _is_searched(a) else build)(a, variables) for a in args]
+    is_mixed = is_searched(expr)
+    parts = [(_apart if is_mixed and not is_searched(a) else build)(a, variables) for a in args]
     if expr.is_Add:
         return _sum(parts)
     if expr.is_Mul:
@@ -431,7 +312,7 @@ def _compound(expr: Expr, variables: Variables) -> Node:
     kind = type(expr)
     if kind in balls.ELEMENTARY:
         return _call(balls.ELEMENTARY[kind], parts)
-    if not _is_special(kind):
+    if not is_special(kind):
         raise TooComplex(f"{expr} has no numerical value. Give a value to each constant in it.")
     function = balls.hypergeometric(expr) if is_hyper else balls.SPECIAL.get(kind) or expr.compute
     is_iterated = getattr(kind, "is_iterated", False)

@@ -18,11 +18,12 @@ from sympy.core.evalf import evalf_table
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric import balls
 from bayes_sym.numeric.balls import NotReal
-from bayes_sym.numeric.enclosure import GUARD, SIGN_BITS, build, sharp
 from bayes_sym.numeric.enclosure import HOLDS as HOLDS
+from bayes_sym.numeric.enclosure import build
 from bayes_sym.numeric.enclosure import holds as holds
-from bayes_sym.numeric.enclosure import rational as rational
 from bayes_sym.numeric.precision import Indistinct, Real, as_one_call, check_time, exclusive, mp
+from bayes_sym.numeric.sharpening import GUARD, SIGN_BITS, sharp
+from bayes_sym.numeric.sharpening import rational as rational
 
 _ANY_SIGN = frozenset((-1, 0, 1))
 _STARTED = "bayes_sym started"  # the key of our clock among the options of SymPy's evalf

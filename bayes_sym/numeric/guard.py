@@ -14,12 +14,12 @@ from sympy.logic.boolalg import Boolean
 
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.balls import size
-from bayes_sym.numeric.enclosure import is_multiple
 from bayes_sym.numeric.evaluate import Evaluated, ball, evaluate, signs_of
 from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.long_numbers import abridged, is_unprintable
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import check_time, mp
+from bayes_sym.numeric.sharpening import is_multiple
 from bayes_sym.numeric.substitution import rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many

@@ -11,10 +11,10 @@ from mpmath import libmp
 from sympy import Expr
 
 from bayes_sym.errors import TooComplex
-from bayes_sym.numeric.enclosure import rational
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.held import Held
 from bayes_sym.numeric.precision import Indistinct, Real, mp
+from bayes_sym.numeric.sharpening import rational
 from bayes_sym.numeric.substitution import put, rebuilt
 
 EPSILON = 2.0**-53  # the relative error of one rounding

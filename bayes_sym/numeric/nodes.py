@@ -12,13 +12,13 @@ from sympy import Expr
 from sympy.core.relational import Relational
 
 from bayes_sym.numeric import divergence
-from bayes_sym.numeric.enclosure import longest_number, vanishes
 from bayes_sym.numeric.evaluate import Evaluated, evaluate, function_of, sign_of, signs_of
 from bayes_sym.numeric.level_sets import Stretch, highest_region
 from bayes_sym.numeric.precision import Real, mp, tier, to_relative
 from bayes_sym.numeric.profile import Profile, profile
 from bayes_sym.numeric.roots import Axis, bracketed, rising_root
 from bayes_sym.numeric.series import series
+from bayes_sym.numeric.sharpening import longest_number, vanishes
 from bayes_sym.numeric.substitution import put
 from bayes_sym.numeric.survey import Survey
 

@@ -9,9 +9,9 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from bayes_sym.numeric import build, special
 from bayes_sym.numeric.balls import is_infinite, size
-from bayes_sym.numeric.enclosure import SIGN_BITS
 from bayes_sym.numeric.evaluate import HOLDS, ball, holds, signs_of
 from bayes_sym.numeric.held import Held, LargeGamma, LargePower
+from bayes_sym.numeric.sharpening import SIGN_BITS
 
 
 def extreme(kind: type[Expr], *parts: Expr) -> Expr:
