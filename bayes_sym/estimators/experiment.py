@@ -195,7 +195,9 @@ class Experiment:
     @cached_property
     def parameters(self) -> list[Expr]:
         """What a frequentist holds fixed."""
-        return parameters_of(self._sampling, self._sampling.model.wanted[0].free_symbols)
+        # An observed formula in the target is no constant here: z - a is b, if z = a + b.
+        target = self.written_out(self._sampling.model.wanted[0])
+        return parameters_of(self._sampling, target.free_symbols)
 
     @cached_property
     def _formulas(self) -> dict[Expr, Expr]:

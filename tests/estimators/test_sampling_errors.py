@@ -141,3 +141,10 @@ ACTIONS = {("ill", "treat"): 1, ("ill", "wait"): 5, ("well", "treat"): 1, ("well
 def test_refusals(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("target", ["b", "z - a", "abs(z - a)"])
+def test_the_truth_is_fixed_however_the_target_is_spelled(target):
+    model = bs.Model("a ~ Binomial(3, 1/3); b ~ DiscreteUniform(1, 2); z = a + b")
+    bias = model.estimator(target, "z", "z/2").bias()
+    assert [bias.subs("b", b) for b in (1, 2)] == [Fraction(1 + b, 2) - b for b in (1, 2)]

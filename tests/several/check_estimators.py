@@ -22,10 +22,21 @@ def _names(text):
     return set(re.findall(r"\b[a-dhsyz]\b", text))
 
 
+def _written_out(case, text):
+    for name, rule in reversed(re.findall(r"^([sz]) = (.*)$", case.text, re.MULTILINE)):
+        text = re.sub(rf"\b{name}\b", f"({rule})", text)
+    return text
+
+
 def _parents(case, text):
     """The random variables that a formula uses, through derived quantities."""
-    lines = dict(re.findall(r"^(\w) = (.*)$", case.text, re.MULTILINE))
-    return set().union(*(_parents(case, lines[n]) if n in lines else {n} for n in _names(text)))
+    return _names(_written_out(case, text))
+
+
+def _variables(case, formula):
+    """The parents that do not cancel, as the a of z - a does where z = a + b."""
+    text = _written_out(case, formula)
+    return _names(text if " if " in text else str(sp.sympify(text)))
 
 
 def _uses(case, name):
@@ -78,7 +89,7 @@ class Problem:
         names = {s.name for s in got.free_symbols}
         assert not names & set(self.seen), f"the {what} of {self} holds the data: {got}"
         assert names <= set(self.case.unknowns), f"the {what} of {self} holds {names}"
-        names |= _parents(self.case, self.target)
+        names |= _variables(self.case, self.target)
         rows = [(r, w) for r, w in self.case.rows if all(r[n] == self.row[n] for n in names)]
         want = sum(w * score(self.data(r), in_fractions(self.target, r)) for r, w in rows)
         at = {sp.Symbol(n): sp.Rational(self.row[n]) for n in names}

@@ -123,9 +123,10 @@ def _event(rng, names):
 
 def _chance(rng, parents):
     """A probability, as a formula in these variables, which are whole and not negative."""
-    plain = ["1/2", "1/2", "1/3", "3/4", "0.1", "0.8"]
+    plain = ["1/2", "1/3", "3/4", "0.1", "0.8"]
     if not parents:
-        return rng.choice(plain)
+        return rng.choice(["1/2", *plain])
+    first, second = rng.sample(plain, 2)  # equal branches would hide that a parent is none
     a, b = rng.choice(parents), rng.choice(parents)
     return rng.choice(
         [
@@ -133,7 +134,7 @@ def _chance(rng, parents):
             f"{a}/({a} + 2)",
             f"({a} + 1)/({a} + {b} + 2)",
             f"1/2^{a}",
-            f"({rng.choice(plain)} if {_event(rng, parents)} else {rng.choice(plain)})",
+            f"({first} if {_event(rng, parents)} else {second})",
             f"(0.9 if {a} == 1 else 0.2)",
             f"(1 if {a} > 1 else 1/4)",
         ]
