@@ -121,7 +121,7 @@ class Model:
     @public(NONNEGATIVE)
     def evidence(self, given: Any = None) -> Expr:
         """The marginal likelihood of what is observed."""
-        return put(evidence(self.program, self.given(given))[0], self.outward)
+        return put(answers.marginal_likelihood(self.program, self.given(given)), self.outward)
 
     @public()
     def log_evidence(self, given: Any = None) -> Expr:

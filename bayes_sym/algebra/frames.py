@@ -39,6 +39,15 @@ def check_pairing(name: str, first: Any, other: str, second: Any) -> None:
         )
 
 
+def check_ascending(name: str, labels: Any) -> None:
+    """Numbers as labels say which entry is which, and so does the position."""
+    if labels.dtype.kind in "iuf" and not labels.is_monotonic_increasing:
+        raise ModelError(
+            f"the entries of {name} are read by position, but their labels are out of order. Sort"
+            " them with sort_index(), or pass an array to take them as they stand."
+        )
+
+
 def arguments_of(mapping: Any, values: Mapping[str, Any]) -> dict[Any, Any]:
     """The values of a call that takes a mapping or a frame, and keywords."""
     if mapping is None:

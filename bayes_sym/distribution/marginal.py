@@ -27,6 +27,7 @@ from bayes_sym.families import FAMILIES
 from bayes_sym.families.record import Law
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import infinite
+from bayes_sym.numeric.special import Indicator
 from bayes_sym.numeric.substitution import compare, conditional, floor, put
 
 
@@ -160,6 +161,13 @@ class Marginal:
         if self.is_variable or self.discrete or pivots(self.target, self.facts):
             return False
         return any(self._atom(term) is None for term in self.terms)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """May it have no mass at some values between its ends that its spans include?"""
+        if self.law:
+            return False
+        return self.is_scattered or any(span.term.value.has(Indicator) for span in self.spans)
 
     @property
     def has_labels(self) -> bool:

@@ -47,9 +47,10 @@ def sample(distribution: Distribution, size: Any = None, rng: Any = None) -> Any
             draws = frozen.rvs(size, random_state=generator)
             if not m.discrete or np.all(np.abs(np.asarray(draws, float)) < 2**62):  # or stop there
                 return draws
-    if m.is_scattered and (base := monotone_base(m)):
+    if m.has_gaps and (base := monotone_base(m)) and base[0].discrete:
         x = base[0].x
         draws = sample(Distribution(distribution.source.asking(x)), size, generator)
-        return ArrayFunction(m.target)({x.name: draws})
-    draws = distribution.compile()().sample(size, generator)
+        draws = ArrayFunction(m.target)({x.name: draws})
+    else:
+        draws = distribution.compile()().sample(size, generator)
     return draws.astype(int) if m.discrete and np.all(np.abs(draws) < 2**53) else draws

@@ -1,8 +1,9 @@
 """Distribution: the one immutable type of priors, posteriors and predictives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from operator import methodcaller
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +24,11 @@ from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution import quantiles, regions, summaries
 from bayes_sym.distribution.deferred import Task, deferred
 from bayes_sym.distribution.display import Displayed
+from bayes_sym.distribution.edges import with_edges
 from bayes_sym.distribution.marginal import Marginal
 from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, public
 from bayes_sym.distribution.solution import Source
+from bayes_sym.distribution.support import support
 from bayes_sym.errors import (
     AmbiguousMode,
     ImproperPrior,
@@ -64,10 +67,17 @@ class Distribution(Displayed):
     def _is_stray(self, symbol: Expr) -> bool:
         return self.source.solution.is_stray(self.source.inward(symbol))
 
-    def _result(self, value: Expr) -> Expr:
-        """A result in the user's symbols, and nan wherever the posterior would be improper."""
-        value = self.source.solution.guarded(value)
-        return put(value, self.source.outward) if self.source.outward else value
+    def _result(self, value: Expr, again: "Callable[[Distribution], Expr] | None" = None) -> Expr:
+        """A result in the user's symbols, and nan wherever the posterior would be improper.
+
+        `again` asks the same of another distribution, for values at which the formula fails.
+        """
+        source = self.source
+        value = source.solution.guarded(value)
+        if again:
+            facts = source.solution.joint.facts
+            value = with_edges(value, facts, lambda at: source.inward(again(self.subs(at))))
+        return put(value, source.outward) if source.outward else value
 
     def _proper(self, what: str, numeric: bool = True) -> Marginal:
         if not self.source.solution.proper:
@@ -116,19 +126,7 @@ class Distribution(Displayed):
     @public()
     def support(self) -> sp.Set:
         """Where it lives, as a SymPy set."""
-        m = self.marginal
-        parts = [sp.FiniteSet(*m.atoms)] if m.atoms else []
-        for _, low, high in [(None, *m.ends)] if m.law or m.is_scattered else m.spans:
-            if m.discrete and low.is_number and high.is_number:
-                parts.append(sp.Range(low, high + 1))
-            else:
-                interval = sp.Interval(low, high)
-                parts.append(
-                    sp.Intersection(interval, S.Integers, evaluate=False)
-                    if m.discrete
-                    else interval
-                )
-        return (parts[0] if len(parts) == 1 else sp.Union(*parts)).xreplace(self.source.outward)
+        return support(self.marginal).xreplace(self.source.outward)
 
     @property
     @public()
@@ -169,7 +167,7 @@ class Distribution(Displayed):
                 raise ModelError(
                     f'"{at}" is not a value of {m.solution.name}.{near_match(str(at), known)}'
                 )
-        return self._result(m.pdf(at))
+        return self._result(m.pdf(at), lambda other: other.pdf(x))
 
     pmf = pdf
 
@@ -181,12 +179,12 @@ class Distribution(Displayed):
     @public(PROBABILITY)
     def cdf(self, x: Any) -> Expr:
         """P(X <= x)."""
-        return self._result(self._proper("CDF").tail(number(x, "x"), False))
+        return self._result(self._proper("CDF").tail(number(x, "x"), False), lambda d: d.cdf(x))
 
     @public(PROBABILITY)
     def sf(self, x: Any) -> Expr:
         """P(X > x), computed in its own tail."""
-        return self._result(self._proper("CDF").tail(number(x, "x"), True))
+        return self._result(self._proper("CDF").tail(number(x, "x"), True), lambda d: d.sf(x))
 
     def _moment(self, value: Expr, what: str) -> Expr:
         if value is S.NaN:
@@ -194,7 +192,7 @@ class Distribution(Displayed):
                 f"the {what} of {self.source.solution.name} does not exist: its tails diverge on"
                 " both sides. Use the median or an interval."
             )
-        return self._result(value)
+        return self._result(value, methodcaller(what))
 
     @public()
     def mean(self) -> Expr:

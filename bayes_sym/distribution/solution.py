@@ -14,7 +14,7 @@ from bayes_sym.distribution.promises import is_made_up
 from bayes_sym.families.compound import Spec
 from bayes_sym.families.record import Family
 from bayes_sym.numeric.guard import dependable
-from bayes_sym.numeric.substitution import conditional, joined
+from bayes_sym.numeric.substitution import restricted
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,7 @@ class Solution:
         """A result that is nan wherever the posterior would be improper."""
         if not self.provisos:
             return dependable(value)
-        holds = boolean(self.provisos)
-        branches = value.args if isinstance(value, sp.Piecewise) else [(value, sp.true)]
-        return conditional(
-            [*((v, joined(sp.And, [when, holds])) for v, when in branches), (sp.nan, sp.true)]
-        )
+        return restricted(value, boolean(self.provisos), sp.nan)
 
 
 class Source(Protocol):

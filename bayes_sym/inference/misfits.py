@@ -9,7 +9,7 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Index, Label, Pick, Reading
 from bayes_sym.algebra.data import Column
-from bayes_sym.algebra.frames import check_pairing
+from bayes_sym.algebra.frames import check_ascending, check_pairing
 from bayes_sym.algebra.matrices import Dot, Transposed
 from bayes_sym.errors import ModelError, UnusedDataWarning
 from bayes_sym.families.compound import Categorical, Derived, VectorLaw, expressions
@@ -97,6 +97,14 @@ def _check_order(program: Program, given: Given) -> None:
             check_pairing(a, first, b, second)
 
 
+def _check_components(program: Program, given: Given) -> None:
+    """value_counts() lists the categories by frequency, but a vector's entries go by position."""
+    for name, value in given.values.items():
+        d = program.declarations.get(name)
+        if d and isinstance(d.rule, VectorLaw) and isinstance(value, Column) and value.axes:
+            check_ascending(name, value.axes[-1])
+
+
 def _loose_rows(expr: sp.Basic, shapes: Mapping[str, Shape]) -> Iterator[Expr]:
     """The rows X[i] of a matrix that are neither multiplied with @ nor indexed again."""
     if isinstance(expr, Element) and len(shapes.get(expr.name, ())) > 1:
@@ -141,6 +149,7 @@ def check_given(program: Program, given: Given, wanted: Iterable[sp.Basic]) -> N
     if given.unread:
         _check_columns(program, given)
     _check_order(program, given)
+    _check_components(program, given)
     _check_lists(program, given)
     _check_wholes(program, given)
 

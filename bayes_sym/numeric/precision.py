@@ -22,6 +22,7 @@ R = TypeVar("R")
 
 mp = mpmath.mp.clone()
 _MAX_SEARCH_BITS = 2**18
+_UNDECIDED = "cannot determine truth value of Relational"  # SymPy has no class for this error
 _GRACE = 0.1  # seconds past the limit in which a call may still stop by itself
 
 
@@ -140,6 +141,14 @@ def as_one_call(work: Callable[[], R], spent: float = 0) -> R:
             raise TooComplex(
                 f"an exact number here has more than {sys.get_int_max_str_digits():,} digits. "
                 "Round or rescale the values, or use less data."
+            ) from None
+        except TypeError as error:
+            if not str(error).startswith(_UNDECIDED):
+                raise
+            relation = str(error).removeprefix(_UNDECIDED).lstrip(": ")
+            raise TooComplex(
+                f"whether {relation} holds cannot be decided. Give its names values, or write the "
+                "numbers in a simpler form."
             ) from None
         except MemoryError:
             raise TooComplex("this needs more memory than there is. Use smaller sizes.") from None

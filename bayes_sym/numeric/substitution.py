@@ -109,6 +109,13 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
     return sp.Basic.__new__(sp.Piecewise, *pairs) if kept else sp.nan
 
 
+def restricted(value: Expr, holds: sp.Basic, otherwise: Expr) -> Expr:
+    """`value` where the condition holds, as one flat list of cases."""
+    branches = value.args if isinstance(value, sp.Piecewise) else [(value, sp.true)]
+    own = ((v, joined(sp.And, [when, holds])) for v, when in branches)
+    return conditional([*own, (otherwise, sp.true)])
+
+
 _CONSTRUCTORS: dict[type, Callable[..., Expr]] = {
     sp.Mul: build.times,
     ExprCondPair: lambda *pair: sp.Basic.__new__(ExprCondPair, *pair),

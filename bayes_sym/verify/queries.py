@@ -9,15 +9,14 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Reading, Smallest, component, mentions, varies
+from bayes_sym.algebra.atoms import Element, Reading, component, varies
 from bayes_sym.algebra.comparison import renamed_facts
 from bayes_sym.algebra.constraints import Constraint, boolean, within
 from bayes_sym.algebra.data import Column, listed, read
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
-from bayes_sym.algebra.statistics import extremum
 from bayes_sym.errors import BayesSymError, ModelError, TooComplex
-from bayes_sym.inference.answers import answered
+from bayes_sym.inference.answers import answered, bounds_on_plate
 from bayes_sym.inference.binding import bound, needed
 from bayes_sym.inference.network import Network
 from bayes_sym.inference.question import Question, network_of
@@ -156,7 +155,7 @@ class Asked:
                 places = range(1, len(whole) + 1)
                 point = Listed(*(component(query.target.name, k) for k in places))
                 query = query._replace(args=(point,))
-        found = _as_expression(answered(question, query))
+        found = _as_expression(answered(question, query, shows_support=False))
         return put(found, self.renaming) if isinstance(found, sp.Basic) else found
 
     @cached_property
@@ -175,14 +174,10 @@ class Asked:
         """Each bound on an element of the plate whose density this is, and that on them all."""
         if not (self.shows_support and self.query.kind == "pdf" and self._is_plate):
             return {}
-        facts, name = self._plate_facts, str(self.query.target)
-        n = self.length
-        bounds = (c for c in facts.constraints if ">" in c.op and mentions(c.gap, (Element(name),)))
-        return {
-            c: c._replace(gap=extremum(Smallest, c.gap, n, facts)) if varies(c.gap) else c
-            for c in bounds
-            if name not in self.question.given.values
-        }
+        name = str(self.query.target)
+        if name in self.question.given.values:
+            return {}
+        return bounds_on_plate(name, self.length, self._plate_facts)
 
     @property
     def length(self) -> Expr:

@@ -54,3 +54,45 @@ def test_every_answer_passes_the_gate():
 def _wrapped(function):
     while function := getattr(function, "__wrapped__", None):
         yield function
+
+
+COUNTS = bs.Model("a ~ Poisson(r); b ~ Poisson(s); d = a - b")
+WAITS = bs.Model("a ~ Geometric(r); b ~ Geometric(s); t = a + b")
+
+
+@pytest.mark.parametrize(
+    ("formula", "at", "want"),
+    [
+        (lambda: COUNTS.prob("d == 1"), {"s": 0, "r": 2}, 2 * sp.exp(-2)),
+        (lambda: COUNTS.evidence("d = 1"), {"s": 0, "r": 2}, 2 * sp.exp(-2)),
+        (lambda: COUNTS.posterior("d").pmf(-1), {"r": 0, "s": 2}, 2 * sp.exp(-2)),
+        (lambda: COUNTS.expect("a", "d = 1"), {"s": 0, "r": 2}, 1),
+        (lambda: COUNTS.expect("1/(a + 1)"), {"r": 0}, 1),
+        (lambda: WAITS.expect("a", "t"), {"r": 1, "s": sp.S.Half, "t": 4}, 1),
+        (lambda: WAITS.expect("a", "t"), {"s": 1, "r": sp.S.Half, "t": 4}, 3),
+    ],
+)
+def test_a_formula_has_a_value_at_the_edge_of_a_range(formula, at, want):
+    assert formula().subs(at).doit() == want
+
+
+@pytest.mark.parametrize("target", ["2*k", "5 - 2*k", "k^2", "k/2", "2*k + 4*j", "(k - 2)^2"])
+def test_a_support_holds_no_value_without_mass(target):
+    support = bs.Model("k ~ Poisson(3); j ~ Poisson(1)").posterior(target).support
+    formula = sp.sympify(target)
+    reached = {formula.subs({"k": k, "j": j}) for k in range(12) for j in range(3)}
+    for value in (sp.Rational(n, 2) for n in range(-2, 9)):
+        assert support.contains(value) == (value in reached), value
+
+
+def test_the_likelihood_of_a_plate_is_zero_where_the_data_rule_a_parameter_out():
+    model = bs.Model("theta ~ Pareto(1, 2); x[i] ~ Uniform(0, theta) for i in 1..n")
+    likelihood = model.ask("p(x = [1, 5] | theta)")
+    assert [likelihood.subs("theta", t) for t in (4, 5, 10)] == [0, sp.S(1) / 25, sp.S(1) / 100]
+    assert model.ask("p(x = [1, 5] | theta = 2)") == 0
+    assert "theta >= max(x)" in str(model.ask("p(x | theta)"))
+
+
+def test_a_comparison_that_sympy_cannot_decide_is_our_own_error():
+    with pytest.raises(bs.TooComplex, match="cannot be decided"):
+        bs.Uniform(0, 1).quantile(sp.sin(1) ** 2 + sp.cos(1) ** 2)

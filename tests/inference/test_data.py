@@ -181,3 +181,11 @@ def test_the_density_of_a_plate_at_a_point():
     model = bs.Model("mu ~ Normal(0, sd=2); y[i] ~ Normal(mu, sd=1) for i in 1..n")
     truth = stats.multivariate_normal.pdf([1, 2], cov=4 + np.eye(2))
     assert float(model.ask("f(y = [1, 2])")) == pytest.approx(truth)
+
+
+def test_counts_in_order_of_frequency_are_not_read_by_position():
+    model = bs.Model("p ~ Dirichlet([1, 1, 1]); c ~ Multinomial(n, p)")
+    counts = pd.Series([0, 1, 1, 1, 2, 2]).value_counts()
+    with pytest.raises(bs.ModelError, match="sort_index"):
+        model.posterior("p", {"c": counts})
+    assert list(9 * model.posterior("p", {"c": counts.sort_index()}).mean()) == [2, 4, 3]

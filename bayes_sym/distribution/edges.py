@@ -1,0 +1,61 @@
+"""Allowed values of a constant at which a formula divides by zero, such as a Poisson rate of 0."""
+
+from collections.abc import Callable, Iterator
+from math import inf
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayes_sym.algebra.facts import Facts
+from bayes_sym.errors import BayesSymError
+from bayes_sym.numeric.substitution import compare, put, restricted
+
+
+def _divisors(value: sp.Basic, facts: Facts) -> Iterator[Expr]:
+    for part in value.atoms(sp.Pow, sp.log):
+        if not part.is_Pow or not (facts.nonnegative(part.exp)):
+            yield part.args[0]
+
+
+def _ends(x: Expr, facts: Facts) -> list[Expr]:
+    """The ends of a symbol's range that it may take."""
+    own = facts.range(x, deep=False)
+    ends = ((own.low, own.low_open), (own.high, own.high_open))
+    return [S(end) for end, is_open in ends if not is_open and abs(end) != inf]
+
+
+def _vanishes(divisor: Expr, at: dict[Expr, Expr], facts: Facts) -> bool:
+    found = put(divisor, at)
+    zeros = (p for p in found.atoms(sp.Pow) if p.base == 0 and facts.positive(p.exp))
+    return bool(put(found, dict.fromkeys(zeros, S.Zero)) == 0)
+
+
+def _fails(value: Expr, at: dict[Expr, Expr], facts: Facts) -> bool:
+    """Does a branch that may be taken there divide by zero?"""
+    if not isinstance(value, sp.Piecewise):
+        own = (d for d in _divisors(value, facts) if not d.free_symbols.isdisjoint(at))
+        return any(_vanishes(divisor, at, facts) for divisor in own)
+    for branch, when in value.args:
+        if _fails(when, at, facts):
+            return True
+        if (truth := put(when, at)) is not sp.false and _fails(branch, at, facts):
+            return True
+        if truth is sp.true:
+            break
+    return False
+
+
+def with_edges(value: Expr, facts: Facts, again: Callable[[dict[Expr, Expr]], Expr]) -> Expr:
+    """The formula, with a case for each such value. `again` derives the answer with it put in."""
+    if not value.free_symbols:
+        return value
+    symbols = {x for d in _divisors(value, facts) for x in d.free_symbols if type(x) is sp.Symbol}
+    edges = ((x, end) for x in sorted(symbols, key=str) for end in _ends(x, facts))
+    for x, end in [(x, end) for x, end in edges if _fails(value, {x: end}, facts)]:
+        try:
+            own = again({x: end})
+        except BayesSymError:  # there is no answer, so the formula is right to have none
+            continue
+        if own is not S.NaN:
+            value = restricted(value, compare("!=", x, end), own)
+    return value
