@@ -60,6 +60,8 @@ def _at_infinity(p: Integrand, side: int, facts: Facts) -> End | None:
         elif polynomial and facts.nonzero(polynomial[-1]):
             power -= (len(polynomial) - 1) * w
             sign *= (polynomial[-1] * side ** (len(polynomial) - 1)) ** w
+        elif polynomial and facts.positive(w):  # its degree may be lower, but no higher
+            power, sure = power - (len(polynomial) - 1) * w, False
         elif kind == "other" and _is_mild(shape[0], w, p.x, facts):
             sure = False
         elif kind == "monomial" and shape[0].is_number:

@@ -1,5 +1,6 @@
 """Remove a Dirac delta by a change of variable, branch by branch."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from math import inf
@@ -65,9 +66,13 @@ def settled(term: Term, facts: Facts) -> list[Term]:
     return found
 
 
-def generic(gap: Expr, facts: Facts) -> Region:
-    """That the constants which weigh an equation's unknowns are not 0, unless one surely is not."""
-    slopes = [gap.diff(x) for x in pivots(gap, facts)]
+def generic(gap: Expr, facts: Facts, keep: Iterable[Expr] = ()) -> Region:
+    """That the constants which weigh an equation's unknowns are not 0, unless one surely is not.
+
+    An equation is solved for an unknown that is not to be kept, if it has one.
+    """
+    options = pivots(gap, facts)
+    slopes = [gap.diff(x) for x in [x for x in options if x not in keep] or options]
     if any(map(facts.nonzero, slopes)):
         return ()
     factors = (f for slope in slopes for f in sp.Mul.make_args(sp.factor_terms(slope)))

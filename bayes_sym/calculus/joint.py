@@ -23,7 +23,7 @@ from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.steps import Step
 from bayes_sym.algebra.terms import Term, Terms, merged, multiplied, put_all
 from bayes_sym.calculus.cases import overlaid
-from bayes_sym.calculus.equations import pivots, settled, solved
+from bayes_sym.calculus.equations import generic, pivots, settled, solved
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.calculus.rules import eliminate
 from bayes_sym.calculus.solving import as_bound, straightened
@@ -127,6 +127,11 @@ class Joint:
 
     def times(self, terms: Terms) -> "Joint":
         return replace(self, factors=(*self.factors, Factor(terms)))
+
+    def weights(self, keep: Iterable[Expr]) -> Region:
+        """That no constant which weighs the noise of an equation is 0."""
+        gaps = (gap for factor in self.factors for t in factor.terms for gap, _ in t.equations)
+        return tuple(c for gap in gaps for c in generic(gap, self.facts, keep))
 
     def known(self) -> Facts:
         """The facts, with the supports of the unknowns."""

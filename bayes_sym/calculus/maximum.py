@@ -67,6 +67,8 @@ def _deciding_factor(expr: Expr, x: Expr, facts: Facts) -> Expr | None:
         signs = facts.signs(factor)
         if signs in ({1}, {-1}) or (n < 0 and len(signs - {0}) == 1):
             result *= max(signs - {0}) ** abs(n)
+        elif n % 2 == 0 and 0 not in signs:
+            continue
         elif n < 0 or (n > 1 and mentions(factor, (x,))):
             return None
         else:

@@ -9,7 +9,7 @@ from sympy import Expr, S
 from sympy.core.relational import Relational
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Region, above, regions, without_extremes
+from bayes_sym.algebra.constraints import Region, above, boolean, regions, without_extremes
 from bayes_sym.algebra.powers import collected, log_of, powers_of
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.terms import Term, Terms
@@ -22,7 +22,7 @@ from bayes_sym.calculus.undefined import where_defined
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import infinite
-from bayes_sym.numeric.substitution import absolute, put
+from bayes_sym.numeric.substitution import absolute, joined, put
 
 _MAX_CASES = 27  # of the terms of a sum together, beyond which it is averaged whole
 
@@ -42,6 +42,14 @@ def may_be_infinite(value: sp.Basic) -> bool:
     if isinstance(value, Opaque | Relational):
         return False
     return value is S.NaN or infinite(value) or any(map(may_be_infinite, value.args))
+
+
+def where_finite(mean: Expr) -> sp.Basic:
+    """The condition on the constants under which a mean is a number."""
+    if not (mean.is_Piecewise and may_be_infinite(mean)):
+        return sp.true
+    finite = (region for value, region in alternatives(mean) if not may_be_infinite(value))
+    return joined(sp.Or, [*map(boolean, finite)])
 
 
 def expect(joint: Joint, expr: Expr, expand: bool = False) -> Expr:

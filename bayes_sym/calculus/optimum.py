@@ -160,11 +160,12 @@ def _across(
 def _in_the_limit(x: Expr, value: Expr, optimum: Optimum) -> Expr:
     """A formula at a place that lies at infinity."""
     far = {y: end for y, end in optimum.place.items() if infinite(end) and mentions(value, (y,))}
-    if not far or not put(value, optimum.place).has(S.NaN):
+    if not far or not put(value, optimum.place).has(S.NaN, sp.zoo):
         return value
     value = put(value, {y: v for y, v in optimum.place.items() if y not in far})
     (y, end), *more = far.items()
-    if more or value.free_symbols != {y} or not value.is_rational_function(y):
+    is_elementary = all(isinstance(f, sp.exp | sp.log) for f in value.atoms(sp.Function))
+    if more or value.free_symbols != {y} or not is_elementary or value.has(sp.Integral, sp.Sum):
         raise TooComplex(
             f"there is no highest point: it is approached as {y.name} goes to {end}, where"
             f" {x.name} has no known limit. Bound {y.name}, or use the posterior mean."
@@ -190,15 +191,16 @@ def _along(ridge: Ridge, x: Expr, others: Sequence[Expr], facts: Facts) -> Itera
             yield from _across(ridge, x, slope, optimum, facts)
         value = anywhere(x, low, high) if is_flat else _in_the_limit(x, ridge.value, optimum)
         found = _with(optimum, {x: value}, facts)
-        if is_flat or not (found.place[x].has(S.NaN) or has_pole(ridge.value, optimum.place)):
+        if is_flat or not (found.place[x].has(S.NaN) or has_pole(value, optimum.place)):
             yield found
             continue
         # The formula is 0/0 at these values of the others, so x is sought again with them put in.
         point = _with(optimum, {x: anywhere(x, low, high)}, facts)
         bounded = Term(term.parted([x])[1], within(x, low, high)).put(optimum.place)
+        is_near = not any(map(infinite, optimum.place.values()))
         if not point.place[x].has(x, S.NaN):
             yield point
-        elif bounded and bounded.symbols <= {x} and not has_pole(slope, optimum.place):
+        elif bounded and bounded.symbols <= {x} and is_near and not has_pole(slope, optimum.place):
             for own in _in_one([bounded], x, facts):
                 yield optimum._replace(place=optimum.place | own.place)
         else:

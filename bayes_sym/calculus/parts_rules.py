@@ -90,6 +90,8 @@ def against_wave(p: Integrand, close: Close) -> Step | None:
     line = coefficients(wave.args[0], p.x) if isinstance(wave, sp.sin | sp.cos) else None
     if not (line and p.outer.positive(norm := w**2 + line[1] ** 2)):
         return None
+    if any(infinite(end) and not p.outer.positive(-w * sp.sign(end)) for end in (p.low, p.high)):
+        return None  # only the exponential makes the antiderivative vanish there
     q = expanded_about(features, p.x, S.Zero) if degree(features) <= 12 else None
     if q is None:
         return None

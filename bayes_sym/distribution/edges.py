@@ -1,4 +1,4 @@
-"""Allowed values of a constant at which a formula divides by zero, such as a Poisson rate of 0."""
+"""Allowed values of a constant at which a formula fails, such as a Poisson rate of 0."""
 
 from collections.abc import Callable, Iterator
 from math import inf
@@ -6,7 +6,9 @@ from math import inf
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.constraints import Region, equal
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.tidy import tidy
 from bayes_sym.errors import BayesSymError
 from bayes_sym.numeric.substitution import compare, put, restricted
 
@@ -45,17 +47,34 @@ def _fails(value: Expr, at: dict[Expr, Expr], facts: Facts) -> bool:
     return False
 
 
-def with_edges(value: Expr, facts: Facts, again: Callable[[dict[Expr, Expr]], Expr]) -> Expr:
-    """The formula, with a case for each such value. `again` derives the answer with it put in."""
-    if not value.free_symbols:
-        return value
+def _agrees(first: Expr, second: Expr, facts: Facts) -> bool:
+    return bool(first == second or tidy(first - second, facts, True) == 0)
+
+
+def with_edges(
+    value: Expr,
+    facts: Facts,
+    again: Callable[[dict[Expr, Expr]], Expr],
+    assumed: Region = (),
+    is_stated: bool = False,
+) -> Expr:
+    """The formula, with a case for each such value. `again` derives the answer with it put in.
+
+    It was derived under `assumed`, which leaves out values that the model allows. If that
+    `is_stated` beside the answer, they need a case only where the formula would mislead.
+    """
     symbols = {x for d in _divisors(value, facts) for x in d.free_symbols if type(x) is sp.Symbol}
-    edges = ((x, end) for x in sorted(symbols, key=str) for end in _ends(x, facts))
-    for x, end in [(x, end) for x, end in edges if _fails(value, {x: end}, facts)]:
+    ends = ((x, end) for x in sorted(symbols, key=str) for end in _ends(x, facts))
+    edges = {(x, end): True for x, end in ends if _fails(value, {x: end}, facts)}
+    for x, end in filter(None, (equal(c.gap).assignment() for c in assumed)):
+        if not ((fails := _fails(value, {x: end}, facts)) and is_stated):
+            edges[x, end] = fails
+    found = value
+    for (x, end), fails in edges.items():
         try:
             own = again({x: end})
-        except BayesSymError:  # there is no answer, so the formula is right to have none
+        except BayesSymError:  # there is no answer, so the formula need have none
             continue
-        if own is not S.NaN:
-            value = restricted(value, compare("!=", x, end), own)
-    return value
+        if own is not S.NaN and (fails or not _agrees(put(value, {x: end}), own, facts)):
+            found = restricted(found, compare("!=", x, end), own)
+    return found

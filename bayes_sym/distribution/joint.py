@@ -30,7 +30,7 @@ from bayes_sym.errors import AmbiguousMode, ImproperPrior, ModelError, TooComple
 from bayes_sym.families.compound import Spec, VectorLaw
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import exclusive, infinite
-from bayes_sym.numeric.substitution import compare, joined
+from bayes_sym.numeric.substitution import compare, joined, restricted
 
 if TYPE_CHECKING:
     from bayes_sym.distribution.joint_compiled import JointEvaluator
@@ -211,7 +211,9 @@ class JointDistribution(Distribution):
             if infinite(centres[i]) or infinite(centres[j]):
                 return S.NaN
             joint, product = self._asked(sp.expand_mul(entries[i] * entries[j]))
-            return means.expect(joint, product) - centres[i] * centres[j]
+            found = means.expect(joint, product) - centres[i] * centres[j]
+            exists = joined(sp.And, [means.where_finite(centres[k]) for k in (i, j)])
+            return restricted(found, exists, S.NaN)
 
         upper = {(i, j): entry(i, j) for j in range(len(self)) for i in range(j + 1)}
         return self._matrix(

@@ -56,6 +56,10 @@ class Marginal:
             else joint.facts.declaring([self.x] * self.discrete, [self.x])
         )
 
+    def of(self, x: Expr) -> "Marginal":
+        """The marginal of one of the same joint's unknowns."""
+        return Marginal(replace(self.solution, target=x, name=x, stated=None))
+
     @cached_property
     def eliminated(self) -> Joint:
         """The joint with only x left."""

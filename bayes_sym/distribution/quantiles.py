@@ -45,7 +45,7 @@ def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
     signs = known.signs(m.target.diff(x)) - {0}
     if len(signs) != 1 or any({-1, 1} <= known.signs(pole) for pole in poles):
         return None
-    return Marginal(replace(m.solution, target=x, name=x, stated=None)), max(signs)
+    return m.of(x), max(signs)
 
 
 def _inverted(m: Marginal, p: Expr, low: Expr, high: Expr) -> Expr | None:

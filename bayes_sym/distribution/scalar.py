@@ -75,8 +75,13 @@ class Distribution(Displayed):
         source = self.source
         value = source.solution.guarded(value)
         if again:
-            facts = source.solution.joint.facts
-            value = with_edges(value, facts, lambda at: source.inward(again(self.subs(at))))
+            value = with_edges(
+                value,
+                source.solution.joint.facts,
+                lambda at: source.inward(again(self.subs(at))),
+                source.solution.weights,
+                is_stated=True,
+            )
         return put(value, source.outward) if source.outward else value
 
     def _proper(self, what: str, numeric: bool = True) -> Marginal:
@@ -110,7 +115,7 @@ class Distribution(Displayed):
                 return m.law.family.name
         except TooComplex:
             return None
-        if m.spans or not m.atoms or not m.solution.proper:
+        if m.spans or m.is_scattered or not m.atoms or not m.solution.proper:
             return None
         return "PointMass" if len(m.atoms) == 1 else "Categorical"
 
@@ -240,14 +245,16 @@ class Distribution(Displayed):
                 f"{m.solution.name} has no single mode{': it is highest at ' * bool(shown)}{shown}."
                 " Use modes(), the mean or the median."
             )
-        return self._result(places[0])
+        return self._result(places[0], Distribution.mode)
 
     @public()
     def quantile(self, p: Any) -> Expr:
         """The smallest x with F(x) >= p."""
         share = probability(p, "a quantile's probability", closed=True)
         found = quantiles.quantile(self._proper("quantile"), share)
-        return self._result(self._deferred("quantile", share) if found is None else found)
+        if found is None:
+            return self._result(self._deferred("quantile", share))
+        return self._result(found, lambda other: other.quantile(p))
 
     @public()
     def median(self) -> Expr:

@@ -38,6 +38,7 @@ class Solution:
     block: Any = None  # the record of that block
     hidden: frozenset[Expr] = frozenset()  # every unknown, eliminated or not
     in_doubt: bool = False  # it is taken to be proper, but that was not shown
+    weights: Region = ()  # constants that the model allows to be 0, and that are taken not to be
 
     def is_stray(self, symbol: Expr) -> bool:
         """Is it a name that no answer may hold?"""

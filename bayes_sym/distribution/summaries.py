@@ -8,10 +8,12 @@ from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import above, boolean
+from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus import means
 from bayes_sym.calculus.candidates import rough
+from bayes_sym.calculus.cases import alternatives
 from bayes_sym.calculus.maximum import UNDECIDED, continuous_mode, discrete_mode
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.calculus.peaks import Peak, highest, numeric_peaks, places_of
@@ -98,23 +100,42 @@ def _likeliest(m: Marginal) -> Expr:
     weights = {value: total(terms, m.facts) for value, terms in m.atoms.items()}
     branches = []
     for value, weight in weights.items():
-        region = m.facts.undecided(
-            above(tidy(weight - other, m.facts)) for v, other in weights.items() if v != value
-        )
-        branches += [] if region is None else [(value, boolean(region))]
-    return conditional([*branches, (S.NaN, sp.true)])
+        rivals = [other for v, other in weights.items() if v != value]
+        wins = [above(tidy(weight - other, m.facts)) for other in rivals]
+        # An atom outranks a density only where it has any mass.
+        cases = alternatives(weight) if m.spans and not rivals else [(None, ())]
+        for own, where in cases:
+            has_mass = () if own is None else m.facts.given(where).plainer(above(own))
+            region = m.facts.undecided((*where, *has_mass, *wins))
+            branches += [] if region is None else [(value, boolean(region))]
+    return conditional([*branches, (UNDECIDED if m.spans else S.NaN, sp.true)])
+
+
+def _mode_base(m: Marginal) -> Marginal | None:
+    """The unknown whose mode the target carries: by a line, or for masses by any monotone map."""
+    unknowns = m.target.free_symbols.intersection(m.joint.unknowns)
+    if m.is_variable or len(unknowns) != 1:
+        return None
+    (x,) = unknowns
+    if (line := coefficients(m.target, x)) and len(line) == 2 and m.facts.nonzero(line[1]):
+        return m.of(x)
+    base = monotone_base(m) if m.is_scattered else None
+    return base[0] if base else None
 
 
 def mode_formula(m: Marginal) -> Expr:
     """The mode, with nan at a tie and UNDECIDED where only numbers can tell."""
     if m.atoms:
-        return _likeliest(m) if m.symbols and not (m.discrete and m.spans) else UNDECIDED
-    if m.is_scattered:
-        base = monotone_base(m)
-        inner = mode_formula(base[0]) if base else UNDECIDED
-        return (
-            inner if inner.has(UNDECIDED, S.NaN) or not base else put(m.target, {base[0].x: inner})
+        has_other_masses = m.is_scattered or (m.discrete and m.spans)
+        return _likeliest(m) if m.symbols and not has_other_masses else UNDECIDED
+    if (m.is_scattered or any(span.term.region for span in m.spans)) and (base := _mode_base(m)):
+        inner = mode_formula(base)
+        cases = inner.args if isinstance(inner, sp.Piecewise) else [(inner, sp.true)]
+        return conditional(
+            [(v if v in (UNDECIDED, S.NaN) else put(m.target, {base.x: v}), c) for v, c in cases]
         )
+    if m.is_scattered:
+        return UNDECIDED
     if m.discrete:
         return discrete_mode(m.spans[0], m.x, m.facts) if len(m.spans) == 1 else UNDECIDED
     return continuous_mode(m.spans, m.x, m.facts) if len(m.spans) <= 12 else UNDECIDED

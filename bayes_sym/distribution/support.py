@@ -1,7 +1,5 @@
 """Where a scalar distribution lives, as a SymPy set."""
 
-from dataclasses import replace
-
 import sympy as sp
 from sympy import Expr, S
 
@@ -32,7 +30,7 @@ def support(m: Marginal) -> sp.Set:
     unknowns = m.target.free_symbols.intersection(m.joint.unknowns)
     if not m.is_variable and len(unknowns) == 1:
         (x,) = unknowns
-        base = Marginal(replace(m.solution, target=x, name=x, stated=None))
+        base = m.of(x)
         if base.discrete and not base.has_gaps:
             image, values = sp.Lambda(z, put(m.target, {x: z})), _hull(base)
             # SymPy can tell what lies in the image of a Range, but not of an Intersection.

@@ -150,9 +150,10 @@ def decision_regions(
     rule: Expr, decisions: Sequence[Expr], data: Sequence[Expr], facts: Facts
 ) -> dict[Expr, sp.Basic]:
     """For each decision, the condition on the data that leads to it; false if none does."""
-    found: dict[Expr, list[Region]] = {decision: [] for decision in decisions}
     x = sp.Dummy("x")
     forth = {data[0]: x} if len(data) == 1 else {}
+    # A hypothesis may hold the data, as the t = x - 1 of x = t + w does.
+    found: dict[Expr, list[Region]] = {put(decision, forth): [] for decision in decisions}
     known = Facts(
         (c.put(forth) for c in facts.constraints),
         facts.integers | ({x} if forth and facts.is_integer(data[0]) else set()),
@@ -168,7 +169,7 @@ def decision_regions(
             sp.Or,
             [joined(sp.And, [_threshold(c, x, back) for c in r]) for r in united(own, known)],
         )
-        for d, own in found.items()
+        for d, own in zip(decisions, found.values(), strict=True)
     }
 
 

@@ -16,6 +16,7 @@ from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus import means
 from bayes_sym.calculus.cases import split
 from bayes_sym.distribution.deferred import Deferred
+from bayes_sym.distribution.edges import with_edges
 from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, kept, public
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, TooComplex, UndefinedMoment
@@ -123,9 +124,19 @@ class Estimator:
 
     def _in_data(self, value: Expr) -> Expr:
         """A function of the data, which may hold no unknown."""
-        return self._outward(kept(value, self.posterior_at_data.source.solution.is_stray))
+        return kept(value, self.posterior_at_data.source.solution.is_stray)
 
-    def _outward(self, value: Expr) -> Expr:
+    def _outward(self, value: Expr, of: str | None) -> Expr:
+        """The measure `of` in the user's symbols, with a case for each value at which it fails."""
+
+        def again(at: dict[Expr, Expr]) -> Expr:
+            asked = replace(self.asked, outward={}).with_values(at)
+            return Estimator(asked, *self._choice).measure(of)
+
+        m = self.posterior_at_data.marginal
+        assumed = (*m.solution.weights, *(self.rule.assumed if m.symbols else ()))
+        own = tuple(c for c in assumed if c.gap.free_symbols <= m.symbols)
+        value = with_edges(self.question.inward(value), m.facts, again, own)
         return put(dependable(value), self.question.outward)
 
     @cached_property
@@ -162,11 +173,18 @@ class Estimator:
     @property
     @public()
     def expr(self) -> Expr:
+        return self._outward(self._formula, None)
+
+    @cached_property
+    @public()
+    def _formula(self) -> Expr:
+        """g, without the cases for constants at the edge of their range."""
         if self._estimate.has(S.NaN, sp.zoo) and not self._estimate.free_symbols:
             raise self._no_estimate("the rule has no value at these data.")
-        if self._has_values:
-            return self._in_data(self._estimate)
-        return self._in_data(provided(self._estimate, self._whole.expr, self.question, lambda g: g))
+        found = self._estimate
+        if not self._has_values:
+            found = provided(found, self._whole.expr, self.question, lambda g: g)
+        return self._in_data(found)
 
     def _no_estimate(self, what: str) -> BayesSymError:
         kind = AmbiguousMode if self.rule.kind in ("map", "mle") else UndefinedMoment
@@ -221,6 +239,9 @@ class Estimator:
     @public(NONNEGATIVE)
     def conditional_mse(self) -> Expr:
         """E[(g(x) - target)^2 | x]: the posterior variance plus (g(x) - mean)^2."""
+        return self._outward(self._in_data(self._conditional_mse()), "conditional_mse")
+
+    def _conditional_mse(self) -> Expr:
         self._numbers("squared error")
         facts = self.posterior_at_data.marginal.facts.given(
             self.rule.assumed if self.posterior_at_data is self.posterior else ()
@@ -229,14 +250,12 @@ class Estimator:
             self.question.inward, (self.posterior_at_data.mean(), self.posterior_at_data.variance())
         )
         if self.rule.kind == "lms" or infinite(variance):
-            return self._in_data(variance)
+            return variance
         if mean.has(sp.Piecewise):  # one sum has far fewer cases than its two parts
             m = self.posterior_at_data.marginal
-            return self._in_data(
-                _each_case(lambda g: means.average(m.joint, (g - m.target) ** 2), self._estimate)
-            )
-        return self._in_data(
-            _each_case(lambda g: tidy(variance + tidy(g - mean, facts) ** 2, facts), self._estimate)
+            return _each_case(lambda g: means.average(m.joint, (g - m.target) ** 2), self._estimate)
+        return _each_case(
+            lambda g: tidy(variance + tidy(g - mean, facts) ** 2, facts), self._estimate
         )
 
     @public(PROBABILITY)
@@ -247,7 +266,7 @@ class Estimator:
         wrong = _each_case(
             lambda g: means.prob(m.joint, compare("!=", m.target, g)), self._estimate
         )
-        return self._in_data(wrong)
+        return self._outward(self._in_data(wrong), "conditional_error_probability")
 
     def _chance_of_error(self, fixed: bool) -> Average:
         g = self.rule.expr
@@ -305,30 +324,33 @@ class Estimator:
             raise self._no_estimate(_GAPS.format(of.replace("_", " ")))
         return found
 
+    def _error(self, of: str) -> Expr:
+        return self._outward(self.average(of).value, of)
+
     @public(NONNEGATIVE)
     def mse(self) -> Expr:
         """E[(g(X) - target)^2], over the prior and the data."""
-        return self._outward(self.average("mse").value)
+        return self._error("mse")
 
     @public(PROBABILITY)
     def error_probability(self) -> Expr:
         """P(g(X) != target), over the prior and the data."""
-        return self._outward(self.average("error_probability").value)
+        return self._error("error_probability")
 
     @public()
     def expected_loss(self) -> Expr:
         """The loss averaged over the prior and the data: the Bayes risk."""
-        return self._outward(self.average("expected_loss").value)
+        return self._error("expected_loss")
 
     @public()
     def bias(self) -> Expr:
         """E[g(X) | theta] - target, as a function of the true parameters."""
-        return self._outward(self.average("bias").value)
+        return self._error("bias")
 
     @public()
     def risk(self) -> Expr:
         """The expected loss given the true parameters: squared error, unless a loss was given."""
-        return self._outward(self.average("risk").value)
+        return self._error("risk")
 
     @public()
     def derivation(self, of: str | None = None) -> "Derivation":
@@ -372,9 +394,10 @@ class Estimator:
     def __repr__(self) -> str:
         from bayes_sym.render.text import text
 
-        return f"estimate of {self.question.target}: {text(self.expr)}"
+        return f"estimate of {self.question.target}: {text(self._formula)}"
 
     def _repr_latex_(self) -> str:
         from bayes_sym.render.latex import latex
 
-        return rf"$\displaystyle \widehat{{{latex(self.question.target)}}} = {latex(self.expr)}$"
+        target, formula = latex(self.question.target), latex(self._formula)
+        return rf"$\displaystyle \widehat{{{target}}} = {formula}$"

@@ -119,7 +119,8 @@ def _density_of_plate(
 def _chance(question: Question) -> Expr:
     solution = question.solution
     chance = solution.guarded(means.prob(question.proper_joint(), solution.target))
-    return with_edges(chance, solution.joint.facts, lambda at: _chance(question.with_values(at)))
+    facts = solution.joint.facts
+    return with_edges(chance, facts, lambda at: _chance(question.with_values(at)), solution.weights)
 
 
 def marginal_likelihood(program: Program, given: Given) -> Expr:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, Statistic
+from bayes_sym.algebra.atoms import Element, Largest, Reading, Smallest, Statistic, mentions
 from bayes_sym.algebra.constraints import at_least
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
@@ -60,9 +60,13 @@ def likelihood_of(network: Network, keep: set[Expr]) -> tuple[Joint, list[Expr]]
     noisy = [piece for piece in seen if unknowns_in(piece, network).difference(parameters)]
     joint = network.joint([piece for piece in seen if piece not in noisy])
     factors = [*support_of(network, parameters), *joint.factors]
+    facts = joint.facts
     if noisy:
-        factors += holding(network, parameters, (), noisy).eliminated().factors
-    return Joint(tuple(factors), tuple(parameters), joint.facts).eliminated(parameters), parameters
+        noise = holding(network, parameters, (), noisy)
+        weights = noise.weights(())
+        factors += replace(noise, facts=noise.facts.given(weights)).eliminated().factors
+        facts = facts.given(c for c in weights if not mentions(c.gap, parameters))
+    return Joint(tuple(factors), tuple(parameters), facts).eliminated(parameters), parameters
 
 
 def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False) -> Fit:
@@ -78,6 +82,11 @@ def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False)
     terms = lowest(joint.terms)
     # The data are possible, and there are some.
     given_too = [c for c in shared_region(terms) if c.gap.free_symbols.isdisjoint(parameters)]
+    if len(terms) < len(joint.terms) and any(c.op == "==" for c in given_too):
+        raise TooComplex(
+            "whether the data lie on an atom or under a density depends on their values or the"
+            " constants. Give those values."
+        )
     plain = (
         p for c in given_too for p in joint.facts.plainer(c._replace(gap=sp.factor_terms(c.gap)))
     )

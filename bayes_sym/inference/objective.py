@@ -263,7 +263,9 @@ def information(
     result = _of_counts(model, network, parameters)
     # The information adds up along a plate unless a hidden variable ties its elements together.
     plates = [p for p in network.pieces if p.each is not None and not unknowns_in(p, network)]
-    reduced = network.joint([p for p in network.pieces if p not in plates]).eliminated()
+    joint = network.joint([p for p in network.pieces if p not in plates])
+    ranges += joint.weights(())
+    reduced = replace(joint, facts=joint.facts.given(ranges)).eliminated()
     readings = {v for p in network.pieces if p.role != "prior" for v in p.variables} | {
         e.value for e in model.equations
     }

@@ -13,7 +13,7 @@ from bayes_sym.algebra.constraints import Region
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed
-from bayes_sym.calculus.equations import generic
+from bayes_sym.calculus.equations import generic, pivots
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.promises import kept
@@ -140,9 +140,12 @@ class Question:
         observed = observed_names(self.program, self.given)
         keep = target.free_symbols & set(joint.unknowns)
         # A posterior is given for weights that are not 0, and `subs` derives it again for 0.
-        gaps = [gap for f in joint.factors for term in f.terms for gap, _ in term.equations]
-        gaps += [target] if target.is_Add or target.is_Mul else []
-        if weights := [c for gap in gaps for c in generic(gap, joint.facts)]:
+        weights = joint.weights(keep)
+        if target.is_Add or target.is_Mul:
+            is_smooth = bool(pivots(target, joint.facts))
+            facts = joint.facts if is_smooth else Facts(joint.facts.constraints, (), joint.unknowns)
+            weights += generic(target, facts)
+        if weights:
             joint = replace(joint, facts=joint.facts.given(weights))
         possible: Region = ()
         proper: Region = ()
@@ -185,6 +188,7 @@ class Question:
             stated,
             hidden=frozenset(network.unknowns),
             in_doubt=verdict is not None and is_in_doubt(reduced, network),
+            weights=weights,
         )
 
     @cached_property

@@ -15,10 +15,14 @@ from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.precision import Real, exclusive, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.scan import zeros_within
+from bayes_sym.numeric.substitution import put
 
 _SLOW = 2**16  # a rise over twice the distance that a power of the log could explain
 _FARTHEST = 2**13  # beside an end other than 0, each unit of distance costs a bit
-_NEIGHBOURS = (*range(6), *(0.37 * k for k in range(1, 7)))
+_NEIGHBOURS = (*range(1, 6), *(0.37 * k for k in range(1, 7)))
+_NUDGES = tuple(k * 2.0**-30 for k in range(12))  # so far out, each moves a wave in x by many periods
+_PHASES = range(1, 6)
+_FAST = 2**40  # radians along the axis; the nudges then reach every phase
 
 
 def _flickers(expr: Expr, x: Expr) -> bool:
@@ -26,6 +30,19 @@ def _flickers(expr: Expr, x: Expr) -> bool:
     steps = [f for f in expr.atoms(sp.floor, sp.ceiling) if f.has(x)]
     signs = [p for p in expr.atoms(sp.Pow) if p.exp.has(x) and p.base.is_Number and p.base < 0]
     return bool(steps or signs or landmarks.waves(expr, x))
+
+
+def _in_each_phase(expr: Expr, x: Expr, axis: Axis, far: int) -> list[Expr]:
+    """The formula, and its forms at other phases of each wave that creeps, as sin(log(x)) does."""
+
+    def creeps(angle: Expr) -> bool:
+        with mp.workprec(80):
+            a, b, c = (function_of(angle, x)(axis.point(mp.mpf(far << k))[0], 64) for k in range(3))
+            return bool(2.0**-40 < abs(b - a) < min(_FAST, 1.1 * abs(c - b)))
+
+    slow = [w for w in expr.atoms(sp.sin, sp.cos) if w.free_symbols == {x} and creeps(w.args[0])]
+    turned = (put(expr, {w: w.func(w.args[0] + k) for w in slow}) for k in _PHASES if slow)
+    return [expr, *turned]
 
 
 def _turns_late(expr: Expr, size: Callable[[int], Real], far: int) -> bool:
@@ -52,19 +69,21 @@ def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset
 
     The decay is read off far beyond every scale in the formula, where one term is left.
     """
-    f, axis = function_of(expr, x), Axis(low, high)
-    shifts = _NEIGHBOURS if (high if upper else low).is_infinite and _flickers(expr, x) else (0,)
+    axis, flickers = Axis(low, high), _flickers(expr, x)
+    far = (128 + 4 * landmarks.scale_bits(expr, low, high)) * (1 if upper else -1)
+    shifts = _NEIGHBOURS if flickers and (high if upper else low).is_infinite else ()
+    forms = [function_of(form, x) for form in _in_each_phase(expr, x, axis, far)]
 
     @cache
     def values(u: int) -> list[Real]:
-        place, jacobian = axis.point(mp.mpf(u))
-        found = (f(mp.fadd(place, k, exact=True) if k else place, 64) * jacobian for k in shifts)
+        points = [axis.point(mp.mpf(u) + nudge) for nudge in (_NUDGES if flickers else (0,))]
+        points += [(mp.fadd(points[0][0], k, exact=True), points[0][1]) for k in shifts]
+        found = (f(place, 64) * jacobian for f in forms for place, jacobian in points)
         return [value for value in found if not mp.isnan(value)]
 
     def size(u: int) -> Real:
         return max(map(abs, values(u)), default=mp.zero)
 
-    far = (128 + 4 * landmarks.scale_bits(expr, low, high)) * (1 if upper else -1)
     with mp.workprec(80):
         if mp.isinf(last := size(2 * far)):
             far //= 8  # a normal tail below the fraction bar counts as 0 that far out

@@ -36,6 +36,8 @@ def absolute(x: Expr) -> Expr:
     if x.is_number and (is_negative := holds(signs_of(x), (-1,))) is not None:
         return -x if is_negative else x
     coefficient, rest = x.as_coeff_Mul()
+    if rest.is_Pow and rest.exp == -1:  # so that it cancels against |x|
+        return abs(coefficient) / absolute(rest.base)
     return abs(coefficient) * (rest if isinstance(rest, sp.Abs) else sp.Abs(rest, evaluate=False))
 
 
@@ -111,6 +113,8 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
 
 def restricted(value: Expr, holds: sp.Basic, otherwise: Expr) -> Expr:
     """`value` where the condition holds, as one flat list of cases."""
+    if holds is sp.true:
+        return value
     branches = value.args if isinstance(value, sp.Piecewise) else [(value, sp.true)]
     own = ((v, joined(sp.And, [when, holds])) for v, when in branches)
     return conditional([*own, (otherwise, sp.true)])
