@@ -54,6 +54,8 @@ def exact(value: Any, name: str) -> Expr:
         return plain(value)
     if isinstance(value, str):
         return label(value)
+    if isinstance(value, bytes):
+        raise ModelError(f"{name} holds bytes. Decode them to text, as with astype(str).")
     if getattr(value, "shape", None) == ():
         value = value[()]
     if isinstance(value, date | time | timedelta) or _kind(value) in ("m", "M"):

@@ -181,7 +181,7 @@ class Facts:
         if expr.has(atoms.Label) and not expr.free_symbols:
             return _ANY - {0}
         signs = self.range(expr, True).signs()
-        if expr in self.excluded or (expr.is_Pow and expr.exp.is_Number and expr.exp < 0):
+        if expr in self.excluded or (expr.is_Pow and self.nonzero(expr.base)):
             signs -= {0}
         if len(signs) > 1 and (expr.is_Mul or (expr.is_Add and not is_linear(expr))):
             coefficient, factors = factor_list(expr)

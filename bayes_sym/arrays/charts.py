@@ -86,7 +86,10 @@ class Gap(NamedTuple):
 
         def x() -> Array:
             from_end = self.end + self.way * self.near * np.exp(t - bend)
-            return np.where(t < -1, from_end, self.anchor + step)
+            found = np.where(t < -1, from_end, self.anchor + step)
+            if not self.share.any():
+                return found
+            return np.where(bend > 1, self.other - self.way * self.far * np.exp(-bend), found)
 
         return Place(step, x, log)
 

@@ -1,6 +1,7 @@
 """Exact expressions over arrays: in floats where the error bound allows, and exactly elsewhere."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayes_sym.arrays.rows import Rows, Values, as_float, each
 from bayes_sym.arrays.writer import Writer
 from bayes_sym.errors import ModelError
 from bayes_sym.numeric.evaluate import evaluate
+from bayes_sym.numeric.held import Special
 from bayes_sym.numeric.precision import exclusive, mp
 from bayes_sym.numeric.substitution import extreme, put
 
@@ -24,6 +26,7 @@ from bayes_sym.numeric.substitution import extreme, put
 STRICT = 2.0**14  # 2e-12
 LOOSE = 2.0**21  # 2e-10
 CHUNK = 24_000
+_LOG_OF_LARGEST = 700  # past this an exponential overflows, or loses digits on its way to 0
 _ORDINARY = 1e30  # products of a few numbers within this range neither overflow nor underflow
 
 
@@ -133,7 +136,17 @@ class Formula:
             size = np.abs(values[name])
             own = (size < _ORDINARY) & ((size > 1 / _ORDINARY) | (size == 0))
             found = found & (own.all(-1) if name in plates else own)
+        for exponent in self._exponents.floats(values, np.inf) if self._exponents else ():
+            found = found & ~(np.abs(exponent) > _LOG_OF_LARGEST)
         return found
+
+    @cached_property
+    def _exponents(self) -> "Formula | None":
+        """The logs of the powers inside our functions. GammaCDF(exp(-800), 0.001) is far from 0."""
+        nodes = (node for e in self.expressions for node in e.atoms(Special))
+        powers = (p for node in nodes for p in node.atoms(sp.exp, sp.Pow) if not atoms.varies(p))
+        logs = {p.exp * sp.log(p.base) for p in powers if not p.exp.is_Number}
+        return Formula(sorted(logs, key=str), self.facts, "exponents") if logs else None
 
     @exclusive
     def exactly(self, place: int, row: Mapping[str, Any]) -> float:

@@ -69,13 +69,15 @@ def settled(term: Term, facts: Facts) -> list[Term]:
 def generic(gap: Expr, facts: Facts, keep: Iterable[Expr] = ()) -> Region:
     """That the constants which weigh an equation's unknowns are not 0, unless one surely is not.
 
-    An equation is solved for an unknown that is not to be kept, if it has one.
+    Nor are those that it divides by. It is solved for an unknown that is not to be kept, if any.
     """
     options = pivots(gap, facts)
     slopes = [gap.diff(x) for x in [x for x in options if x not in keep] or options]
-    if any(map(facts.nonzero, slopes)):
-        return ()
-    factors = (f for slope in slopes for f in sp.Mul.make_args(sp.factor_terms(slope)))
+    slopes = [] if any(map(facts.nonzero, slopes)) else slopes
+    factors = [f for slope in slopes for f in sp.Mul.make_args(sp.factor_terms(slope))]
+    if not gap.has(sp.Piecewise):  # a case may guard its divisor
+        divisors = (p.base for p in gap.atoms(sp.Pow) if p.exp.is_Number and p.exp < 0)
+        factors += sorted(divisors, key=sp.default_sort_key)
     own = (f for f in factors if f.free_symbols and not mentions(f, facts.unknowns))
     return facts.undecided(c for f in own for c in facts.plainer(Constraint(f, "!="))) or ()
 

@@ -223,7 +223,14 @@ class Joint:
             if mentions(floor, free) and not varies(floor):
                 k, x = sp.Symbol(f"k{len(self.facts.unknowns)}'"), floor.args[0]
                 factors = [Factor(put_all(f.terms, {floor: k})) for f in self.factors]
-                factors.append(Factor([Term(region=(at_least(x, k), above(k + 1, x)))]))
+                # Where x divides by 0, no term that counts holds its floor.
+                below = sp.fraction(sp.together(x))[1]
+                poles = (
+                    () if mentions(below, free) else self.facts.undecided([Constraint(below, "!=")])
+                ) or ()
+                cases = [Term(region=(*poles, at_least(x, k), above(k + 1, x)))]
+                cases += [Term((), (c.negated(),), ((k, S.Zero),)) for c in poles]
+                factors.append(Factor(cases))
                 facts = self.facts.declaring([k], [k])
                 joint = replace(
                     self, factors=tuple(factors), unknowns=(k, *self.unknowns), facts=facts

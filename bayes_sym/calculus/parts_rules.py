@@ -72,7 +72,7 @@ def against_exponential(p: Integrand, close: Close) -> Step | None:
         for t in _at_ends(p, edge)
         if (region := p.outer.undecided([Constraint(w, "!=")])) is not None
     ]
-    if p.outer.undecided([equal(w)]):
+    if p.outer.undecided([equal(w)]) is not None:
         flat = close(p.part(p.without(p.kernel.of("monomial"))))
         if flat is None:
             return None

@@ -166,6 +166,8 @@ def _on_integers(term: Term, x: Expr, low: Expr, high: Expr) -> list[Peak]:
 
 def highest(peaks: Sequence[Peak], x: Expr) -> list[Peak]:
     """Those that tie for the top."""
+    if not peaks:
+        raise TooComplex(f"no peak in {x.name} could be found. Use the mean or the median.")
     with mp.workprec(_BITS + 20):
         bar = max(peak.height for peak in peaks) * (1 - mp.ldexp(1, 8 - _BITS))
         best = list({peak.place: peak for peak in peaks if peak.height >= bar}.values())

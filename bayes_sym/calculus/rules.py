@@ -7,9 +7,9 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import Region, above, at_least, equal, within
+from bayes_sym.algebra.constraints import Constraint, Region, above, at_least, equal, within
 from bayes_sym.algebra.facts import Facts
-from bayes_sym.algebra.powers import collected
+from bayes_sym.algebra.powers import Powers, collected
 from bayes_sym.algebra.ranges import Range
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.algebra.steps import Step
@@ -259,6 +259,30 @@ def _needs_listing(term: Term, x: Expr, count: int, facts: Facts) -> bool:
     return bool(switches(term, (x,))) or not all(b and facts.is_integer(b[1]) for b in bounds)
 
 
+def _flat_square(p: Integrand) -> tuple[Region, Powers] | None:
+    """Completing a square divides by its weight. Where that may be 0: where it is not, and the
+    integrand without its square."""
+    for _, (centre,), weight in p.kernel.of("square"):
+        is_count = weight.free_symbols <= p.outer.integers  # there are data at all
+        if (
+            is_count
+            or mentions(weight, p.outer.unknowns)
+            or not sp.fraction(centre)[1].free_symbols
+        ):
+            return None
+        curved = p.outer.undecided(p.outer.plainer(Constraint(weight, "!=")))
+        exponent = sp.Add(*(e for b, e in p.powers if b is S.Exp1))
+        divisors = (d.base for d in exponent.atoms(sp.Pow) if not p.outer.nonnegative(d.exp))
+        if (
+            curved
+            and all(map(p.outer.nonzero, divisors))
+            and (line := coefficients(exponent, p.x, 2))
+        ):
+            others = (pair for pair in p.powers if pair[0] is not S.Exp1)
+            return curved, (*others, (S.Exp1, line[0] + line[1] * p.x))
+    return None
+
+
 def eliminate(
     term: Term, x: Expr, facts: Facts, closed_only: bool = False
 ) -> tuple[list[Term], list[Step]] | None:
@@ -272,7 +296,7 @@ def eliminate(
         terms = [new for k in values if (new := term.put({x: S(k)}))]
         over = (x, S(values.start), S(values.stop - 1))
         return terms, [Step("enumerate", "add the terms", [term], terms, (), over, facts)]
-    terms, steps = [], []
+    terms, steps = [], list[Step]()
     for part, low, high in pieces(term, x, facts):
         if low == high or part.is_infinite or any(base is S.NaN for base, _ in part.powers):
             # Only the place of an infinite term matters, so its other factors are dropped.
@@ -281,6 +305,16 @@ def eliminate(
             continue
         constant, varying = part.parted([x])
         p = Integrand(varying, x, low, high, facts.given(part.region))
+        if flat := _flat_square(p):
+            curved, powers = flat
+            whole = part.on(within(x, low, high, ">=" if p.discrete else ">"))
+            level = replace(whole, powers=(*constant, *powers))
+            cases = [level.on([*curved[:k], c.negated()]) for k, c in enumerate(curved)]
+            for case in (whole.on(curved), *cases):
+                if (found := eliminate(case, x, facts, closed_only)) is None:
+                    return None
+                terms, steps = terms + found[0], steps + found[1]
+            continue
         step = close(p)
         if step is None and closed_only:
             return None

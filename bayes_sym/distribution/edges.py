@@ -6,6 +6,7 @@ from math import inf
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import size
 from bayes_sym.algebra.constraints import Region, equal
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.tidy import tidy
@@ -36,7 +37,8 @@ def _fails(value: Expr, at: dict[Expr, Expr], facts: Facts) -> bool:
     """Does a branch that may be taken there divide by zero?"""
     if not isinstance(value, sp.Piecewise):
         own = (d for d in _divisors(value, facts) if not d.free_symbols.isdisjoint(at))
-        return any(_vanishes(divisor, at, facts) for divisor in own)
+        # An inner divisor comes first, since one round it would have no value.
+        return any(_vanishes(divisor, at, facts) for divisor in sorted(own, key=size))
     for branch, when in value.args:
         if _fails(when, at, facts):
             return True
@@ -63,8 +65,14 @@ def with_edges(
     It was derived under `assumed`, which leaves out values that the model allows. If that
     `is_stated` beside the answer, they need a case only where the formula would mislead.
     """
-    symbols = {x for d in _divisors(value, facts) for x in d.free_symbols if type(x) is sp.Symbol}
-    ends = ((x, end) for x in sorted(symbols, key=str) for end in _ends(x, facts))
+    # That there are data at all, as in n > 0, goes without saying.
+    symbols = {x for d in _divisors(value, facts) for x in d.free_symbols} - facts.integers
+    ends = (
+        (x, end)
+        for x in sorted(symbols, key=str)
+        if type(x) is sp.Symbol
+        for end in _ends(x, facts)
+    )
     edges = {(x, end): True for x, end in ends if _fails(value, {x: end}, facts)}
     for x, end in filter(None, (equal(c.gap).assignment() for c in assumed)):
         if not ((fails := _fails(value, {x: end}, facts)) and is_stated):

@@ -74,7 +74,7 @@ class Distribution(Displayed):
         """
         source = self.source
         value = source.solution.guarded(value)
-        if again:
+        if again and not source.generic:
             value = with_edges(
                 value,
                 source.solution.joint.facts,

@@ -69,6 +69,10 @@ class Source(Protocol):
         """The user's own symbol for each plain one."""
 
     @property
+    def generic(self) -> bool:
+        """Are its formulas wanted without the cases for constants at the edge of their range?"""
+
+    @property
     def plates(self) -> Mapping[str, Expr]:
         """The length of each name that runs along a plate."""
 

@@ -103,9 +103,9 @@ def _likeliest(m: Marginal) -> Expr:
         rivals = [other for v, other in weights.items() if v != value]
         wins = [above(tidy(weight - other, m.facts)) for other in rivals]
         # An atom outranks a density only where it has any mass.
-        cases = alternatives(weight) if m.spans and not rivals else [(None, ())]
-        for own, where in cases:
-            has_mass = () if own is None else m.facts.given(where).plainer(above(own))
+        is_guarded = m.spans and weight.is_Piecewise
+        for own, where in alternatives(weight) if is_guarded else [(weight, ())]:
+            has_mass = m.facts.given(where).plainer(above(own)) if m.spans else ()
             region = m.facts.undecided((*where, *has_mass, *wins))
             branches += [] if region is None else [(value, boolean(region))]
     return conditional([*branches, (UNDECIDED if m.spans else S.NaN, sp.true)])

@@ -84,7 +84,8 @@ class Estimator:
     """
 
     def __init__(self, question: Question, rule: Any, loss: Any) -> None:
-        self.asked, self.question = question, before_seeing(question)
+        self.asked = question = replace(question, generic=True)
+        self.question = before_seeing(question)
         self.posterior = distribution(self.question)
         self.data = data_of(self.question)
         self._choice = rule, loss

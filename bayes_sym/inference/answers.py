@@ -119,6 +119,8 @@ def _density_of_plate(
 def _chance(question: Question) -> Expr:
     solution = question.solution
     chance = solution.guarded(means.prob(question.proper_joint(), solution.target))
+    if question.generic:
+        return chance
     facts = solution.joint.facts
     return with_edges(chance, facts, lambda at: _chance(question.with_values(at)), solution.weights)
 

@@ -140,6 +140,11 @@ def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr,
     for name, value in given.values.items():
         d = program.declarations.get(name)
         if d and d.plate and not isinstance(value, Column):
+            if value.has(Listed):
+                raise ModelError(
+                    f"{name} is arithmetic on lists, which text does not repeat or join as Python"
+                    f' does. Write its values out, or pass them as {{"{name}": values}}.'
+                )
             raise ModelError(f"{name} is a plate, so it needs a list: write {name} = [{value}].")
         if stem(name) not in program.scope.declared and not isinstance(value, Column):
             constants[Element(name) if name in elements else sp.Symbol(name)] = value
@@ -361,6 +366,9 @@ def unrolled(instance: Instance, names: set[str]) -> Instance:
         if isinstance(expr, Statistic) and (own := places(expr)) is not None:
             return over_items(type(expr), tuple(at(expr.body, k) for k in own))
         if isinstance(expr, Pick) and expr.args[0].is_Symbol:
+            for k in expr.args[1:]:
+                if k.is_number and not k.is_Integer:
+                    raise ModelError(f"an index of {expr.args[0]} is {k}. Use whole numbers.")
             return (
                 rebuilt(expr, [expr.args[0], *map(expanded, expr.args[1:])])
                 if varies(expr)

@@ -15,10 +15,12 @@ from bayes_sym.algebra.powers import log_of, product
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.candidates import Roughly
+from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.gaussian import Block
 from bayes_sym.calculus.joint import Joint
 from bayes_sym.calculus.optimum import Optimum, best, maxima
 from bayes_sym.calculus.outcomes import lowest, shared_region
+from bayes_sym.calculus.solving import roots
 from bayes_sym.distribution.promises import NONNEGATIVE, is_made_up, kept
 from bayes_sym.errors import AmbiguousMode, ImpossibleObservation, ModelError, TooComplex
 from bayes_sym.inference import linear
@@ -69,6 +71,18 @@ def likelihood_of(network: Network, keep: set[Expr]) -> tuple[Joint, list[Expr]]
     return Joint(tuple(factors), tuple(parameters), facts).eliminated(parameters), parameters
 
 
+def _pinned(term: Term, facts: Facts) -> list[Term]:
+    """With discrete noise, as in x = a + w, only single values of a parameter fit the data."""
+    for c in term.region:
+        if c.op == "==" and (options := pivots(c.gap, facts)):
+            if (found := roots(c.gap, x := options[0], facts)) is None:
+                raise TooComplex(f"{c.gap} = 0 cannot be solved for {x}. Use the posterior.")
+            rest = replace(term, region=tuple(other for other in term.region if other != c))
+            parts = (rest.times(Term((), region, ((x, root),))) for root, region in found)
+            return [new for part in parts if part for new in _pinned(part, facts)]
+    return [term]
+
+
 def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False) -> Fit:
     if not observed_names(program, given):
         raise ModelError("a likelihood needs something observed. Name a variable in given.")
@@ -79,10 +93,10 @@ def _maximum(program: Program, given: Given, target: Expr, by_law: bool = False)
     )
     joint, parameters = likelihood_of(network, network.model.wanted[0].free_symbols)
     block = reduction.block if reduction else None
-    terms = lowest(joint.terms)
+    terms = [new for term in lowest(joint.terms) for new in _pinned(term, joint.facts)]
     # The data are possible, and there are some.
     given_too = [c for c in shared_region(terms) if c.gap.free_symbols.isdisjoint(parameters)]
-    if len(terms) < len(joint.terms) and any(c.op == "==" for c in given_too):
+    if len(lowest(joint.terms)) < len(joint.terms) and any(c.op == "==" for c in given_too):
         raise TooComplex(
             "whether the data lie on an atom or under a density depends on their values or the"
             " constants. Give those values."

@@ -77,6 +77,7 @@ class Question:
     outward: Mapping[Expr, Expr] = field(default_factory=dict)
     warn: bool = False
     standardised: bool = False  # of a vector solved as a block, ask for the scalar behind it
+    generic: bool = False  # formulas have no cases for constants at the edge of their range
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         """Only the question is pickled: its answer is derived again."""
@@ -87,6 +88,7 @@ class Question:
             self.outward,
             False,
             self.standardised,
+            self.generic,
         )
 
     @cached_property

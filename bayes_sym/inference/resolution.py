@@ -88,6 +88,9 @@ class Resolved:
         self.wanted = [self._scalar(self.resolve(expr)) for expr in instance.wanted]
         if any(e.has(sp.zoo) for e in (*self.events, *self.wanted)):
             raise ModelError("the question divides by 0 at the given values. Multiply it out.")
+        for equation in self.equations:
+            if equation.expr.has(sp.zoo):
+                raise ModelError(f"{equation.name} divides by 0 at the given values. Change them.")
         self._drop_replaced()
         self._unroll_if_conditioned()
         self._check_heard()

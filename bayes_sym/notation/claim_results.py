@@ -139,6 +139,23 @@ class _Sorter:
         return {name: formula for name, formula in self.definitions.items() if name in names}
 
 
+def _check_ranges(provisos: list[Tree]) -> None:
+    """Books write 0 < s, t < 1 for two variables in one range, and for two separate bounds."""
+    for first, second in pairwise(provisos):
+        signs = {tree.token.text[0] for tree in (first, second)}
+        if signs not in ({"<"}, {">"}) or len(first.parts + second.parts) != 4:
+            continue
+        low, s, t, high = *first.parts, *second.parts
+        elsewhere = names_in(low, high, *(p for p in provisos if p not in (first, second)))
+        names = {s.token.text, t.token.text}
+        is_pair = s.kind == t.kind == "name" and len(names) == 2 and not names_in(low, high)
+        if is_pair and names.isdisjoint(elsewhere):
+            raise second.error(
+                f"these bounds may be for both {s.token.text} and {t.token.text}, or one for each."
+                " Give each its own range, or start each bound with its name."
+            )
+
+
 def read_claims(text: str, program: Program, first_line: int = 1) -> list[Claim]:
     """The results of a claim. A condition holds for those since the last condition before them.
 
@@ -165,6 +182,8 @@ def read_claims(text: str, program: Program, first_line: int = 1) -> list[Claim]
             groups.append((with_laws(part, sorter.queries), []))
         else:
             groups[-1][0].extend(with_laws(part, sorter.queries))
+    for _, provisos in groups:
+        _check_ranges(provisos)
     written = is_latex, " ".join(text.split())
     claims = [
         Claim(r.sides, r.relations, sorter.used_by(*r.sides, *provisos), (*provisos,), *written)

@@ -20,7 +20,7 @@ from bayes_sym.numeric.substitution import put
 _SLOW = 2**16  # a rise over twice the distance that a power of the log could explain
 _FARTHEST = 2**13  # beside an end other than 0, each unit of distance costs a bit
 _NEIGHBOURS = (*range(1, 6), *(0.37 * k for k in range(1, 7)))
-_NUDGES = tuple(k * 2.0**-30 for k in range(12))  # so far out, each moves a wave in x by many periods
+_NUDGES = tuple(k * 2.0**-30 for k in range(12))  # far out, each moves a wave by many periods
 _PHASES = range(1, 6)
 _FAST = 2**40  # radians along the axis; the nudges then reach every phase
 
@@ -94,7 +94,8 @@ def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset
             return frozenset()
         if ratio < _SLOW and _turns_late(expr, size, far):
             return frozenset()
-        return frozenset(int(mp.sign(v)) for v in values(2 * far) if abs(v) >= last / 2**64)
+        large = (v for v in values(2 * far) if abs(v) >= min(last, 1) / 2**64)
+        return frozenset(int(mp.sign(v)) for v in large)
 
 
 @lru_cache(maxsize=256)

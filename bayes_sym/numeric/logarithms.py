@@ -86,6 +86,11 @@ class _Builder:
             sp.exp: np.exp,
             sp.Abs: np.abs,
         }.get(type(expr))
+        if operation is None and expr.has(sp.Integral):
+            raise TooComplex(
+                "an integral stands inside a function of the variables of another, which is not"
+                " evaluated. Use model.sample()."
+            )
         if operation is None:  # SciPy's functions stop at float64
             self.extended = False
             f = float_function(expr, self.variables)

@@ -1,6 +1,7 @@
 """Settle one equation: prove it, find a counterexample, or search and find none."""
 
 from collections.abc import Callable, Iterator
+from math import ceil, floor
 from typing import NamedTuple
 
 import sympy as sp
@@ -9,6 +10,7 @@ from bayes_sym.algebra.atoms import varies
 from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
 from bayes_sym.algebra.constraints import Constraint, Region
 from bayes_sym.algebra.deadline import Deadline
+from bayes_sym.algebra.ranges import Range
 from bayes_sym.algebra.samples import Sample
 from bayes_sym.algebra.verdict import Status
 from bayes_sym.algebra.witnesses import GENERIC, MILD
@@ -36,12 +38,20 @@ def out_of_time(deadline: Deadline) -> str:
     return f"it was not settled within the time limit of {deadline.seconds:g} s."
 
 
+def _jumps(span: Range) -> list[int]:
+    """A few whole numbers in the range, as near to 0 as it allows."""
+    start = (
+        ceil(span.low) if span.low > 0 else floor(span.high) - max(_JUMPS) if span.high < 0 else 0
+    )
+    return [start + k for k in _JUMPS]
+
+
 def _beside_jumps(equation: Equation) -> Iterator[Region]:
     """Two floors that jump at different places differ only between those places."""
     both, facts = sp.Tuple(equation.left, equation.right), equation.facts
     for x in sorted({step.args[0] for step in both.atoms(sp.floor, sp.ceiling)}, key=str):
         is_free = x.free_symbols and x.free_symbols <= both.free_symbols and not varies(x)
-        for k in _JUMPS if is_free and not facts.is_integer(x) else ():
+        for k in _jumps(facts.range(x)) if is_free and not facts.is_integer(x) else ():
             for gap in (x - k, k - x):
                 region = (Constraint(gap, ">"), Constraint(_BESIDE - gap, ">"))
                 if facts.undecided(region) is not None:

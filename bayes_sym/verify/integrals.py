@@ -11,6 +11,7 @@ from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.calculus.rules import eliminate
+from bayes_sym.notation.claim_names import names_in
 from bayes_sym.notation.expressions import Scope, expression
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.numeric.nodes import Opaque, Quadrature, Series, bind
@@ -53,6 +54,11 @@ def _along_plate(tree: Tree, scope: Scope, low: Expr, high: Expr) -> Expr | None
     }
     if not lengths or (low.is_Integer and high.is_Integer and lengths != {high}):
         return None
+    if scope.index not in (None, "", index) and scope.index in names_in(body):
+        raise tree.error(
+            "one sum along a plate cannot use the index of another. Multiply the terms out, so that"
+            " the sums stand apart."
+        )
     if low != 1 or lengths != {high}:
         raise tree.error(
             f"a {tree.token.text} along a plate runs from 1 to {min(lengths, key=str)}."
@@ -129,6 +135,9 @@ def limit_facts(expr: Expr) -> Facts:
     open_gaps = sorted(
         (gap for gap in gaps if gap.free_symbols and gap.free_symbols <= free), key=str
     )
+    # The binomial theorem is not about n = -1, though its sum is empty there too.
+    tops = {b.args[0] for node in expr.atoms(WrittenSum) for b in node.atoms(sp.binomial)}
+    open_gaps += sorted((end for end in tops.intersection(ends) if end.free_symbols), key=str)
     whole = (x for end in ends if end.is_polynomial() for x in end.free_symbols)
     return Facts(map(at_least, open_gaps), (x for x in whole if type(x) is sp.Symbol))
 

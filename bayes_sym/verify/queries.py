@@ -145,7 +145,7 @@ class Asked:
                 values={name: v for name, v in outer.values.items() if name not in points},
                 symbolic=tuple(name for name in outer.symbolic if name not in points),
             )
-        return Question(self.program, outer.plus(own), self.query.target, warn=True)
+        return Question(self.program, outer.plus(own), self.query.target, warn=True, generic=True)
 
     def _answer(self, question: Question) -> Any:
         query = self.query

@@ -31,6 +31,9 @@ def test_a_pole_inside_the_support_makes_a_mean_infinite(prior, formula):
         ("Normal(3, sd=0.1)", "sin(t)/cos(t)"),
         ("Geometric(1/2)", "(-2)^t"),
         ("Exponential(1)", "exp(2*t)*sin(t)"),
+        ("HalfCauchy(1)", "t*sin(t/10)"),
+        ("Uniform(0, 1)", "sin(1/t)/t"),
+        ("Pareto(1, 1)", "t*sin(log(t)/300)"),
     ],
 )
 def test_infinities_of_both_signs_leave_no_mean(prior, formula):

@@ -256,3 +256,16 @@ def test_where_scipy_is_wrong_one_row_is_as_right_as_many(in_floats):
     assert round(wanted, 4) == 0.0301
     for a in (1000, [1000] * 3, [1000] * 3000):
         np.testing.assert_allclose(coin(a=a, b=34234).interval(0.95)[1], wanted, rtol=1e-13)
+
+
+def test_a_tail_whose_point_underflows():
+    """For tiny x, P(Gamma(a, rate=b) < x) is (b x)^a / Gamma(a + 1)."""
+    batch = bs.Model("t ~ Gamma(0.001, rate=0.001)").prior("log(t)").compile()()
+    z = np.array([-738.0, -745.0, -2000.0])
+    want = np.exp(0.001 * (z + np.log(0.001))) / float(sp.gamma(1.001))
+    np.testing.assert_allclose(batch.cdf(z), want, rtol=1e-12)
+
+
+def test_a_quantile_beside_the_end_that_is_far_from_the_peak():
+    found = bs.Triangular(0, 1, 1).compile()().quantile([1e-30, 1e-40])
+    np.testing.assert_allclose(found, [1e-15, 1e-20], rtol=1e-10)

@@ -96,3 +96,41 @@ def test_the_likelihood_of_a_plate_is_zero_where_the_data_rule_a_parameter_out()
 def test_a_comparison_that_sympy_cannot_decide_is_our_own_error():
     with pytest.raises(bs.TooComplex, match="cannot be decided"):
         bs.Uniform(0, 1).quantile(sp.sin(1) ** 2 + sp.cos(1) ** 2)
+
+
+NOISY = "t ~ Normal(0, sd=1); w ~ Normal(0, sd=1); x = t + s*w"
+
+
+@pytest.mark.parametrize(
+    ("model", "query", "at", "want"),
+    [
+        (NOISY, "MAP[t | x]", {"s": 2, "x": 5}, 1),
+        (NOISY, "MLE[t | x]", {"s": 2, "x": 5}, 5),
+        (NOISY, "Fisher[t | x]", {"s": 2}, sp.Rational(1, 4)),
+        (NOISY, "P(t == x | x)", {"s": 0}, 1),
+        ("z ~ Gamma(3, rate=1)", "MAP[z/c]", {"c": -2}, -1),
+        ("z ~ Poisson(5/2)", "MAP[c*z]", {"c": 3}, 6),
+        ("k ~ Binomial(n, 0.3)", "MAP[k/n]", {"n": 10}, sp.Rational(3, 10)),
+        ("z ~ Mixture([q, 1 - q], [PointMass(0), Normal(1, sd=1)])", "MAP[z]", {"q": 0}, 1),
+        ("a ~ Uniform(0, 1); x ~ Normal(c*a, sd=1)", "E[a | x = 1]", {"c": 0}, sp.S.Half),
+        ("a ~ Gamma(3, rate=1); x ~ Normal((c - d)*a, sd=1)", "E[a | x = 1]", {"c": 1, "d": 1}, 3),
+        ("a ~ Normal(1, sd=1); w ~ Bernoulli(1/3); x = a + w", "MLE[a | x]", {"x": 4}, 4),
+        ("w ~ Gamma(b, rate=1)", "Cov[1/w, w]", {"b": 1}, sp.nan),
+    ],
+)
+def test_a_constant_that_may_be_zero_or_negative(model, query, at, want):
+    assert bs.Model(model).ask(query).subs(at) == want
+
+
+def test_a_rule_has_errors_where_a_hypothesis_is_certain():
+    model = bs.Model("d ~ Bernoulli(p); t ~ Bernoulli(hit if d == 1 else 1/20)")
+    error = model.estimator("d", "t", "map").error_probability()
+    assert error.subs({"p": sp.Rational(1, 10), "hit": 1}) == sp.Rational(9, 200)
+    assert error.subs({"p": 0, "hit": sp.S.Half}) == 0
+
+
+def test_hypotheses_that_move_with_the_data():
+    model = bs.Model("t ~ Normal(0, sd=1); w ~ Bernoulli(1/2); x = t + w")
+    rule = model.estimator("t", "x", "map")
+    assert [rule.expr.subs("x", x) for x in (0, 2)] == [0, 1]
+    assert float(rule.error_probability()) == pytest.approx(float(bs.Normal(0, sd=1).cdf(-0.5)))

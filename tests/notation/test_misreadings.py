@@ -263,3 +263,19 @@ def test_a_lazy_frame_is_to_be_collected():
     with pytest.raises(bs.ModelError, match="collect"):
         model.expect("r", pl.LazyFrame({"y": [1, 4]}))
     assert model.expect("r", pl.DataFrame({"y": [1, 4]})) == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"g": [1.5, 1], "y": [1, 2]}, "whole numbers"),
+        ({"g": [1, 2], "y": np.array([b"1", b"2"])}, "bytes"),
+        ("g = [1, 2], y = [0]*2", "arithmetic on lists"),
+    ],
+)
+def test_data_that_are_no_list_of_numbers(given, words):
+    model = bs.Model(
+        "t[j] ~ Normal(0, sd=1) for j in 1..2; y[i] ~ Normal(t[g[i]], sd=1) for i in 1..n"
+    )
+    with pytest.raises(bs.ModelError, match=words):
+        model.posterior("t[1]", given)

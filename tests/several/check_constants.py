@@ -16,7 +16,7 @@ def _agree(case, ask, what, is_allowed=lambda at: True):
     at = {sp.Symbol(name): value for name, value in case.values.items()}
     if not is_allowed(at):
         return
-    point = dict.fromkeys(want.free_symbols, sp.S.One)
+    point = dict.fromkeys(want.free_symbols | formula.free_symbols - at.keys(), sp.S.One)
     got, want = (e.subs(at).subs(point).evalf(12) for e in (formula, want))
     is_close = got == want or (got.is_finite and want.is_finite and abs(got - want) < 1e-9)
     assert is_close, f"{what} at {at} is {want}, not {got}: {formula}"
@@ -55,7 +55,9 @@ def compiled_mode(case, rng):
 
 
 def likelihood(case, rng):
-    if case.given_text:
+    # The maximum is over the prior's support, which a formula takes to be its usual one.
+    is_usual = case.values.get("q") not in (0, 1) and case.values.get("r") != 0
+    if case.given_text and is_usual:
         _agree(case, lambda model, given: model.mle("a", given), "the MLE")
 
 
@@ -65,7 +67,14 @@ def estimator_error(case, rng):
         _agree(case, lambda model, given: model.estimator("a", given, rule).measure(of), (rule, of))
 
 
-SUMMARIES = [("mean",), ("variance",), ("mode",), ("median",), ("pdf", 1), ("cdf", 1)]
+SUMMARIES = [
+    ("mean",),
+    ("variance",),
+    ("mode",),
+    ("median",),
+    ("pdf", sp.Rational(3, 7)),
+    ("cdf", 1),
+]
 CHECKS = {
     "constants": [
         *(_summary(*summary) for summary in SUMMARIES),

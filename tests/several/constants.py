@@ -47,7 +47,19 @@ READINGS = [
     "x ~ Bernoulli(q if a > 1/2 else 1/5)",
     "x ~ Poisson(r*a^2)",
 ]
-TARGETS = ["a", "a", "a", "c*a", "a/c", "a + d", "d - a", "(a - d)/s", "a/m", "max(a, d)", "c*a + d"]
+TARGETS = [
+    "a",
+    "a",
+    "a",
+    "c*a",
+    "a/c",
+    "a + d",
+    "d - a",
+    "(a - d)/s",
+    "a/m",
+    "max(a, d)",
+    "c*a + d",
+]
 
 
 @dataclass
