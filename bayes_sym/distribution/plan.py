@@ -197,7 +197,7 @@ class Plan:
 
         def at(p: Expr) -> Expr:
             found = law.formula("quantile", p if way > 0 else 1 - p)
-            return found if base is m else put(m.target, {base.x: found})
+            return found if base is m else put(m.target, {base.target: found})
 
         if summary == "interval":
             return [at(TAIL), at(1 - TAIL)]

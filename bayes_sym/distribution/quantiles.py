@@ -149,11 +149,11 @@ def quantile(m: Marginal, p: Expr) -> Expr | None:
     if base and p not in (0, 1):
         own, way = base
         if way < 0 and (own.discrete or own.atoms):  # a tie at a step goes to the other side
-            mirrored = Marginal(replace(own.solution, target=-own.x))
+            mirrored = Marginal(replace(own.solution, target=-own.target))
             inner = None if (found := _plain_quantile(mirrored, p)) is None else -found
         else:
             inner = quantile(own, p if way > 0 else 1 - p)
-        return inner if inner is None else put(m.target, {own.x: inner})
+        return inner if inner is None else put(m.target, {own.target: inner})
     return _plain_quantile(m, p)
 
 

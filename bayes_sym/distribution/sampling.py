@@ -48,7 +48,7 @@ def sample(distribution: Distribution, size: Any = None, rng: Any = None) -> Any
             if not m.discrete or np.all(np.abs(np.asarray(draws, float)) < 2**62):  # or stop there
                 return draws
     if m.has_gaps and (base := monotone_base(m)) and base[0].discrete:
-        x = base[0].x
+        x = base[0].target
         draws = sample(Distribution(distribution.source.asking(x)), size, generator)
         draws = ArrayFunction(m.target)({x.name: draws})
     else:

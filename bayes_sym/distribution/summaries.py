@@ -132,7 +132,10 @@ def mode_formula(m: Marginal) -> Expr:
         inner = mode_formula(base)
         cases = inner.args if isinstance(inner, sp.Piecewise) else [(inner, sp.true)]
         return conditional(
-            [(v if v in (UNDECIDED, S.NaN) else put(m.target, {base.x: v}), c) for v, c in cases]
+            [
+                (v if v in (UNDECIDED, S.NaN) else put(m.target, {base.target: v}), c)
+                for v, c in cases
+            ]
         )
     if m.is_scattered:
         return UNDECIDED
@@ -147,7 +150,7 @@ def modes(m: Marginal) -> list[Expr]:
     if not formula.has(UNDECIDED, S.NaN):
         return [formula]
     if (m.is_scattered or m.discrete) and (base := monotone_base(m)):
-        return ascending(put(m.target, {base[0].x: value}) for value in modes(base[0]))
+        return ascending(put(m.target, {base[0].target: value}) for value in modes(base[0]))
     if m.is_scattered:
         raise TooComplex(
             f"{m.solution.name} has endlessly many atoms off the integers. Ask for the mode of a"

@@ -46,6 +46,12 @@ def float_function(expr: Any, symbols: Sequence[Expr]) -> Callable[..., Array]:
         if n.is_number and not (n.is_Rational and abs(n.p * n.q) < 2**60)
     }
     parts = [part.xreplace(numbers) for part in parts]
+    nodes = (node for part in parts for node in sp.preorder_traversal(part))
+    if any(isinstance(node, sp.Integral) or getattr(node, "is_opaque", False) for node in nodes):
+        raise TooComplex(
+            "an integral in several variables holds a quantity that has no formula, which is not"
+            " evaluated. Use model.sample()."
+        )
     found: Callable[..., Array] = sp.lambdify(
         list(slots.values()),
         parts if isinstance(expr, list) else parts[0],
@@ -86,11 +92,6 @@ class _Builder:
             sp.exp: np.exp,
             sp.Abs: np.abs,
         }.get(type(expr))
-        if operation is None and expr.has(sp.Integral):
-            raise TooComplex(
-                "an integral stands inside a function of the variables of another, which is not"
-                " evaluated. Use model.sample()."
-            )
         if operation is None:  # SciPy's functions stop at float64
             self.extended = False
             f = float_function(expr, self.variables)

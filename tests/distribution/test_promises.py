@@ -134,3 +134,10 @@ def test_hypotheses_that_move_with_the_data():
     rule = model.estimator("t", "x", "map")
     assert [rule.expr.subs("x", x) for x in (0, 2)] == [0, 1]
     assert float(rule.error_probability()) == pytest.approx(float(bs.Normal(0, sd=1).cdf(-0.5)))
+
+
+def test_a_function_of_an_unknown_that_the_data_pin_has_its_quantiles():
+    # a is -2/3 or 0, with weights 2*phi(5/3) < phi(1).
+    model = bs.Model("a ~ Normal(1, sd=1); w ~ Bernoulli(1/3); x = -3/2*a + w")
+    posterior = model.posterior("3 - a", "x = 1")
+    assert (posterior.median(), posterior.quantile(0.9)) == (3, sp.Rational(11, 3))

@@ -12,7 +12,11 @@ def _agree(case, ask, what, is_allowed=lambda at: True):
         want = ask(model, case.with_values)
     except bs.BayesSymError:
         return
-    formula = ask(model, case.given_text or None)
+    try:
+        formula = ask(model, case.given_text or None)
+    except bs.ImpossibleObservation:
+        assert 0 in case.values.values()  # the data may be possible only without noise
+        return
     at = {sp.Symbol(name): value for name, value in case.values.items()}
     if not is_allowed(at):
         return
@@ -48,7 +52,10 @@ def compiled_mode(case, rng):
         want = float(model.posterior(case.target, case.with_values).mode())
     except bs.BayesSymError:
         return
-    general = model.posterior(case.target, case.given_text or None)
+    try:
+        general = model.posterior(case.target, case.given_text or None)
+    except bs.ImpossibleObservation:
+        return
     if all(condition.subs(case.values) for condition in general.conditions):
         got = general.compile()({name: float(v) for name, v in case.values.items()}).mode()
         assert abs(got - want) < 1e-6, f"the compiled mode at {case.values} is {want}, not {got}"
