@@ -11,7 +11,7 @@ from bayes_sym.algebra.constraints import Region, equal
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.errors import BayesSymError
-from bayes_sym.numeric.substitution import compare, put, restricted
+from bayes_sym.numeric.substitution import compare, conditional, put
 
 
 def _divisors(value: sp.Basic, facts: Facts) -> Iterator[Expr]:
@@ -84,5 +84,8 @@ def with_edges(
         except BayesSymError:  # there is no answer, so the formula need have none
             continue
         if own is not S.NaN and (fails or not _agrees(put(value, {x: end}), own, facts)):
-            found = restricted(found, compare("!=", x, end), own)
+            # A case's own condition may divide by zero at the edge, so the edge comes before it.
+            first = [(own, compare("==", x, end)), (found, sp.true)]
+            last = [(found, compare("!=", x, end)), (own, sp.true)]
+            found = conditional(first if isinstance(found, sp.Piecewise) else last)
     return found

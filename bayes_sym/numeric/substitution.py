@@ -75,7 +75,8 @@ def joined(kind: type, parts: Sequence[sp.Basic]) -> sp.Basic:
     decisive = sp.false if kind is sp.And else sp.true
     if decisive in parts:
         return decisive
-    rest = list(dict.fromkeys(part for part in parts if part is not ~decisive))
+    flat = (arg for part in parts for arg in (part.args if isinstance(part, kind) else [part]))
+    rest = list(dict.fromkeys(part for part in flat if part is not ~decisive))
     if len(rest) < 2:
         return rest[0] if rest else ~decisive
     node = sp.Basic.__new__(kind, *rest)
@@ -103,6 +104,8 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
             if not kept:
                 return value
         if when is not sp.false:
+            if kept and kept[-1][0] == value:  # SymPy's subs would join them, in exponential time
+                when = joined(sp.Or, [kept.pop()[1], when])
             kept.append((sp.sympify(value, strict=True), when))
         if when is sp.true:
             break

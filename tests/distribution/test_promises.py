@@ -141,3 +141,10 @@ def test_a_function_of_an_unknown_that_the_data_pin_has_its_quantiles():
     model = bs.Model("a ~ Normal(1, sd=1); w ~ Bernoulli(1/3); x = -3/2*a + w")
     posterior = model.posterior("3 - a", "x = 1")
     assert (posterior.median(), posterior.quantile(0.9)) == (3, sp.Rational(11, 3))
+
+
+def test_a_formula_of_many_cases_takes_values_at_and_beside_an_edge():
+    model = bs.Model("a ~ Poisson(3/2); w ~ Exponential(1); x = c*a + d*w")
+    chance, half = model.prob("(a - d)/s == 1", "x = 1"), sp.Rational(1, 2)
+    assert chance.subs({"c": half, "d": -1, "s": half}) == 0  # a would be -1/2
+    assert chance.subs("d", 0).subs({"c": half, "s": 2}) == 1  # with no noise, a is 2
