@@ -153,6 +153,12 @@ def indicator(constraint: Constraint) -> Expr:
     return Indicator(gap, 1) + Indicator(-gap, 1) if op == "!=" else Indicator(gap, int(op == ">"))
 
 
+def is_indicator(expr: Expr) -> bool:
+    """Is it of a form that `indicator` gives?"""
+    parts = expr.args if expr.is_Add or expr.is_Mul else [expr]
+    return all(isinstance(part, Indicator) for part in parts)
+
+
 def as_factors(term: Term, constraints: Region) -> Term:
     """`term` with these constraints of its region moved into the product."""
     region = tuple(c for c in term.region if c not in constraints)

@@ -21,12 +21,14 @@ from bayes_sym.calculus import (
     substitution_rules,
     table_rules,
 )
-from bayes_sym.calculus.cases import split, switches
+from bayes_sym.calculus.cases import is_indicator, split, switches
 from bayes_sym.calculus.convergence import End, ends
 from bayes_sym.calculus.integrand import Close, Integrand, Rule
 from bayes_sym.calculus.solving import Span, as_bound, spans
 from bayes_sym.calculus.sympy_rule import ask_sympy
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.scan import zeros_within
+from bayes_sym.numeric.special import Indicator
+from bayes_sym.numeric.substitution import floor, put
 
 SHORT_SUM = 24  # a sum this short is written out before any rule is tried
 LONG_SUM = 2500  # and one this long, after they have all declined
@@ -142,7 +144,11 @@ def close(p: Integrand) -> Step | None:
         p = p.given(region)
     for rule in (first, *others) if region else others:
         if step := rule(p, close):
-            after = [term.on(region or ()) for term in step.after]
+            after = [
+                term.on(region or ())
+                for term in step.after
+                if not (region and term.region) or p.outer.undecided(term.region) is not None
+            ]
             return replace(step, after=after + infinite, conditions=region or ())
     return None
 
@@ -324,8 +330,26 @@ def eliminate(
     return terms, steps
 
 
-def _placed(term: Term, x: Expr, low: Expr, high: Expr, facts: Facts) -> Term:
+def _placed(term: Term, x: Expr, low: Expr, high: Expr, facts: Facts) -> Term | None:
+    """An infinite term with x gone. Constraints on x that were not solved may hold nowhere."""
     constant, varying = term.parted([x])
-    signs = facts.given((*term.region, *within(x, low, high, ">"))).signs(Term(varying).value)
+    known = facts.given(term.region)
+    signs = known.given(within(x, low, high, ">")).signs(Term(varying).value)
     sign = S.One if -1 not in signs else S.NegativeOne if 1 not in signs else S.NaN
-    return replace(term, powers=(*constant, (sign, S.One)))
+    placed = replace(term, powers=(*constant, (sign, S.One)))
+    gates = [base for base, _ in varying if is_indicator(base)]
+    reached = known.undecided([above(_share(gates, x, low, high, known))] if gates else [])
+    return None if reached is None else placed.on(reached)
+
+
+def _share(gates: list[Expr], x: Expr, low: Expr, high: Expr, facts: Facts) -> Expr:
+    """Positive just if these indicators are all 1 somewhere in the range of x."""
+    every = sp.Mul(*gates)
+    if x in facts.integers and sp.Tuple(every, low, high).free_symbols == {x}:
+        # A sum would look only where its terms matter, and here the farthest one does.
+        gaps = (gate.args[0] for gate in every.atoms(Indicator))
+        cuts = [cut for gap in gaps for cut in zeros_within(gap, x, low, high)]
+        near = {floor(cut) + k for cut in (*cuts, low, high, S.Zero) for k in range(-1, 3)}
+        return sp.Add(*(put(every, {x: k}) for k in near if k.is_Integer and low <= k <= high))
+    weighed = ((every, S.One), (1 + x**2, S.NegativeOne))
+    return Integrand(weighed, x, low, high, facts).node(weighed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import sympy as sp
@@ -135,6 +136,23 @@ def _implied(
                 yield trials, int(sum(counts))
 
 
+def _through_each_other(constants: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
+    """With a = b and b = 2, a is 2. A value that leads back to its own name is refused."""
+    needs = {
+        x: value.free_symbols & constants.keys() for x, value in constants.items() if value != x
+    }
+    found: dict[Expr, Expr] = {}
+    try:
+        for x in TopologicalSorter(needs).static_order():
+            found[x] = put(constants[x], found) if needs.get(x) else constants[x]
+    except CycleError as cycle:
+        x = min(cycle.args[1], key=str)
+        raise ModelError(
+            f"{x} = {constants[x]} defines {x} through itself. Use a new name on the right."
+        ) from None
+    return found
+
+
 def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr, Expr]:
     constants: dict[Expr, Expr] = {}
     for name, value in given.values.items():
@@ -148,7 +166,7 @@ def _constants(program: Program, given: Given, elements: set[str]) -> dict[Expr,
             raise ModelError(f"{name} is a plate, so it needs a list: write {name} = [{value}].")
         if stem(name) not in program.scope.declared and not isinstance(value, Column):
             constants[Element(name) if name in elements else sp.Symbol(name)] = value
-    constants = {symbol: put(value, constants) for symbol, value in constants.items()}
+    constants = _through_each_other(constants)
     for name, value in given.values.items():
         d = program.declarations.get(name)
         if not isinstance(value, Column) or (d and d.plate and d.plate.first != 1):

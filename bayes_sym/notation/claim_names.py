@@ -1,6 +1,6 @@
 """What the names in a claim stand for: a query, a name of its own, or one of the model's."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -99,10 +99,28 @@ def _item(tree: Tree, names: _Names) -> Tree:
     return _unified(_renamed(tree, values), names)
 
 
+def _check_cases(items: Sequence[Tree], names: _Names) -> None:
+    """Who writes P(N = k) for the model's n may mean a value by k, and not the model's k."""
+    given = names_in(*(item for item in items if item.kind == "given"))
+    seen = {names.aliases.get(name, name) for name in given}
+    events = (p for item in items if item.kind != "given" for p in item.walk())
+    for event in (event for event in events if event.kind in ("compare", "named")):
+        present = names_in(event)
+        capitals = {names.aliases[n] for n in present & names.aliases.keys() if n[0].isupper()}
+        small = {n for n in present & names.variables if len(n) == 1 and n.islower()}
+        if capitals and (doubtful := small - capitals - seen):
+            x = min(doubtful)
+            raise event.error(
+                f"beside a capital, {x} may be the variable or a value. Write {x.upper()} for the"
+                " variable, or another letter for a value."
+            )
+
+
 def _unified(tree: Tree, names: _Names) -> Tree:
     """With a variable and its value, which books write as X and x, under the model's one name."""
     indexed = tree.kind == "index"
     if tree.kind == "subject" or (tree.kind in ("call", "index") and tree.token.text in HEADS):
+        _check_cases(tree.parts[indexed:], names)
         items = (_item(part, names) for part in tree.parts[indexed:])
         return tree._replace(parts=(*tree.parts[:indexed], *items))
     bare = _renamed(tree._replace(parts=()), names.aliases)

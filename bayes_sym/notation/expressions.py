@@ -11,16 +11,15 @@ from bayes_sym.algebra import atoms, matrices
 from bayes_sym.algebra.atoms import Element, Index, Label, Pick
 from bayes_sym.algebra.data import label
 from bayes_sym.errors import TooComplex, near_match
+from bayes_sym.notation.functions import FUNCTIONS
 from bayes_sym.notation.grammar import Tree
-from bayes_sym.numeric import build, special
+from bayes_sym.numeric import build
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.precision import Indistinct, mp
 from bayes_sym.numeric.substitution import (
-    absolute,
     compare,
     conditional,
     extreme,
-    floor,
     joined,
     negation,
 )
@@ -28,45 +27,6 @@ from bayes_sym.numeric.substitution import (
 MAX_DIGITS = 3000  # of a number as written, and of its exponent of ten
 _MAX_BITS = 10**13  # of a number as computed, such as 0.3^(10^9)
 
-_FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
-    "exp": (1, build.exp),
-    "log": (1, sp.log),
-    "ln": (1, sp.log),
-    "sqrt": (1, lambda x: build.power(x, S.Half)),
-    "abs": (1, absolute),
-    "sign": (1, sp.sign),
-    "sin": (1, sp.sin),
-    "cos": (1, sp.cos),
-    "tan": (1, sp.tan),
-    "atan": (1, sp.atan),
-    "floor": (1, floor),
-    "ceil": (1, lambda x: -floor(-x)),
-    "round": (1, lambda x: floor(x + S.Half)),
-    "factorial": (1, build.factorial),
-    "binomial": (2, build.binomial),
-    "logit": (1, lambda p: sp.log(p / (1 - p))),
-    "expit": (1, lambda x: 1 / (1 + build.exp(-x))),
-    "erf": (1, sp.erf),
-    "erfc": (1, lambda x: 2 * special.Phi(-sp.sqrt(2) * x)),
-    "digamma": (1, lambda x: sp.polygamma(0, x, evaluate=False)),
-    "trigamma": (1, lambda x: sp.polygamma(1, x, evaluate=False)),
-    "besseli": (2, sp.besseli),
-    "besselk": (2, sp.besselk),
-    "Phi": (1, special.Phi),
-    "PhiInverse": (1, special.PhiInverse),
-    "BetaCDF": (3, special.BetaCDF),
-    "BetaQuantile": (3, special.BetaQuantile),
-    "GammaCDF": (2, special.GammaCDF),
-    "GammaSF": (2, special.GammaSF),
-    "GammaQuantile": (2, special.GammaQuantile),
-    "StudentCDF": (2, special.StudentCDF),
-    "StudentQuantile": (2, special.StudentQuantile),
-    "Identity": (1, matrices.Eye),
-    "inv": (1, matrices.Inverted),
-    "diag": (1, matrices.Diagonal),
-    **dict.fromkeys(("GammaFn", "Gamma", "gamma"), (1, build.gamma)),
-    **dict.fromkeys(("BetaFn", "B", "beta"), (2, build.beta)),
-}
 _STATISTICS = {
     kind.word: kind
     for kind in (atoms.Total, atoms.Mean, atoms.Product, atoms.Largest, atoms.Smallest)
@@ -230,14 +190,14 @@ def _call(tree: Tree, scope: Scope) -> Expr:
     args = [expression(part, scope) for part in tree.parts]
     if name in ("min", "max") and args:
         return extreme(sp.Max if name == "max" else sp.Min, *args)
-    if name not in _FUNCTIONS:
+    if name not in FUNCTIONS:
         if name in scope.declared and len(args) == 1:
             return _name(tree, scope) * args[0]
-        known = [*_FUNCTIONS, *_STATISTICS]
+        known = [*FUNCTIONS, *_STATISTICS]
         raise tree.error(
             f"{name} is not a function. To multiply, write {name}*(...)." + near_match(name, known)
         )
-    count, function = _FUNCTIONS[name]
+    count, function = FUNCTIONS[name]
     if name == "diag" and len(args) > 1:
         args = [matrices.Listed(*args)]
     if len(args) != count:
@@ -248,7 +208,7 @@ def _call(tree: Tree, scope: Scope) -> Expr:
 def _is_product(tree: Tree, scope: Scope) -> bool:
     """A variable before a bracket, as in theta(1 - theta)."""
     name = tree.token.text
-    is_variable = name in scope.declared and name not in _FUNCTIONS and name not in _STATISTICS
+    is_variable = name in scope.declared and name not in FUNCTIONS and name not in _STATISTICS
     return tree.kind == "call" and len(tree.parts) == 1 and is_variable
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bayes_sym.errors import ModelError, TooComplex
 from bayes_sym.notation import slips
+from bayes_sym.notation.functions import FUNCTIONS, ONLY_IN_CLAIMS
 from bayes_sym.notation.tokens import Token
 
 MAX_NESTING = 60
@@ -12,6 +13,7 @@ MAX_NESTING = 60
 COMPARISONS = ("<", "<=", ">", ">=", "=", "==", "!=")
 _KEYWORDS = {"if", "else", "and", "or", "not", "for", "in", "where", "propto"}
 _OF_EVENTS = ("P", "Pr", "p")  # in these calls, x = 1 is a condition and no named argument
+_ALSO_CONSTANTS = ("gamma", "floor", "sign")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -44,6 +46,12 @@ def _ends_loosely(tree: Tree, last: Token) -> bool:
         return tree.kind == "call"
     base, exponent = tree.parts
     return exponent.kind != "number" or base.kind == "number" or base.token.text == "e"
+
+
+def _is_function(tree: Tree) -> bool:
+    name = tree.token.text
+    takes_one = name in ONLY_IN_CLAIMS or (name in FUNCTIONS and FUNCTIONS[name][0] == 1)
+    return takes_one and tree.kind == "name" and not tree.bracketed
 
 
 class Parser:
@@ -187,8 +195,22 @@ class Parser:
         if token := self.accept("^"):
             self.deeper()
             base = Tree("^", token, (base, self._signed()))
+            if self.at("(") and _is_function(base.parts[0]):
+                base = self._raised_call(base)
             self.deeper(-1)
         return base
+
+    def _raised_call(self, power: Tree) -> Tree:
+        """sin^2(t) is the square of sin(t), and Phi^-1(p) the inverse of Phi."""
+        head, exponent = power.parts
+        name, written = head.token.text, [part.token.text for part in exponent.walk()]
+        if name == "Phi" and written == ["-", "1"]:
+            return Tree("call", head.token._replace(text="PhiInverse"), self._items())
+        if exponent.kind != "number" or name in _ALSO_CONSTANTS:
+            raise head.error(
+                f"this may be a power of {name}(...), or a product. Write {name}(...)^2, or add *."
+            )
+        return power._replace(parts=(Tree("call", head.token, self._items()), exponent))
 
     def _postfix(self) -> Tree:
         tree, start = self._atom(), self.depth

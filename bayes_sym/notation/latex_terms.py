@@ -20,7 +20,7 @@ from bayes_sym.notation.latex_lexemes import Lexeme, raw
 from bayes_sym.notation.latex_names import Written
 from bayes_sym.notation.queries import HEADS
 from bayes_sym.notation.specs import full_name
-from bayes_sym.notation.tokens import tokens
+from bayes_sym.notation.tokens import Token, tokens
 from bayes_sym.render.names import LETTERS
 
 _BRACKETS = ("(", "[", r"\{")
@@ -244,7 +244,16 @@ class Terms(Formulas):
             for x, v in zip(names[1:], values[1:], strict=True)
             for t in (*op(at, "|"), *x, *op(at, "="), *v)
         ]
-        return call(at, "P", [*names[0], *op(at, "<="), *values[0], *given])
+        point = [self._as_value(*pair) for pair in pairwise([*values[0], *op(at, ")")])]
+        return call(at, "P", [*names[0], *op(at, "<="), *point, *given])
+
+    def _as_value(self, token: Token, after: Token) -> Token:
+        """In the point of F, a variable's name is a value, which a prime marks."""
+        name = self.vocabulary.meant(token.text)
+        is_variable = token.kind == "name" and name in self.vocabulary.variables
+        if not is_variable or after.text == "(" or self.vocabulary.has_entries(name):
+            return token
+        return token._replace(text=name + "'")
 
     def _solved(self, at: Lexeme, name: str, below: list[Lexeme]) -> Code:
         r"""root_{x \in [a, b]}(f) is Root(f, x, a, b)."""

@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.notation.expressions import Scope, expression
+from bayes_sym.notation.functions import ONLY_IN_CLAIMS
 from bayes_sym.notation.grammar import Tree
 from bayes_sym.numeric import build, nodes, special
 from bayes_sym.numeric.evaluate import sign_of
@@ -13,7 +14,6 @@ from bayes_sym.numeric.substitution import put
 from bayes_sym.verify.integrals import bound_body
 from bayes_sym.verify.queries import components
 
-_ELEMENTARY = (sp.sinh, sp.cosh, sp.tanh, sp.asin, sp.acos, sp.asinh, sp.Ei, sp.Si, sp.Ci)
 # By name and number of arguments.
 _FUNCTIONS: dict[tuple[str, int], Callable[..., Expr]] = {
     ("lowergamma", 2): lambda a, x: build.gamma(a) * special.GammaCDF(x, a),
@@ -27,7 +27,7 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., Expr]] = {
     ("expint", 2): lambda n, x: sp.expint(n, x, evaluate=False),
     ("hyper", 3): lambda top, bottom, x: sp.hyper(components(top), components(bottom), x),
     ("Tricomi", 3): special.Tricomi,
-    **{(function.__name__, 1): function for function in _ELEMENTARY},
+    **{(name, 1): function for name, function in ONLY_IN_CLAIMS.items()},
 }
 # Numbers defined by (formula, variable, low, high, ...).
 _SOLVED = {

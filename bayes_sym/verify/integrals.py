@@ -1,5 +1,6 @@
 """Integrals, sums and derivatives that a claim writes out, and their closed forms."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -79,20 +80,38 @@ def _term_by_term(tree: Tree, scope: Scope, low: Expr, high: Expr) -> Expr:
     return (sp.Add if tree.token.text == "sum" else sp.Mul)(*terms)
 
 
-def _derivative(tree: Tree, scope: Scope) -> Expr:
+def _through(expr: Expr, x: Expr, rules: Mapping[Expr, Expr]) -> Expr:
+    """With each derived quantity that depends on x written out."""
+    inner = {s: _through(rules[s], x, rules) for s in expr.free_symbols - {x} if s in rules}
+    return put(expr, {s: rule for s, rule in inner.items() if x in rule.free_symbols})
+
+
+def derivative(tree: Tree, scope: Scope, rules: Mapping[Expr, Expr]) -> Expr:
+    """diff(formula, variable). A value of the variable is put in afterwards.
+
+    `rules` has the formula of each derived quantity.
+    """
     if len(tree.parts) != 2:
         raise tree.error("write diff(formula, variable).")
-    slope = expression(tree.parts[0], scope).diff(sp.Symbol(_variable(tree.parts[1])))
+    x, point = sp.Symbol(_variable(tree.parts[1])), expression(tree.parts[1], scope)
+    if x.name in scope.lengths:
+        raise tree.error(f"{x} is a plate, so it cannot be the variable here. Use another name.")
+    body = expression(tree.parts[0], replace(scope, local={**scope.local, x.name: x}))
+    body = _through(body, x, rules)
+    if x not in body.free_symbols and (own := body.free_symbols & put(point, rules).free_symbols):
+        raise tree.error(
+            f"the formula is written in {min(own, key=str)}, and {x} depends on that. Write it in"
+            f" {x}, or use the chain rule."
+        )
+    slope = body.diff(x)
     if slope.has(sp.Derivative, sp.Subs, sp.re):
         raise tree.error("this derivative has no formula. State it for a simpler expression.")
-    return slope
+    return put(slope, {x: point})
 
 
 def operator(tree: Tree, scope: Scope) -> Expr | None:
-    """integral, sum or prod of (formula, variable, low, high), or diff(formula, variable)."""
+    """integral, sum or prod of (formula, variable, low, high)."""
     word = tree.token.text
-    if word == "diff":
-        return _derivative(tree, scope)
     if word not in ("integral", "sum", "prod") or (word != "integral" and len(tree.parts) == 1):
         return None
     if len(tree.parts) != 4:

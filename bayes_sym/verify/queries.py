@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.core.relational import Relational
 
 from bayes_sym.algebra.atoms import Element, Reading, component, varies
 from bayes_sym.algebra.comparison import renamed_facts
@@ -65,6 +66,13 @@ def model_facts(program: Program, given: Given, variables: Iterable[str]) -> Fac
     )
 
 
+def without_ranges(facts: Facts, symbols: set[Expr]) -> Facts:
+    if not symbols:
+        return facts
+    kept = (c for c in facts.constraints if symbols.isdisjoint(c.gap.free_symbols))
+    return Facts(kept, facts.integers - symbols)
+
+
 def _as_expression(answer: Any) -> Any:
     if isinstance(answer, sp.MatrixBase):
         return listed(read(answer, "")) if not answer.has(sp.nan, sp.oo) else Listed(*answer)
@@ -103,7 +111,7 @@ class Asked:
         values = (
             v for v in (*given.values.values(), *given.observed.values()) if isinstance(v, Expr)
         )
-        parts = (self.query.target, *given.events, *given.observed, *values)
+        parts = (self.query.target, *self.query.args, *given.events, *given.observed, *values)
         primed = {s for part in parts for s in part.free_symbols if s.name.endswith("'")}
         found = {s: sp.Symbol(s.name.rstrip("'")) for s in primed}
         found |= {x: found.get(value, value) for x, value in self._values.items()}
@@ -121,14 +129,34 @@ class Asked:
         return found
 
     @cached_property
+    def ranged_by(self) -> dict[Expr, Expr]:
+        """For each value x in an event, whose range it has: that of X + Y in P(X + Y <= x), and
+        else that of X. One that is given has the range of what is observed."""
+        event, found = self.query.target, dict[Expr, Expr]()
+        if self.query.kind != "prob":
+            return found
+        primed = (s for s in sorted(event.free_symbols, key=str) if s.name.endswith("'"))
+        pairs = [r.args[::way] for r in event.atoms(Relational) for way in (1, -1)]
+        for value in primed:
+            x = sp.Symbol(value.name.rstrip("'"))
+            others = {other for side, other in pairs if side == value}
+            other = others.pop() if len(others) == 1 else x
+            names = {stem(s.name) for s in other.free_symbols}
+            is_formula = names & self.program.scope.declared and "'" not in "".join(names)
+            if x.name not in self.observed:
+                found[x] = other if is_formula and not varies(other) else x
+        return found
+
+    @cached_property
     def derived_points(self) -> list["Asked"]:
-        """The density of each derived Y in P(Y <= y), since nothing else gives y its range."""
-        found, symbols = [], self.query.target.free_symbols
-        for x in sorted(symbols, key=str) if self.query.kind == "prob" else ():
+        """The density of each formula in `ranged_by`, since nothing else tells its range."""
+        found = []
+        for x, whose in self.ranged_by.items():
             d = self.program.declarations.get(x.name)
-            if d and not d.is_random and sp.Symbol(f"{x}'") in symbols:
-                density = Asked(self.program, self.outer, Query("pdf", x, Given(), (x,)))
-                with suppress(BayesSymError):  # with no density, y takes every value
+            if whose != x or (d and not d.is_random):
+                point = x if whose == x else sp.Symbol(f"{x}'")
+                density = Asked(self.program, self.outer, Query("pdf", whose, Given(), (point,)))
+                with suppress(BayesSymError):  # with no density, x takes every value
                     found += [density] * bool(density.points)
         return found
 
@@ -233,10 +261,18 @@ class Asked:
             return facts.given(c for level in levels for c in within(level, S.Zero, S.One, ">"))
         if not self.points:
             derived = self.derived_points
-            return facts.declaring(x for a in derived for x in a.points if x in a.facts.integers)
+            whole = (x for a in derived for x in a.points if x in a.facts.integers)
+            return without_ranges(facts, self.borrowed).declaring(whole)
         target = self.question.solution.target
-        whole = all(map(self._raw_facts.is_integer, target if is_matrix(target) else [target]))
-        return facts.declaring(self.points if whole else ())
+        is_whole = all(map(self._raw_facts.is_integer, target if is_matrix(target) else [target]))
+        return without_ranges(facts, self.borrowed).declaring(self.points if is_whole else ())
+
+    @property
+    def borrowed(self) -> set[Expr]:
+        """The letters of variables that stand here for a value of something else."""
+        at = (self.renaming[x] for x in self.query.args if x in self.renaming and self.points)
+        named = {x for x in at if x != self.query.target and x.name not in self.observed}
+        return named | {x for x, whose in self.ranged_by.items() if whose != x}
 
     @property
     def wholes(self) -> dict[Expr, Any]:

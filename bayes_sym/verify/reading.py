@@ -130,9 +130,18 @@ class Reader:
         if query is None:
             return None
         if tree not in self.asked or self.asked[tree].query[:2] != query[:2] or scope.local:
-            query = as_density(self.program, self.given, query)
-            self.asked[tree] = Asked(self.program, self.given, query, self._has_cases)
+            given = self._outside(scope)
+            query = as_density(self.program, given, query)
+            self.asked[tree] = Asked(self.program, given, query, self._has_cases)
         return self.asked[tree]
+
+    def _outside(self, scope: Scope) -> Given:
+        """What a query is given. The variable of an integral or a derivative has no value yet."""
+        given = self.given
+        bound = [name for name in given.values if name in scope.local]
+        values = {name: value for name, value in given.values.items() if name not in bound}
+        seen = (name for name in bound if name in scope.declared)
+        return replace(given, values=values, symbolic=(*given.symbolic, *seen))
 
     def _defined(self, tree: Tree, scope: Scope) -> Expr:
         name = tree.token.text
@@ -164,6 +173,10 @@ class Reader:
             raise tree.error(f"{name} is not a query. Use one of {', '.join(HEADS)}.")
         if tree.kind != "call" or (name in self.program.names and len(tree.parts) == 1):
             return None
+        if name == "diff":
+            declared = self.program.declarations.values()
+            rules = {d.symbol: d.rule for d in declared if isinstance(d.rule, Expr)}
+            return integrals.derivative(tree, scope, rules)
         found = function(tree, scope)
         return integrals.operator(tree, scope) if found is None else found
 

@@ -23,7 +23,7 @@ from bayes_sym.numeric.substitution import joined, put
 from bayes_sym.verify import goals
 from bayes_sym.verify.goals import Goal
 from bayes_sym.verify.integrals import closed, limit_facts
-from bayes_sym.verify.queries import Asked, model_facts
+from bayes_sym.verify.queries import Asked, model_facts, without_ranges
 from bayes_sym.verify.reading import Reader
 
 
@@ -103,6 +103,7 @@ class Statement:
         free = [s for side in self.sides for s in side.free_symbols if s not in self.points]
         loose = self._variables_in(free) - ((given | plates) - elements)
         facts = model_facts(self.program, self.reader.given, sorted(loose))
+        facts = without_ranges(facts, {x for asked in self.asked for x in asked.borrowed})
         # Where a density is zero is for the density to say, since a claim may get that wrong.
         kept = [c for c in facts.constraints if c.op == "==" or not mentions(c.gap, self.points)]
         # The x of P(X <= x) has the range of X, as far as the claim's conditions give it no other.
