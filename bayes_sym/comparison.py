@@ -1,14 +1,15 @@
 """Model choice: the evidence of several models for the same observations."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.data import exact
+from bayes_sym.algebra.data import Column, exact
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.tidy import tidy
 from bayes_sym.calculus.joint import Joint
@@ -148,19 +149,32 @@ def _priors(names: list[str], prior: Any) -> list[Expr]:
     return found
 
 
-def _kinds(joint: Joint, network: Network) -> dict[str, bool]:
-    """Whether the data have a density: all together, and each variable that is of one kind."""
-    found = {"the data": min(term.dimension for term in joint.terms) > 0}
+def _kinds(
+    joint: Joint, network: Network, given: Given, variables: Container[str]
+) -> dict[str, int]:
+    """Whether the data have a density: all together, and each variable that is of one kind.
+
+    Of data with values, also how many have one, since the others may lie on atoms.
+    """
+    densities = min(term.dimension for term in joint.terms)
+    found: dict[str, int] = {"the data": densities > 0}
     for piece in network.pieces:
         own = {term.dimension > 0 for term in piece.each or piece.terms}
         if piece.role == "likelihood" and piece.name and len(own) == 1:
             found[stem(piece.name)] = own.pop()
+    if given.symbolic or given.observed or network.model.summaries:
+        return found
+    if not network.model.wholes:
+        found["some of the data"] = densities
+    elif all(found.values()):  # a vector counts as one in a term's dimension
+        data = (v for n, v in given.values.items() if stem(n) in variables)
+        found["some of the data"] = sum(prod(v.shape) if isinstance(v, Column) else 1 for v in data)
     return found
 
 
-def _same_kinds(kinds: Mapping[str, Mapping[str, bool]]) -> None:
+def _same_kinds(kinds: Mapping[str, Mapping[str, int]]) -> None:
     for (first, mine), (second, theirs) in permutations(kinds.items(), 2):
-        for what in (what for what in mine if not mine[what] and theirs.get(what)):
+        for what in (what for what in mine if mine[what] < theirs.get(what, 0)):
             raise ModelError(
                 f"{first} gives {what} a probability and {second} a density, which cannot be"
                 " compared. Observe the continuous variable rounded."
@@ -191,7 +205,7 @@ def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Compa
     for name, model in models.items():
         try:
             value, joint, network = evidence(model.program, givens[name])
-            kinds[name] = _kinds(joint, network)
+            kinds[name] = _kinds(joint, network, givens[name], model.program.scope.declared)
         except ImproperPrior as error:
             raise ImproperPrior(f"in {name}, {error}") from None
         except ImpossibleObservation:

@@ -15,7 +15,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import mentions
-from bayes_sym.algebra.constraints import at_least, equal, within
+from bayes_sym.algebra.constraints import above, at_least, equal, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import collected
 from bayes_sym.algebra.terms import Term, Terms, merged
@@ -130,7 +130,7 @@ def _in_one(terms: Terms, x: Expr, facts: Facts) -> list[Optimum]:
 
 def _with(optimum: Optimum, formulas: Mapping[Expr, Expr], facts: Facts) -> Optimum:
     """The optimum with the variables that are formulas in those that it has."""
-    facts = facts.given(optimum.stretch)
+    facts = facts.given(above(c.gap) for c in optimum.stretch)  # a step may lie at its end
     values = {x: tidy(put(value, optimum.place), facts) for x, value in formulas.items()}
     return optimum._replace(place=optimum.place | values)
 

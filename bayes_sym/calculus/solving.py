@@ -405,6 +405,22 @@ def _may_be_level(gap: Expr, x: Expr, facts: Facts) -> bool:
     return not any(is_rarely_zero(c, facts) for c in scales)
 
 
+def _may_cancel(gap: Expr, facts: Facts) -> bool:
+    """May special values of the constants make it 0 everywhere, as u = v = 0 does u x + v y?"""
+    continuous = facts.continuous & gap.free_symbols
+    if gap.free_symbols <= facts.unknowns:
+        return False
+    parts: dict[Expr, Expr] = {}
+    for constant, function in summands(gap, continuous):
+        parts[function] = parts.get(function, S.Zero) + constant
+    # exp(u - x) may cancel exp(-x), so only a term in other unknowns than it is sure to stay.
+    tied = {s for f in parts if not f.free_symbols <= continuous for s in f.free_symbols}
+    return not any(
+        facts.nonzero(scale) and (len(parts) == 1 or f.free_symbols - tied)
+        for f, scale in parts.items()
+    )
+
+
 def is_rarely_zero(scale: Expr, facts: Facts) -> bool:
     """A smooth formula in a continuous unknown is; max(x, 0) is not, nor h x for a discrete h."""
     if facts.nonzero(scale):
@@ -420,4 +436,4 @@ def is_rarely_zero(scale: Expr, facts: Facts) -> bool:
 def _opened(constraint: Constraint, x: Expr, facts: Facts) -> Constraint:
     gap, op = constraint
     is_sharp = op == ">=" and mentions(gap, (x,)) and not _may_be_level(gap, x, facts)
-    return above(gap) if is_sharp else constraint
+    return above(gap) if is_sharp and not _may_cancel(gap, facts) else constraint

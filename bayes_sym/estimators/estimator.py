@@ -21,7 +21,14 @@ from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, kept, publ
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import AmbiguousMode, BayesSymError, ModelError, TooComplex, UndefinedMoment
 from bayes_sym.estimators.decisions import decision_regions
-from bayes_sym.estimators.experiment import TRUTH, Average, Experiment, before_seeing, data_of
+from bayes_sym.estimators.experiment import (
+    TRUTH,
+    Average,
+    Experiment,
+    before_seeing,
+    data_of,
+    is_constant,
+)
 from bayes_sym.estimators.hypotheses import least_mode, posterior_weights
 from bayes_sym.estimators.rules import ESTIMATE, SQUARED, Rule, provided, rule_for, wherever_defined
 from bayes_sym.inference.answers import distribution
@@ -283,7 +290,7 @@ class Estimator:
 
     def average(self, of: str) -> Average:
         """One of the averages over the data, with the steps that found it."""
-        found = self._average(of)
+        found = self._average(of, self.experiment)
 
         def at_infinity(g: Expr) -> Expr:
             is_squared = of == "mse" or self.rule.loss is SQUARED
@@ -293,8 +300,8 @@ class Estimator:
             value=provided(found.value, self._whole.expr, self.question, at_infinity)
         )
 
-    def _average(self, of: str) -> Average:
-        g, experiment = self.rule.expr, self.experiment
+    def _average(self, of: str, experiment: Experiment) -> Average:
+        g = self.rule.expr
         if of == "error_probability":
             self._can_be_right()
             weights = self.rule.weights or {}
@@ -326,7 +333,22 @@ class Estimator:
         return found
 
     def _error(self, of: str) -> Expr:
-        return self._outward(self.average(of).value, of)
+        found = self.average(of)
+        return self._outward(self._with_true_ends(found, of), of)
+
+    def _with_true_ends(self, found: Average, of: str) -> Expr:
+        """With a case where the formula is 0/0 at an end of a true parameter's range."""
+        truths = [x for x in found.value.free_symbols if not is_constant(x, self.question)]
+        own = (
+            c for c in found.facts.constraints if c.op == ">" and c.gap.free_symbols <= {*truths}
+        )
+        closed = Facts((c._replace(op=">=") for c in own), found.facts.integers)
+
+        def again(at: dict[Expr, Expr]) -> Expr:
+            value = self._average(of, self.experiment.with_truth(at)).value
+            return S.NaN if means.may_be_infinite(value) else value
+
+        return with_edges(found.value, closed, again) if truths else found.value
 
     @public(NONNEGATIVE)
     def mse(self) -> Expr:

@@ -1,7 +1,7 @@
 """Averages over data that have not yet been seen: overall, or for fixed true parameters."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, cached_property
@@ -29,7 +29,7 @@ from bayes_sym.calculus.outcomes import total
 from bayes_sym.distribution.deferred import Deferred
 from bayes_sym.distribution.promises import is_made_up, kept
 from bayes_sym.errors import ImproperPrior, ModelError, TooComplex
-from bayes_sym.families.compound import expressions
+from bayes_sym.families.compound import PointMass, expressions
 from bayes_sym.inference.answers import check_target
 from bayes_sym.inference.forward import Forward, holding
 from bayes_sym.inference.network import Network
@@ -184,6 +184,16 @@ class Experiment:
 
     def __init__(self, question: Question, assumed: Region = (), proper: bool = True) -> None:
         self.question, self.assumed, self.proper = question, assumed, proper
+
+    def with_truth(self, values: Mapping[Expr, Expr]) -> "Experiment":
+        """The same where these parameters are sure to have these values."""
+        program = self.question.program
+        declarations = {
+            name: replace(d, rule=PointMass(values[d.symbol])) if d.symbol in values else d
+            for name, d in program.declarations.items()
+        }
+        question = replace(self.question, program=replace(program, declarations=declarations))
+        return Experiment(replace(question, warn=False), self.assumed, proper=False)
 
     @cached_property
     def _sampling(self) -> Network:

@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Element, Label, Mean, component, varies
+from bayes_sym.algebra.constraints import Constraint, boolean, regions
 from bayes_sym.algebra.matrices import solve
 from bayes_sym.algebra.squares import summands
 from bayes_sym.algebra.statistics import total
@@ -20,7 +21,7 @@ from bayes_sym.inference.table import outermost
 from bayes_sym.numeric.evaluate import evaluate
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import mp
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import put, restricted
 
 
 class Line(NamedTuple):
@@ -93,7 +94,20 @@ def best_line(question: Question) -> Line:
         for x in observed
         for feature in (_features(experiment, x, observed) if isinstance(x, Mean) else [x])
     ]
-    facts, mean = experiment.mean(TRUTH).facts, cache(lambda h: experiment.mean(h).value)
+    facts, needs = experiment.mean(TRUTH).facts, list[Constraint]()
+
+    @cache
+    def mean(h: Expr) -> Expr:
+        """For those constants at which it is finite."""
+        value = experiment.mean(h).value
+        if not isinstance(value, sp.Piecewise) or any(_is_finite(v) for v, _ in value.args[1:]):
+            return value
+        (first, when), *_ = value.args
+        if len(own := regions(when)) > 1:
+            return value
+        needs.extend(own[0])
+        return first
+
     if any(mean(x).has(Label) for x in (TRUTH, *data)):
         raise ModelError("the linear rule needs numbers, not labels. Use another rule.")
 
@@ -115,4 +129,6 @@ def best_line(question: Question) -> Line:
     line = sp.Add(*(tidy(b, facts, True) * x for b, x in zip(slopes, data, strict=True)))
     offset = mean(TRUTH) - sp.Add(*(b * mean(x) for b, x in zip(slopes, data, strict=True)))
     rule = tidy(line + tidy(offset, facts, True), facts)
-    return Line(rule, data, mean(TRUTH), list(map(mean, data)), cross[kept, :], spread[kept, kept])
+    means, finite = list(map(mean, data)), boolean(facts.essential(tuple(dict.fromkeys(needs))))
+    rule = restricted(rule, finite, S.NaN)
+    return Line(rule, data, mean(TRUTH), means, cross[kept, :], spread[kept, kept])

@@ -20,7 +20,7 @@ from bayes_sym.numeric.long_numbers import abridged, is_unprintable
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import check_time, mp
 from bayes_sym.numeric.sharpening import is_multiple
-from bayes_sym.numeric.substitution import rebuilt
+from bayes_sym.numeric.substitution import compare, put, rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many
 _MAX_NODES = 1500
@@ -98,6 +98,20 @@ def _printable(expr: sp.Basic) -> sp.Basic:
     if not expr.args or (isinstance(expr, Held) and expr.args[0].is_Rational):
         return expr
     return rebuilt(expr, [*map(_printable, expr.args)])
+
+
+def without_reciprocals(answer: Any) -> Any:
+    """1/a > 0 as a > 0. SymPy's subs raises at a = 0, even in a case that is not reached."""
+    if not (isinstance(answer, sp.Basic) and answer.has(sp.Piecewise)):
+        return answer
+    plain = {}
+    for test in answer.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge):
+        factors = (f.as_base_exp() for f in sp.Mul.make_args(test.lhs) if test.rhs == 0)
+        turned = {b**e: b**-e for b, e in factors if e.is_Integer and e < 0}
+        if turned:
+            lhs = sp.Mul(*(turned.get(f, f) for f in sp.Mul.make_args(test.lhs)))
+            plain[test] = compare(test.rel_op, lhs, test.rhs)
+    return put(answer, plain) if plain else answer
 
 
 @lru_cache(maxsize=256)

@@ -70,7 +70,7 @@ def compare(op: str, lhs: Expr, rhs: Expr) -> sp.Basic:
     return Relational.ValidRelationOperator[op](lhs, rhs, evaluate=False)
 
 
-def joined(kind: type, parts: Sequence[sp.Basic]) -> sp.Basic:
+def joined(kind: type[sp.Basic], parts: Sequence[sp.Basic]) -> sp.Basic:
     """And or Or, without SymPy's search for contradictions."""
     decisive = sp.false if kind is sp.And else sp.true
     if decisive in parts:

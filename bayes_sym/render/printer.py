@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import sympy as sp
@@ -270,12 +271,26 @@ class BookPrinter(Printer):
         sign = self.about if arrange.needs_rounding(value, True) else "="
         return self.show(value, inline=True) + f" {sign} {digits}" * item.both
 
+    def _digits_apart(self, ends: Sequence[Any]) -> int:
+        """The style's digits, or as many more as tell the two ends of an interval apart."""
+        digits = self.style.digits
+        if len(ends) != 2 or not all(isinstance(end, Expr) for end in ends) or ends[0] == ends[1]:
+            return digits
+        if not all(arrange.needs_rounding(end, True) for end in ends):
+            return digits
+        for more in range(digits, 40):
+            low, high = (Decimal(f"{m}e{p}") for m, p in (arrange.rounded(e, more) for e in ends))
+            if low != high:
+                return more + (more > digits)
+        return digits
+
     def _print_Rounded(self, item: Rounded) -> str:
         value = item.value
         if isinstance(value, sp.MatrixBase):
             return self.matrix([[Rounded(entry) for entry in row] for row in value.tolist()])
         if isinstance(value, list | tuple):
-            return self.show([Rounded(part) for part in value])
+            with self.setting(style=replace(self.style, digits=self._digits_apart(value))):
+                return self.show([Rounded(part) for part in value])
         exact = not arrange.needs_rounding(value, True)
         with self.setting(context=replace(self.context, decimals=True)):
             return (

@@ -31,6 +31,7 @@ _SIGNS = {ROUNDED: "≈", PROPORTIONAL: "∝"}
 class Formulas(Statement):
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader, [(t, expression(t, reader.scope)) for t in reader.claim.sides])
+        reader.check_bare_events()
 
     def _parameters(self, density: Asked) -> frozenset[str]:
         """The names that a likelihood is a function of: none, if the density is no likelihood."""

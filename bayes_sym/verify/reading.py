@@ -14,6 +14,7 @@ from bayes_sym.algebra.matrices import MatrixNode, shaped
 from bayes_sym.algebra.rational import coefficients
 from bayes_sym.errors import ModelError, near_match
 from bayes_sym.families.compound import Spec
+from bayes_sym.families.record import Law
 from bayes_sym.inference.question import Question
 from bayes_sym.notation.claim_laws import is_family
 from bayes_sym.notation.claim_names import ESTIMATES, Queries, definition, names_in
@@ -252,6 +253,30 @@ class Reader:
             )
         hint = near_match(name, self.program.names) or f" Define it with `where {name} = ...`."
         raise place.error(f"{name} is not a name in this model.{hint}")
+
+    def check_bare_events(self) -> None:
+        """P(D) is the mass function of D. Beside a figure or an event, it may mean P(D = 1)."""
+        inside = {part for tree in self.asked for part in tree.walk()}
+        written = (part for tree in self.claim.trees for part in tree.walk() if part not in inside)
+        named = {part.token.text for part in written} | self.given.values.keys()
+        has_figure = any(inside.isdisjoint(side.walk()) for side in self.claim.sides)
+        if not (has_figure or any(a.query.kind == "prob" for a in self.asked.values())):
+            return
+        for tree, asked in self.asked.items():
+            kind, x, _, args = asked.query
+            law = getattr(self.program.declarations.get(str(x)), "rule", None)
+            is_bare = tree.token.text in ("P", "Pr") and kind == "pdf" and args == (x,)
+            is_yes_or_no = isinstance(law, Law) and law.family.name == "Bernoulli"
+            if (
+                is_bare
+                and is_yes_or_no
+                and x.name not in named
+                and x.name not in self.program.lengths
+            ):
+                raise tree.error(
+                    f"this may be the mass function of {x}, or the chance that {x} is 1. Write"
+                    f" p({x}), or {x} = 1, and the same after the bar."
+                )
 
     @cached_property
     def _used(self) -> set[Expr]:

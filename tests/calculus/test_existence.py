@@ -1,5 +1,6 @@
 """Moments and totals that are infinite or undefined for a reason that the ends do not show."""
 
+import mpmath
 import pytest
 import sympy as sp
 
@@ -69,3 +70,24 @@ def test_a_heavy_component_counts_only_while_it_has_weight():
 def test_a_faint_heavy_tail_makes_a_compiled_mean_infinite():
     model = bs.Model("t ~ Lomax(7, 7); y ~ Normal(t*exp(1 - t), sd=0.02)")
     assert model.posterior("1/t", "y").compile()(y=0.4).mean() == sp.oo
+
+
+def test_an_integral_that_would_diverge_only_on_an_empty_region_is_finite():
+    model = bs.Model("a ~ Exponential(1); b ~ Exponential(1); y[i] ~ Lomax(a, b) for i in 1..n")
+
+    def over_a(b):  # a Gamma integral
+        rate = 1 + mpmath.log((1 + 1 / b) * (1 + 2 / b))
+        return 2 * mpmath.exp(-b) / ((b + 1) * (b + 2) * rate**3)
+
+    expected = float(mpmath.quad(over_a, [0, 1, mpmath.inf]))
+    assert float(model.evidence("y = [1, 2]")) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("law", ["Exponential(1)", "Poisson(2)"])
+@pytest.mark.parametrize(
+    "rate, is_finite",
+    [("2*b*exp(-b)", True), ("3*b*exp(-b)", False), ("b/10^6 + log(1 + b)/1000", False)],
+)
+def test_a_mean_is_infinite_just_if_the_rate_reaches_one(law, rate, is_finite):
+    mean = bs.Model(f"a ~ Exponential(1); b ~ {law}").expect(f"exp(a*({rate}))")
+    assert bool(mean.evalf(6) < sp.oo) == is_finite

@@ -53,3 +53,9 @@ def test_a_model_from_a_file(capsys, tmp_path):
 def test_bad_input_gives_status_2_and_no_traceback(capsys):
     assert main(["ask", COIN, "E[thetta | k]"]) == 2
     assert "Did you mean theta?" in capsys.readouterr().err
+
+
+def test_the_ends_of_a_narrow_interval_are_told_apart(capsys):
+    line = asked(capsys, "x ~ Normal(1e6, sd=0.01)", "Interval[x, 0.95]")
+    low, high = map(float, line.split("≈")[1].strip(" []\n").split(","))
+    assert (low, high) == pytest.approx((1e6 - 0.0196, 1e6 + 0.0196), abs=0.005, rel=0)

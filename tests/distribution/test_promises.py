@@ -148,3 +148,16 @@ def test_a_formula_of_many_cases_takes_values_at_and_beside_an_edge():
     chance, half = model.prob("(a - d)/s == 1", "x = 1"), sp.Rational(1, 2)
     assert chance.subs({"c": half, "d": -1, "s": half}) == 0  # a would be -1/2
     assert chance.subs("d", 0).subs({"c": half, "s": 2}) == 1  # with no noise, a is 2
+
+
+def test_a_case_that_is_not_reached_does_not_divide_by_zero():
+    model = bs.Model("x ~ Normal(0, sd=1); w ~ Normal(0, sd=1); y = a*x + b*w")
+    assert model.prob("x > 0", "y = 1").subs({"a": 0, "b": 1}) == sp.Rational(1, 2)
+
+
+def test_constants_may_be_set_through_each_other_but_not_through_themselves():
+    model = bs.Model("x ~ Normal(a + 10*b + 100*c, sd=1)")
+    assert model.expect("x", "a = b, b = c, c = 2") == 222
+    for given in ("a = a + 1", "a = b, b = a"):
+        with pytest.raises(bs.ModelError, match="through itself"):
+            model.expect("x", given)

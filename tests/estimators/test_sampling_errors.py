@@ -148,3 +148,30 @@ def test_the_truth_is_fixed_however_the_target_is_spelled(target):
     model = bs.Model("a ~ Binomial(3, 1/3); b ~ DiscreteUniform(1, 2); z = a + b")
     bias = model.estimator(target, "z", "z/2").bias()
     assert [bias.subs("b", b) for b in (1, 2)] == [Fraction(1 + b, 2) - b for b in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    "readings, data, values",
+    [
+        ("x ~ Normal(u*h, sd=1); y ~ Normal(w*h, sd=1)", "x, y", {"u": 0, "w": 0}),
+        ("x ~ Normal(u*h, sd=s if h == 1 else 1)", "x", {"u": 0, "s": 1}),
+        ("x ~ Cauchy(u*h, 1)", "x", {"u": 0}),
+        ("x ~ Logistic(u*h, 1)", "x", {"u": 0}),
+    ],
+)
+def test_hypotheses_that_constants_make_alike_are_guessed_half_the_time(readings, data, values):
+    rule = bs.Model(f"h ~ Bernoulli(p); {readings}").estimator("h", data, "map")
+    error = rule.error_probability().subs({**values, "p": sp.Rational(1, 2)})
+    assert float(error) == pytest.approx(0.5)
+
+
+def test_a_bias_has_its_value_at_the_ends_of_the_range():
+    coin = bs.Model("t ~ Uniform(0, 1); k ~ Binomial(n, t)")
+    bias = coin.estimator("t", "k", "1/(k + 1)").bias().subs("n", 2)
+    assert [bias.subs("t", t) for t in (0, 1)] == [1, sp.Rational(1, 3) - 1]
+
+
+def test_the_linear_rule_holds_for_the_constants_with_a_finite_variance():
+    rule = bs.Model("x ~ Pareto(1, a); y ~ Normal(x, sd=1)").estimator("x", "y", "llms")
+    assert float(rule.mse().subs("a", 3)) == pytest.approx(3 / 7)  # v/(v + 1), with v = 3/4
+    assert rule.expr.subs("a", 2) is sp.nan

@@ -151,3 +151,23 @@ def test_a_mass_beside_a_density_is_no_density():
     }
     with pytest.raises(bs.ModelError, match="gives k a probability"):
         bs.compare(models, "x = 0, k = 1")
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["y[i] ~ Normal(0, sd=1) for i in 1..n", "y ~ MultivariateNormal([0, 0, 0], Identity(3))"],
+)
+def test_data_on_an_atom_are_not_weighed_against_a_density(other):
+    spike = "y[i] ~ Mixture([0.5, 0.5], [PointMass(0), Normal(0, sd=1)]) for i in 1..n"
+    models = {"spike": bs.Model(spike), "other": bs.Model(other)}
+    with pytest.raises(bs.ModelError, match="cannot be compared"):
+        bs.compare(models, "y = [0, 0, 1]")
+    assert float(bs.compare(models, "y = [2, 3, 1]")["spike"].posterior) == pytest.approx(1 / 9)
+
+
+def test_a_rate_has_its_mle_though_the_change_point_has_a_flat_top():
+    model = bs.Model(
+        "a ~ Exponential(1); b ~ Exponential(1); t ~ Uniform(1, 6);"
+        " y[i] ~ Poisson(a if i < t else b) for i in 1..n"
+    )
+    assert model.mle("a", "y = [6, 5, 7, 0, 1, 0]") == 6
