@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from bayes_sym.algebra.atoms import Element
+from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.inexact import EPSILON, Inexact
 from bayes_sym.numeric.logarithms import float_function
 
@@ -21,6 +22,7 @@ _SAMPLE = 2048  # rows that show how far a formula magnifies the rounding of its
 _MOST_DECIMALS = 6  # of data that are summed as integers
 _SUM_ROUNDINGS = 8  # of a pairwise sum, in units of the sum of its terms' sizes
 _DATA_ROUNDINGS = 4  # between a datum's decimal and its use, the subtraction of a mean included
+_SMALLEST = 1e-290  # of a sum whose terms lose nothing that matters by underflow
 _KEEP_WHOLE = (sp.Add, sp.Mul, sp.Abs, sp.Max, sp.Min)
 
 
@@ -44,11 +46,13 @@ class LongColumn:
             return max(-int(self.array.min()), int(self.array.max()))
         largest, kind = 0.0, self.array.dtype
         for chunk in chain(_chunks(self.array[:_SAMPLE]), _chunks(self.array)):
+            largest = max(largest, float(np.abs(chunk).max()) * scale)
+            # With no more digits than its type holds, a decimal is the shortest for its float.
+            if not largest < 10 ** min(np.finfo(kind).precision, 15):
+                return None
             if not np.array_equal((np.rint(chunk * scale) / scale).astype(kind, copy=False), chunk):
                 return None
-            largest = max(largest, np.abs(chunk).max() * scale)
-        # With no more digits than its type holds, a decimal is the shortest for its float.
-        return round(largest) if largest < 10 ** min(np.finfo(kind).precision, 15) else None
+        return round(largest)
 
     @cached_property
     def scaling(self) -> tuple[int, int] | None:
@@ -123,6 +127,14 @@ class LongRows:
                 moved += np.nansum(np.abs(f(*nudged) - f(*sample)))
         return moved * step
 
+    def _check_scale(self, is_beyond_floats: bool) -> None:
+        if is_beyond_floats and all(np.isfinite(c.array).all() for c in self.columns.values()):
+            names = ", ".join(element.name for element in self.columns)
+            raise TooComplex(
+                f"a sum over so many values of {names} is too large or small for float64. Rescale"
+                " them."
+            )
+
     def total(self, body: Expr) -> Expr | None:
         """None if a term is missing or infinite."""
         if (exact := self.exact_total(body)) is not None:
@@ -130,13 +142,17 @@ class LongRows:
         sums, size = [], 0.0
         is_square = body.is_Pow and body.exp == 2
         for chunk in self.values(body):
-            sums.append(float(chunk.sum()))
-            size += sums[-1] if is_square else float(np.abs(chunk).sum())
+            with np.errstate(over="ignore", invalid="ignore"):
+                sums.append(float(chunk.sum()))
+                size += sums[-1] if is_square else float(np.abs(chunk).sum())
+        is_zero = is_square and not size and not any(c.any() for c in self.values(body.base))
+        if body.is_polynomial(*self.columns) and not _SMALLEST < size < math.inf:
+            self._check_scale(size > 0 or (is_square and not is_zero))
         if not math.isfinite(size):
             return None
         whole = {e for e, c in self.columns.items() if c.scaling and c.scaling[0] == 1}
         # Where every term is 0, as about the mean of equal data, nothing was rounded.
-        if (is_square and not size) or (size < 2**53 and _counts(body, whole)):
+        if is_zero or (size < 2**53 and _counts(body, whole)):
             return sp.Integer(int(math.fsum(sums)))
         return Inexact.of(math.fsum(sums), _SUM_ROUNDINGS * EPSILON * size + self._magnified(body))
 

@@ -190,6 +190,8 @@ def shaped(expr: Expr, wholes: Mapping[Expr, Any], symbolic: bool = False) -> An
     args = [shaped(arg, wholes, symbolic) for arg in expr.args]
     if isinstance(expr, Listed):
         rows = [list(arg) if is_matrix(arg) else [arg] for arg in args]
+        if len(set(map(len, rows))) > 1 and not all(map(is_matrix, args)):
+            raise ModelError(f"{expr} mixes vectors and scalars. List components, as in beta[1].")
         if len(set(map(len, rows))) > 1:
             raise ModelError(f"the rows of {expr} differ in length. Make them equal.")
         return sp.ImmutableMatrix(rows)

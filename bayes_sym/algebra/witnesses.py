@@ -10,6 +10,8 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.rational import coefficients, factor_list
+from bayes_sym.numeric.evaluate import signs_of
 
 Values: TypeAlias = dict[Expr, Expr]
 
@@ -30,10 +32,39 @@ CORNERS = Spread.of("0 0 0 1 1 2 1/2 1/10")
 EXTREMES = Spread.of("0 1 1/1000003 1/1009 1/13 13 61 977 20011 1000003")
 
 
+def _factors_in(gap: Expr, x: Expr) -> list[list[Expr]] | None:
+    """The coefficients of each factor that may vanish, if all are at most quadratic in x."""
+    factors = (f for f, n in factor_list(gap, True)[1] if n > 0 and x in f.free_symbols)
+    lines = [line for f in factors for line in [coefficients(f, x, 2) or []]]
+    return lines if lines and all(lines) else None
+
+
+def can_solve(gap: Expr, facts: Facts) -> bool:
+    """Do witnesses lie all over gap = 0? Else they meet it only by luck, at plain values."""
+    symbols = gap.free_symbols
+    smooth = symbols - facts.integers if len(symbols) > 1 else symbols
+    is_linear = any(len(coefficients(gap, x) or ()) == 2 for x in symbols)
+    return is_linear or any(_factors_in(gap, x) for x in smooth)
+
+
+def _roots(line: list[Expr]) -> list[Expr]:
+    if len(line) == 2:
+        return [-line[0] / line[1]]
+    c, b, a = line
+    square = sp.expand(b**2 - 4 * a * c)
+    return (
+        [] if signs_of(square) == {-1} else [(s * sp.sqrt(square) - b) / (2 * a) for s in (1, -1)]
+    )
+
+
 def _options(x: Expr, facts: Facts, spread: Spread) -> list[Expr]:
     for constraint in facts.constraints:
         if (fixed := constraint.assignment()) and fixed[0] == x:
             return [fixed[1]] if fixed[1].is_Integer or not facts.is_integer(x) else []
+    for gap, op in facts.constraints:
+        if op == "==" and gap.free_symbols == {x} and (lines := _factors_in(gap, x)):
+            roots = (root for line in lines for root in _roots(line))
+            return [root for root in roots if root.is_Integer or not facts.is_integer(x)]
     span, whole = facts.range(x), facts.is_integer(x)
     low, high = (end if abs(end) == inf else Fraction(end) for end in (span.low, span.high))
     values: list[Fraction | float]

@@ -95,7 +95,17 @@ class Relief:
         places, best = self.points, np.argmax(self.heights, 0)
         mode, top = places[best, self.everyone], self.heights[best, self.everyone]
         rivals = (places != mode) & ((self.heights >= top - _TIE) | self.steep)
-        return kept(self.sound & ~rivals.any(0), mode)
+        return kept(self.sound & ~rivals.any(0) & ~self._is_flat(mode, top), mode)
+
+    def _is_flat(self, mode: Array, top: Array) -> Array:
+        """Where a peak has almost no curvature, as 1/(1 + x^4), rounding hides its place."""
+        if len(self.measure.lumps) == 1 and self.measure.lumps[0].terrain.shape.turns_once:
+            return np.zeros(len(mode), bool)
+        first, second = self.measure.slopes(mode, None)
+        room = np.where(self.places == mode, np.inf, np.abs(self.places - mode)).min(0)
+        step = np.minimum(0.01 / np.sqrt(np.abs(second)), room / 2)
+        fall = top - self.measure.log_density(mode + step, None)
+        return (np.abs(first) * step < 1e-9) & (fall > 100 * np.abs(second) * step**2 + 1e-6)
 
     def _crossings(self, level: Array, rows: Array, known: Array) -> tuple[Array, ...]:
         """Where the log density passes `level`: the stretch, the row, the place and the slope."""

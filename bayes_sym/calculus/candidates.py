@@ -154,7 +154,9 @@ def rough(number: Expr, bits: int = 53) -> Real:
         return mp.zero
 
 
-def _coincide(a: Mapping[Expr, Expr], b: Mapping[Expr, Expr]) -> bool:
+def coincide(a: Mapping[Expr, Expr], b: Mapping[Expr, Expr]) -> bool:
+    """Are they one point, perhaps spelled differently?"""
+
     def same(p: Expr, q: Expr) -> bool:
         if p == q or not (p.is_number and q.is_number) or (p.is_Number and q.is_Number):
             return bool(p == q)
@@ -173,7 +175,7 @@ def _once_each(optima: Sequence[Optimum]) -> list[Optimum]:
     for optimum in once.values():
         (others if any(v.args for v in optimum.place.values()) else plain).append(optimum)
     for optimum in sorted(others, key=lambda o: len(str(o.place))):
-        if not any(_coincide(optimum.place, kept.place) for kept in plain):
+        if not any(coincide(optimum.place, kept.place) for kept in plain):
             plain.append(optimum)
     return plain
 

@@ -47,6 +47,15 @@ def _is_mild(base: Expr, w: Expr, x: Expr, facts: Facts) -> bool:
     )
 
 
+def _leading(base: Expr, x: Expr, facts: Facts) -> tuple[Expr, Expr] | None:
+    """The c and e of the term c x^e that outgrows the others, in a sum of such terms."""
+    terms = [part.as_coeff_exponent(x) for part in sp.Add.make_args(base)]
+    if any(part.has(x) for term in terms for part in term):
+        return None
+    tops = (t for t in terms if all(t is u or facts.positive(t[1] - u[1]) for u in terms))
+    return next((top for top in tops if facts.nonzero(top[0])), None)
+
+
 def _at_infinity(p: Integrand, side: int, facts: Facts) -> End | None:
     rates: dict[Expr, Expr] = {}
     power, sign, sure, factorials = S.NegativeOne, S.One, True, S.Zero
@@ -64,6 +73,8 @@ def _at_infinity(p: Integrand, side: int, facts: Facts) -> End | None:
             power, sure = power - (len(polynomial) - 1) * w, False
         elif kind == "other" and _is_mild(shape[0], w, p.x, facts):
             sure = False
+        elif kind == "other" and side > 0 and (top := _leading(shape[0], p.x, facts)):
+            power, sign = power - top[1] * w, sign * top[0] ** w
         elif kind == "monomial" and shape[0].is_number:
             rates |= (
                 {shape[0]: rates.get(shape[0], 0) - w * side ** shape[0]} if shape[0] > 0 else {}
@@ -96,7 +107,10 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
         if kind in ("rise", "fall", "quadratic", "other"):
             base = feature.power(p.x)[0]
             if kind == "other" and not coefficients(base, p.x, 12):
-                if not _is_mild(base, w, p.x, p.facts):
+                is_bounded = (
+                    facts.positive(w) and facts.positive(end) and _leading(base, p.x, facts)
+                )
+                if not (is_bounded or _is_mild(base, w, p.x, p.facts)):
                     return None
                 sure = False
                 continue

@@ -10,13 +10,14 @@ from bayes_sym.algebra.atoms import Element, Statistic, component, mentions, var
 from bayes_sym.algebra.constraints import Region, equal
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.facts import Facts
+from bayes_sym.algebra.statistics import total
 from bayes_sym.algebra.steps import Piece
 from bayes_sym.algebra.terms import Term, Terms, multiplied, put_all
 from bayes_sym.calculus.joint import Factor, Joint
 from bayes_sym.calculus.outcomes import shared_region
 from bayes_sym.errors import ImpossibleObservation
 from bayes_sym.inference import plates, summaries
-from bayes_sym.inference.table import Table
+from bayes_sym.inference.table import Table, outermost
 from bayes_sym.inference.validity import without
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def _plate(network: "Network", group: list[Piece], n: Expr) -> None:
     else:
         terms = plates.product_of(each, n, known)
     if seen:
-        terms = _summarised(network, terms, seen, tuple(own), n, known)
+        terms = _summarised(network, terms, seen, tuple(own), n, known, table)
     atomic = frozenset(x for x in facts.unknowns if x in network.atomic or x in network.integers)
     terms = [new for term in terms if (new := as_points(term, atomic))]
     network.learn(c for c in shared_region(terms) if not mentions(c.gap, network.supports))
@@ -154,7 +155,13 @@ def impossible(network: "Network", name: str, place: int | None) -> str:
 
 
 def _summarised(
-    network: "Network", terms: Terms, seen: set[Expr], support: Region, n: Expr, facts: Facts
+    network: "Network",
+    terms: Terms,
+    seen: set[Expr],
+    support: Region,
+    n: Expr,
+    facts: Facts,
+    table: Table,
 ) -> Terms:
     mine = {e: v for e, v in network.model.summaries.items() if mentions(e, seen)}
     # A value that is itself a statistic, of constants, stands under a symbol for now.
@@ -168,6 +175,17 @@ def _summarised(
     network.integers |= {v for e, v in mine.items() if v.is_Symbol and facts.is_integer(e)}
     unmask = {mask: v for v, mask in masks.items()}
     needs = summaries.inherited(support, known, n, facts)
+    observed = network.model.instance.given.observed.items()
+    others = {e: v for e, v in observed if e not in mine and e.has(Statistic) and sp.S(v).is_number}
+
+    def sum_of(body: Expr) -> Expr:
+        fixed = summaries.solved_statistics(others, facts) or {}
+        return table.value(summaries.summarised(total(body, n, facts), fixed, facts))
+
+    needs += summaries.within_span(known, seen, sum_of)
+    if table.n:
+        parts = (part for term in found for pair in term.powers for part in pair)
+        unmask |= {s: table.value(s) for part in parts for s in outermost(part)}
     region = [c.put(unmask) for c in (*needs, *summaries.consistent(masked, known, support, facts))]
     fractional = any(
         v.is_number and not v.is_Integer and facts.is_integer(e) for e, v in mine.items()

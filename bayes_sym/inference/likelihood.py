@@ -14,7 +14,7 @@ from bayes_sym.algebra.matrices import Listed, is_matrix
 from bayes_sym.algebra.powers import log_of, product
 from bayes_sym.algebra.terms import Term, Terms
 from bayes_sym.algebra.tidy import tidy
-from bayes_sym.calculus.candidates import Roughly
+from bayes_sym.calculus.candidates import Roughly, coincide
 from bayes_sym.calculus.equations import pivots
 from bayes_sym.calculus.gaussian import Block
 from bayes_sym.calculus.joint import Joint
@@ -149,14 +149,16 @@ def mle(program: Program, given: Given, target: Expr) -> Expr:
     values = {
         tuple(tidy(put(entry, o.place), facts.given(o.stretch)) for entry in entries) for o in found
     }
-    first = values.pop()
+    first = min(values, key=str)
+    places = (dict(enumerate(own)) for own in values)
+    is_tie = not all(coincide(dict(enumerate(first)), place) for place in places)
     if S.NaN in first and any(map(_is_far, found)):
         raise TooComplex(
             f"the likelihood keeps rising towards infinity, and the limit of {target} there is not"
             " known. Declare the model in it, or bound the parameters."
         )
     if (
-        values
+        is_tie
         or S.NaN in first
         or any(not value.free_symbols.isdisjoint(network.unknowns) for value in first)
     ):

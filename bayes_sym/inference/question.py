@@ -146,7 +146,12 @@ class Question:
         if target.is_Add or target.is_Mul:
             is_smooth = bool(pivots(target, joint.facts))
             facts = joint.facts if is_smooth else Facts(joint.facts.constraints, (), joint.unknowns)
-            weights += generic(target, facts)
+            declared = self.program.scope.declared  # a datum may well be 0
+            weights += tuple(
+                c
+                for c in generic(target, facts)
+                if declared.isdisjoint(stem(s.name) for s in c.gap.free_symbols)
+            )
         if weights:
             joint = replace(joint, facts=joint.facts.given(weights))
         possible: Region = ()

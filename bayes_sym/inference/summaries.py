@@ -1,6 +1,6 @@
 """Plates seen only through summaries, such as mean(y) = 4.1."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import inf
 
@@ -81,6 +81,27 @@ def consistent(
             if low is not None and high is not None:  # no (y - low) (high - y) is negative
                 found.append(at_least((low + high) * total, squares + n * low * high))
     return tuple(c for c in found if not c.gap.has(Statistic))
+
+
+def within_span(
+    known: Mapping[Expr, Expr], seen: set[Expr], sum_of: Callable[[Expr], Expr]
+) -> Region:
+    """What sums of y against known columns require: that some y has them all, and, by
+    Cauchy and Schwarz, that its sum of squares is no less than that of its projection."""
+    found: list[Constraint] = []
+    for y in seen:
+        sums = {s.body / y: v for s, v in known.items() if isinstance(s, atoms.Total)}
+        lines = {w: v for w, v in sums.items() if not mentions(w, seen) and v.is_Rational}
+        if not any(map(varies, lines)):
+            continue
+        gram = sp.Matrix([[sum_of(a * b) for a in lines] for b in lines])
+        sides = sp.Matrix(list(lines.values()))
+        if not all(entry.is_Rational for entry in gram):
+            continue
+        fit = gram.pinv() * sides
+        found += map(equal, gram * fit - sides)
+        found += [at_least(sums[y], sides.dot(fit))] if y in sums else []
+    return tuple(found)
 
 
 def summarised(statistic: Expr, known: Mapping[Expr, Expr], facts: Facts) -> Expr:

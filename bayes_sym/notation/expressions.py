@@ -305,7 +305,19 @@ def _check_operands(tree: Tree, scope: Scope) -> None:
             )
 
 
+def as_event(tree: Tree, scope: Scope) -> Tree:
+    """Where an event is expected, D^c is `not D`."""
+    if tree.kind != "^" or tree.parts[1].kind != "name":
+        return tree
+    base, power = tree.parts[0], tree.parts[1].token.text
+    is_yes_or_no = base.kind == "name" and base.token.text in scope.declared - scope.numbers
+    is_complement = power in ("c", "C") and power not in scope.declared
+    is_event = is_yes_or_no or base.kind in _CONDITIONS
+    return Tree("not", tree.token, (base,)) if is_complement and is_event else tree
+
+
 def condition(tree: Tree, scope: Scope) -> sp.Basic:
+    tree = as_event(tree, scope)
     if tree.kind == "compare":
         op, (left, right) = tree.token.text, (expression(part, scope) for part in tree.parts)
         if op not in ("=", "==", "!=") and (isinstance(left, Label) or isinstance(right, Label)):

@@ -13,7 +13,7 @@ from bayes_sym.algebra.atoms import Element, varies
 from bayes_sym.algebra.data import Column
 from bayes_sym.algebra.matrices import Listed
 from bayes_sym.errors import ModelError
-from bayes_sym.notation.expressions import Scope, condition, expression, running_index
+from bayes_sym.notation.expressions import Scope, as_event, condition, expression, running_index
 from bayes_sym.notation.grammar import Parser, Tree
 from bayes_sym.notation.tokens import Token, plain_name, tokens
 
@@ -106,7 +106,7 @@ def _one(tree: Tree, scope: Scope) -> Given:
         tree = Tree(
             "compare", tree.token._replace(text="="), (Tree("name", tree.token), tree.parts[0])
         )
-    scope = in_question(tree, scope)
+    scope, tree = in_question(tree, scope), as_event(tree, scope)
     if tree.kind == "and":
         for link, after in pairwise(tree.parts):
             if link.kind == after.kind == "compare" and link.parts[1] is after.parts[0]:

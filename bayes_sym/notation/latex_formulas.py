@@ -183,6 +183,8 @@ class Formulas:
                 break
             if stream.at("&", _ROW):
                 code += self._after_break(after_operand)
+                if code and code[-1].text == "-" and stream.at("-"):
+                    raise at.error("this minus may repeat the one before the break. Keep one.")
             elif stream.accept(r"\quad"):  # a wide space before a condition is as good as a comma
                 code += op(at, ",") if after_operand and self.at_operand() else []
             elif stream.at(r"\in"):

@@ -90,6 +90,8 @@ class Terms(Formulas):
         while (x := stream.peek(len(run))).text.isalpha() and not x.spaced and not x.is_word:
             run += x.text
         known = self.vocabulary.names | self.vocabulary.labels
+        if (digit := stream.peek(len(run))).text.isdigit() and not digit.spaced:
+            known |= {run for name in known if name.startswith(run + digit.text)}  # the mu of mu0
         is_called = stream.peek(len(run)).text in (*_BRACKETS, "{", "_")
         called = run in _FUNCTIONS or run.lower() in _QUERIES or _is_family(run)
         is_word = run in known or run in _OPERATORS or (is_called and called)
@@ -102,6 +104,16 @@ class Terms(Formulas):
         is_word = is_word or (self.in_law and run in ("rate", "scale", "sd", "var", "precision"))
         return "".join(stream.take().text for _ in range(len(run) if is_word else 1))
 
+    def _numbered(self, letters: str) -> Written:
+        """With the digits that follow, where that is the model's name, as s2 may be."""
+        stream, digits = self.stream, ""
+        while (x := stream.peek(len(digits))).text.isdigit() and not (x.spaced or x.is_word):
+            digits += x.text
+        if self.vocabulary.meant(letters + digits) not in self.vocabulary.names:
+            return Written(letters)
+        stream.place += len(digits)
+        return Written(letters + digits)
+
     def _letter(self) -> Written:
         """A letter or a word, with its accent and without its font."""
         stream, at = self.stream, self.stream.peek()
@@ -112,9 +124,9 @@ class Terms(Formulas):
             or command in _OPERATORS
             or command in ("max", "min", "Pr")
         ):
-            return Written(stream.take().text.lstrip("\\"))
+            return self._numbered(stream.take().text.lstrip("\\"))
         if at.text.isascii() and at.text.isalpha():
-            return Written(self._word())
+            return self._numbered(self._word())
         if command.lower() in _QUERIES or command in (
             "E",
             "P",

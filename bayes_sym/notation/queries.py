@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.algebra.matrices import Listed
-from bayes_sym.notation.expressions import Scope, condition, expression
+from bayes_sym.notation.expressions import Scope, as_event, condition, expression
 from bayes_sym.notation.given import Given, from_trees, in_question
 from bayes_sym.notation.grammar import Parser, Tree
 from bayes_sym.notation.tokens import tokens
@@ -70,7 +70,8 @@ def query_of(tree: Tree, scope: Scope, names: frozenset[str]) -> Query | None:
         raise tree.error(f"{head} needs something to ask about, as in {head}[theta | k].")
     kind, given = HEADS[head], from_trees(conditions or (), scope)
     items = [_as_comparison(item) for item in items]
-    scope = in_question(tree, scope) if kind == "prob" else scope
+    if kind == "prob":
+        scope, items = in_question(tree, scope), [as_event(item, scope) for item in items]
     if kind == "prob" and all(item.kind in ("compare", "and", "or", "not") for item in items):
         return Query(kind, condition(Tree("and", tree.token, tuple(items)), scope), given)
     if kind in ("pdf", "prob"):

@@ -24,6 +24,12 @@ def _joins_digits(before: Token, comma: Token, after: Token) -> bool:
     )
 
 
+def _is_equation_number(run: Sequence[Token]) -> bool:
+    """As the (4) at the end of a pasted line is."""
+    kinds = [token.text if token.kind == "op" else token.kind for token in run]
+    return kinds[0] in (")", "!", "number") and kinds[1:] == ["(", "number", ")", "end"]
+
+
 def _split_number(before: Token, after: Token) -> Exception:
     return before.error(
         f"{before.text},{after.text} may be one number or two. Write a number with no thousands"
@@ -57,8 +63,14 @@ def check_sign(sign: Token, after: Token) -> None:
 def check_run(tokens: Sequence[Token]) -> None:
     for k in range(1, len(tokens) - 1):
         before, token, after = tokens[k - 1 : k + 2]
+        if before.kind == "number" and token.text in ("x10", "X10") and _is_op(after, "^"):
+            raise token.error("this x may be a sign of multiplication. Write 1e-3 or 1*10^-3.")
         if token.kind != "op":
             continue
+        if token.text == "!" and _is_op(after, "!"):
+            raise token.error("n!! is not read. Write the double factorial with Gamma.")
+        if token.spaced and _is_equation_number(tokens[k - 1 : k + 4]):
+            raise token.error("this may be the number of an equation. Remove it, or add *.")
         if token.text == "," and _joins_digits(before, token, after):
             is_padded = before.text.startswith("0") and len(before.text) > 1
             if re.match(r"0\d", after.text) and not is_padded:

@@ -47,7 +47,8 @@ class Axis:
     def scan(self, reach: Array, count: int) -> Array:
         """Closer together near 0, and off the round numbers, where a formula may be 0/0."""
         spread = np.sinh(np.outer(np.arcsinh(reach / 4), np.linspace(-1, 1, count))) * 4 + 0.01
-        marks = np.tile(self.marks, (len(reach), 1))
+        between = (self.marks[1:] + self.marks[:-1]) / 2  # or two spikes would pass for a plateau
+        marks = np.tile(np.concatenate([self.marks, between]), (len(reach), 1))
         return np.sort(np.hstack([self.place(spread), marks]), axis=1)
 
 
@@ -115,8 +116,13 @@ class Samples(NamedTuple):
     top: Heights
 
 
-def sampled(f: Surface, axis: Axis, k: int, points: Array, count: int) -> Samples:
-    """A scan of coordinate k, and ever closer looks at its highest peaks."""
+def sampled(
+    f: Surface, axis: Axis, k: int, points: Array, count: int, blunt: bool = False
+) -> Samples:
+    """A scan of coordinate k, and ever closer looks at its highest peaks.
+
+    With `blunt` the other peaks are cut off, since a spike would seem as wide as the scan's step.
+    """
 
     def at(rows: Array, x: Array) -> Heights:
         found = f(spread_along(points[:, rows], k, x))
@@ -130,6 +136,10 @@ def sampled(f: Surface, axis: Axis, k: int, points: Array, count: int) -> Sample
     peaks = np.where((y > walls[:, :-2]) & (y >= walls[:, 2:]), y, -np.inf)
     order = np.argsort(-peaks, axis=1)[:, :_MAX_PEAKS]
     rows, ranks = np.nonzero(np.take_along_axis(peaks, order, 1) > -np.inf)
+    if blunt:
+        is_lesser = peaks > -np.inf
+        is_lesser[rows, order[rows, ranks]] = False
+        y = np.where(is_lesser, np.maximum(walls[:, :-2], walls[:, 2:]), y)
     shape = (len(every), ranks.max(initial=0) + 1)
     empty = np.repeat(scan.resolved.all(axis=1, keepdims=True), shape[1], axis=1)
     tops = Heights(np.full(shape, -np.inf), empty, np.zeros((*shape, len(points) - 1)))
@@ -166,7 +176,7 @@ def across(f: Surface, axis: Axis, k: int, count: int) -> Surface:
     def integral(points: Array) -> Heights:
         parts = []
         for chunk in in_chunks(points, count):
-            x, y, top = sampled(f, axis, k, chunk, count)
+            x, y, top = sampled(f, axis, k, chunk, count, blunt=True)
             parts.append(top._replace(log=log_total(log_masses(x, y))))
         return Heights(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -18,6 +18,7 @@ from scipy.optimize import minimize
 from sympy import Expr
 
 from bayes_sym.errors import TooComplex
+from bayes_sym.numeric.divergence import levelled
 from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.iterated import Iterated, Unsettled
 from bayes_sym.numeric.logarithms import Array, log_function
@@ -318,7 +319,8 @@ def _integral(expr: Expr, limits: Limits) -> _Integral:
 
 def infinities(expr: Expr, limits: Limits) -> frozenset[int]:
     """The signs of the parts of the integral that are infinite."""
-    return _integral(expr, tuple(limits)).box.infinities
+    positive = [x for x, low, _ in limits if low.is_Number and low >= 0]
+    return _integral(levelled(expr, positive), tuple(limits)).box.infinities
 
 
 def cubature(expr: Expr, limits: Limits, prec: int) -> Real:

@@ -3,7 +3,7 @@
 Each function gives the signs of the infinities that it finds, so none means a finite integral.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from math import lcm
 
@@ -11,18 +11,52 @@ import sympy as sp
 from sympy import Expr
 
 from bayes_sym.numeric import landmarks
-from bayes_sym.numeric.evaluate import evaluate, function_of
+from bayes_sym.numeric.evaluate import evaluate, function_of, signs_of
 from bayes_sym.numeric.precision import Real, exclusive, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.scan import zeros_within
+from bayes_sym.numeric.special import Cumulative, Indicator
 from bayes_sym.numeric.substitution import put
 
 _SLOW = 2**16  # a rise over twice the distance that a power of the log could explain
 _FARTHEST = 2**13  # beside an end other than 0, each unit of distance costs a bit
 _NEIGHBOURS = (*range(1, 6), *(0.37 * k for k in range(1, 7)))
 _NUDGES = tuple(k * 2.0**-30 for k in range(12))  # far out, each moves a wave by many periods
+_TINY = 1e-3
 _PHASES = range(1, 6)
 _FAST = 2**40  # radians along the axis; the nudges then reach every phase
+
+
+def _is_positive(part: Expr, positive: Sequence[Expr]) -> bool:
+    """By its form, wherever it is real and not 0."""
+    if part.is_number:
+        return signs_of(part) == {1}
+    if part.is_Add or part.is_Mul:
+        return all(_is_positive(arg, positive) for arg in part.args)
+    if part.is_Pow:
+        return not part.exp.is_odd or _is_positive(part.base, positive)
+    return part in positive or isinstance(part, sp.exp | sp.Abs | Cumulative | Indicator)
+
+
+def levelled(expr: Expr, positive: Sequence[Expr]) -> Expr:
+    """With weight 1 for each tiny term of a positive sum, which changes no verdict.
+
+    A mixture's weight of exp(-500) would otherwise take over only beyond every scale that is seen.
+    """
+
+    def level(term: Expr) -> Expr:
+        weight, rest = term.as_independent(*expr.free_symbols, as_Add=False)
+        return rest if weight.has(sp.exp) and abs(evaluate(weight, 10)) < _TINY else term
+
+    def factor(part: Expr) -> Expr:
+        base, power = part.as_base_exp()
+        if not (base.is_Add and power.is_number and _is_positive(base, positive)):
+            return part
+        return sp.Add(*map(level, base.args)) ** power if base.has(sp.exp) else part
+
+    parts = sp.Mul.make_args(expr)
+    found = [part if part.is_number else factor(part) for part in parts]
+    return expr if tuple(found) == parts else sp.Mul(*found)
 
 
 def _flickers(expr: Expr, x: Expr) -> bool:
@@ -69,6 +103,7 @@ def at_end(expr: Expr, x: Expr, low: Expr, high: Expr, upper: bool) -> frozenset
 
     The decay is read off far beyond every scale in the formula, where one term is left.
     """
+    expr = levelled(expr, [x] * bool(low.is_Number and low >= 0))
     axis, flickers = Axis(low, high), _flickers(expr, x)
     far = (128 + 4 * landmarks.scale_bits(expr, low, high)) * (1 if upper else -1)
     shifts = _NEIGHBOURS if flickers and (high if upper else low).is_infinite else ()

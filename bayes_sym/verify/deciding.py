@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from bayes_sym.algebra.atoms import varies
+from bayes_sym.algebra.atoms import Statistic, varies
 from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
 from bayes_sym.algebra.constraints import Constraint, Region
 from bayes_sym.algebra.deadline import Deadline
 from bayes_sym.algebra.ranges import Range
 from bayes_sym.algebra.samples import Sample
 from bayes_sym.algebra.verdict import Status
-from bayes_sym.algebra.witnesses import GENERIC, MILD
+from bayes_sym.algebra.witnesses import GENERIC, MILD, can_solve
 from bayes_sym.verify.proof import Case, cases, edges
 
 _PROOF_SHARE = 0.4  # of the time limit
@@ -79,6 +79,10 @@ def _search(search: Search, found: list[Case]) -> str:
         return out_of_time(search.deadline)
     if search.doubted:
         return "the sides differ, but only at values that the model turned down."
+    facts = search.equation.facts
+    for gap in (c.gap for c in facts.constraints if c.op == "=="):
+        if not (gap.has(Statistic, sp.floor) or can_solve(gap, facts)):
+            return "an equation among its conditions could not be solved for values to test."
     if unreached:
         return "one of its cases could be neither tested nor shown to be impossible."
     if not search.agreed:

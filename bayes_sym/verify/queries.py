@@ -10,9 +10,9 @@ import sympy as sp
 from sympy import Expr, S
 from sympy.core.relational import Relational
 
-from bayes_sym.algebra.atoms import Element, Reading, component, varies
+from bayes_sym.algebra.atoms import Element, Reading, component, mentions, varies
 from bayes_sym.algebra.comparison import renamed_facts
-from bayes_sym.algebra.constraints import Constraint, boolean, within
+from bayes_sym.algebra.constraints import Constraint, Region, boolean, within
 from bayes_sym.algebra.data import Column, listed, read
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.matrices import Listed, is_matrix
@@ -173,7 +173,13 @@ class Asked:
                 values={name: v for name, v in outer.values.items() if name not in points},
                 symbolic=tuple(name for name in outer.symbolic if name not in points),
             )
-        return Question(self.program, outer.plus(own), self.query.target, warn=True, generic=True)
+        given = outer.plus(own)
+        return Question(self.program, given, self.query.target, warn=True, generic=self._is_of_law)
+
+    @property
+    def _is_of_law(self) -> bool:
+        """A claim about the law of c*x is not about c = 0, where it has another kind."""
+        return self.query.kind in ("pdf", "distribution")
 
     def _answer(self, question: Question) -> Any:
         query = self.query
@@ -233,7 +239,23 @@ class Asked:
             return self._plate_facts.given(self.plate_support.values())
         if self.query.kind in ("mle", "fisher_information"):
             return self._likelihood.joint().facts
-        return self.question.solution.joint.facts
+        solution = self.question.solution
+        facts, assumed = solution.joint.facts, self.doubted if self._is_of_law else solution.weights
+        if not assumed:
+            return facts
+        weighed = {x for c in assumed for x in c.gap.free_symbols}
+        own = [c for c in facts.constraints if weighed.isdisjoint(c.gap.free_symbols)]
+        own += [*self.question.network.joint().facts.constraints, *solution.provisos]
+        return Facts(own, facts.integers, facts.unknowns, facts.atomic)
+
+    @cached_property
+    def doubted(self) -> Region:
+        """What a law was derived under, though the data may well break it: a count is not 0."""
+        if not self._is_of_law or self._is_plate:
+            return ()
+        solution, declared = self.question.solution, self.program.scope.declared
+        counts = {x for x in solution.joint.facts.integers if stem(x.name) in declared}
+        return tuple(c for c in solution.weights if mentions(c.gap, counts))
 
     @cached_property
     def points(self) -> dict[Expr, bool]:

@@ -23,7 +23,7 @@ from bayes_sym.numeric.substitution import joined, put
 from bayes_sym.verify import goals
 from bayes_sym.verify.goals import Goal
 from bayes_sym.verify.integrals import closed, limit_facts
-from bayes_sym.verify.queries import Asked, model_facts, without_ranges
+from bayes_sym.verify.queries import Asked, Unsettled, model_facts, without_ranges
 from bayes_sym.verify.reading import Reader
 
 
@@ -170,6 +170,9 @@ class Statement:
         self, truth: Expr, claimed: Expr, supports: Sequence[list[Region]] = ()
     ) -> Equation:
         """truth = claimed wherever the claim applies, within each of these unions of regions."""
+        for c in (c.put(asked.renaming) for asked in self.asked for c in asked.doubted):
+            if not self.facts.entails(c._replace(gap=self.resolved(c.gap))):
+                raise Unsettled(f"the law has another kind unless {c.gap} != 0. Say `where` it is.")
         ties = self._ties(
             [self.resolved(a.answer) for a in self.asked if a.points and a.query.kind == "pdf"]
         )

@@ -91,3 +91,24 @@ def test_an_integral_that_would_diverge_only_on_an_empty_region_is_finite():
 def test_a_mean_is_infinite_just_if_the_rate_reaches_one(law, rate, is_finite):
     mean = bs.Model(f"a ~ Exponential(1); b ~ {law}").expect(f"exp(a*({rate}))")
     assert bool(mean.evalf(6) < sp.oo) == is_finite
+
+
+OUTLIERS = "y[i] ~ Mixture([1/2, 1/2], [Normal(0, sd=1), Normal(mu, sd=s)]) for i in 1..n"
+FAR = "y = [0, 1, 18, 19, 20, 21, 22, 23, 19.5]"
+
+
+@pytest.mark.parametrize("centre", ["mu = 20", "mu ~ Flat()"])
+def test_a_mixture_with_a_tiny_floor_leaves_a_flat_prior_improper(centre):
+    with pytest.raises(bs.ImproperPosterior):
+        bs.Model(f"{centre}; s ~ Flat(0, oo); {OUTLIERS}").posterior("s", FAR)
+
+
+def test_it_leaves_a_proper_prior_proper_and_an_infinite_mean_infinite():
+    model = bs.Model(f"mu ~ Normal(0, sd=10); s ~ HalfCauchy(1); {OUTLIERS}")
+    assert model.posterior("s", FAR).is_proper
+    assert model.expect("s", FAR).evalf(6) == sp.oo
+
+
+def test_an_error_is_infinite_for_the_shapes_with_no_variance():
+    model = bs.Model("t ~ Pareto(1, a); y[i] ~ Uniform(0, t) for i in 1..n")
+    assert model.estimator("t", "y", "lms").mse().subs({"n": 2, "a": 2}) == sp.oo

@@ -269,3 +269,8 @@ def test_a_tail_whose_point_underflows():
 def test_a_quantile_beside_the_end_that_is_far_from_the_peak():
     found = bs.Triangular(0, 1, 1).compile()().quantile([1e-30, 1e-40])
     np.testing.assert_allclose(found, [1e-15, 1e-20], rtol=1e-10)
+
+
+def test_a_peak_with_no_curvature_keeps_its_digits():
+    post = bs.Model("t ~ Cauchy(0, 1); y ~ Cauchy(t, 1)").posterior("t", "y")  # even about y/2
+    assert post.compile()(y=[2, 1.9]).mode() == pytest.approx([1, 0.95], rel=1e-9)

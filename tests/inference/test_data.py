@@ -189,3 +189,36 @@ def test_counts_in_order_of_frequency_are_not_read_by_position():
     with pytest.raises(bs.ModelError, match="sort_index"):
         model.posterior("p", {"c": counts})
     assert list(9 * model.posterior("p", {"c": counts.sort_index()}).mean()) == [2, 4, 3]
+
+
+SLOPE = "b ~ Normal(0, var=v); v ~ InverseGamma(2, 1); y[i] ~ Normal(b*x[i], var=v) for i in 1..n"
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "x = [1, 1, 2, 2, 3], sum(x*y) = 19, sum(y^2) = 18",
+        "n = 5, sum(x^2) = 19, sum(x*y) = 19, sum(y^2) = 18",
+        "x = [1, 1, 1], sum(x*y) = 9, sum(y) = 4, sum(y^2) = 100",
+    ],
+)
+def test_sums_that_no_data_have_against_a_column_are_impossible(given):
+    with pytest.raises(bs.ImpossibleObservation):
+        bs.Model(SLOPE).expect("v", given)
+
+
+def test_sums_against_a_column_give_the_least_squares_slope():
+    model = bs.Model("a ~ Flat(); b ~ Flat(); y[i] ~ Normal(a + b*x[i], sd=1) for i in 1..n")
+    assert model.expect("b", "x = [0, 1, 3], sum(y) = 4, sum(x*y) = 9") == sp.Rational(11, 14)
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e305])
+def test_long_data_whose_squares_leave_float64_are_refused(size):
+    model = bs.Model("v ~ Jeffreys(); y[i] ~ Normal(0, var=v) for i in 1..n")
+    with pytest.raises(bs.TooComplex, match="Rescale"):
+        model.expect("v", {"y": np.full(20001, size)})
+
+
+def test_a_letter_x_for_times_is_refused():
+    with pytest.raises(bs.ModelError, match="multiplication"):
+        bs.Model("d ~ Bernoulli(1x10^-3)")

@@ -171,3 +171,11 @@ def test_a_rate_has_its_mle_though_the_change_point_has_a_flat_top():
         " y[i] ~ Poisson(a if i < t else b) for i in 1..n"
     )
     assert model.mle("a", "y = [6, 5, 7, 0, 1, 0]") == 6
+
+
+def test_a_target_with_one_value_at_two_maxima_has_an_mle():
+    model = bs.Model(
+        "a ~ Flat(); b ~ Flat();"
+        " y[i] ~ Mixture([1/2, 1/2], [Normal(a, sd=1), Normal(b, sd=1)]) for i in 1..n"
+    )
+    assert float(model.mle("max(a, b)", "y = [-10, -11, 10, 13]")) == pytest.approx(11.5)

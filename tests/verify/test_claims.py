@@ -12,7 +12,7 @@ import bayes_sym as bs
 from bayes_sym.notation.claim_files import sections
 
 FOLDER = Path(__file__).parent
-STATUSES = {"proved": {"proved"}, "holds": {"proved", "agrees"}, "refuted": {"refuted"}}
+STATUSES = {"holds": {"proved", "agrees"}} | {s: {s} for s in ("proved", "refuted", "undecided")}
 
 COIN = "theta ~ Beta(a, b); k ~ Binomial(n, theta)"
 FAIR = "theta ~ Uniform(0, 1); k ~ Binomial(n, theta)"
