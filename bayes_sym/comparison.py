@@ -1,6 +1,7 @@
 """Model choice: the evidence of several models for the same observations."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations
 from math import prod
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
+from bayes_sym.algebra.atoms import varies
+from bayes_sym.algebra.constraints import boolean
 from bayes_sym.algebra.data import Column, exact
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.tidy import tidy
@@ -16,21 +19,24 @@ from bayes_sym.calculus.joint import Joint
 from bayes_sym.distribution.promises import NONNEGATIVE, PROBABILITY, is_made_up, kept, public
 from bayes_sym.errors import (
     AmbiguousMode,
+    BayesSymError,
     ImpossibleObservation,
     ImproperPrior,
     ModelError,
     TooComplex,
     near_match,
 )
+from bayes_sym.inference.answers import bounds_on_plate
+from bayes_sym.inference.binding import bound
 from bayes_sym.inference.likelihood import bic
 from bayes_sym.inference.links import observed_names
 from bayes_sym.inference.network import Network
-from bayes_sym.inference.question import evidence
+from bayes_sym.inference.question import evidence, network_of
 from bayes_sym.model import Model
 from bayes_sym.notation.given import Given, read_given
 from bayes_sym.notation.program import stem
 from bayes_sym.numeric.inexact import floated
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import put, restricted
 
 if TYPE_CHECKING:
     from bayes_sym.render.derivation import Derivation
@@ -50,7 +56,9 @@ class Row(NamedTuple):
 
 
 def _ratio(top: Expr, bottom: Expr) -> Expr | None:
-    return tidy(top / bottom, Facts()) if bottom != 0 else None if top == 0 else sp.oo
+    if bottom == 0:
+        return None if top == 0 else sp.oo
+    return put(tidy(top / bottom, Facts()), {sp.zoo: sp.oo})  # a case of `bottom` may be 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -181,6 +189,31 @@ def _same_kinds(kinds: Mapping[str, Mapping[str, int]]) -> None:
             )
 
 
+def _on_support(value: Expr, own: Facts, others: list[Facts], model: Model, given: Given) -> Expr:
+    """An evidence in symbolic data holds on its support. Where another's goes on, it is 0."""
+    lengths = model.program.lengths
+    whole = {
+        each: every
+        for name in lengths.keys() & given.symbolic
+        for each, every in bounds_on_plate(name, lengths[name], own).items()
+    }
+    extra = [c for c in own.constraints if not all(facts.entails(c) for facts in others)]
+    if not extra:
+        return value
+    # What the model asks of its constants before any data is no part of the support.
+    declared = model.program.scope.declared
+    constants = Given({n: v for n, v in given.values.items() if stem(n) not in declared})
+    required = Facts()
+    with suppress(BayesSymError):
+        required = network_of(bound(model.program, constants, (), declared)).joint().facts
+    bounds = (
+        whole.get(c, c)
+        for c in extra
+        if any(stem(s.name) in declared for s in c.gap.free_symbols) or not required.entails(c)
+    )
+    return restricted(value, boolean(c for c in bounds if not varies(c.gap)), S.Zero)
+
+
 @public()
 def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Comparison:
     """Evidence, Bayes factors, posterior probabilities and BIC of models of the same observations.
@@ -201,11 +234,12 @@ def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Compa
     names = frozenset().union(*(model.program.names for model in models.values()))
     givens = {name: _own(model, given, names) for name, model in models.items()}
     _same_observations(models, givens)
-    evidences, criteria, kinds = [], [], {}
+    evidences, criteria, kinds, supports = [], [], {}, {}
     for name, model in models.items():
         try:
             value, joint, network = evidence(model.program, givens[name])
             kinds[name] = _kinds(joint, network, givens[name], model.program.scope.declared)
+            supports[name] = joint.facts
         except ImproperPrior as error:
             raise ImproperPrior(f"in {name}, {error}") from None
         except ImpossibleObservation:
@@ -216,6 +250,10 @@ def compare(models: Mapping[str, Model], given: Any, prior: Any = None) -> Compa
             criteria.append(None)
         evidences.append(value)
     _same_kinds(kinds)
+    for k, (name, model) in enumerate(models.items()):
+        if name in supports:
+            others = list(supports.values())
+            evidences[k] = _on_support(evidences[k], supports[name], others, model, givens[name])
     priors, facts = _priors(list(models), prior), Facts()
     whole = sp.Add(*(p * e for p, e in zip(priors, evidences, strict=True)))
     if whole == 0:

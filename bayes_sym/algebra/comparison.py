@@ -207,26 +207,30 @@ class Equation:
 
 @dataclass
 class Search:
-    """A hunt for a counterexample. `confirms` may turn one down."""
+    """A hunt for a counterexample. `confirms` may turn one down, or by None rule its point out."""
 
     equation: Equation
     deadline: Deadline
-    confirms: Callable[[Sample], bool] = lambda sample: True
+    confirms: Callable[[Sample], bool | None] = lambda sample: True
     agreed: int = 0
     skipped: int = 0  # points that took too long
     gaps: int = 0  # points where the true formula has a value, and yet nothing was compared
     doubted: int = 0  # points where the sides differed, confirmed or not
     counterexample: Sample | None = None
+    _ruled_out: int = 0
     _seen: list[Sample] = field(default_factory=list)
 
     @property
     def tested(self) -> int:
-        return len(self._seen)
+        return len(self._seen) - self._ruled_out
 
     def _test(self, sample: Sample) -> bool:
         holds = self.equation.holds_at(sample)
-        if holds is False and self.confirms(sample):
-            self.counterexample = sample
+        if holds is False:
+            if (is_confirmed := self.confirms(sample)) is None:
+                self._ruled_out += 1
+                return False
+            self.counterexample = sample if is_confirmed else self.counterexample
         self.doubted += holds is False
         self.gaps += holds is None and self.equation.has_truth_at(sample)
         return bool(holds)

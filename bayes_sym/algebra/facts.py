@@ -227,6 +227,12 @@ class Facts:
             self._ranges[key] = found
         return self._ranges[key]
 
+    def closed_ends(self, x: Expr) -> list[Expr]:
+        """The ends of a symbol's range that it may take."""
+        own = self.range(x, deep=False)
+        ends = ((own.low, own.low_open), (own.high, own.high_open))
+        return [sp.S(end) for end, is_open in ends if not is_open and abs(end) != inf]
+
     def _whole(self, found: Range, expr: Expr) -> Range:
         low, high = found.low, found.high
         if low != -inf:
@@ -241,9 +247,11 @@ class Facts:
         form, constant = linear(expr)
         if not deep:
             found = Range()
-            for row in self._rows.get(expr, ()):
+            atom, scale = next(iter(form.items())) if expr.is_Mul else (expr, 1)
+            for row in self._rows.get(atom, ()):
                 if len(row.coefficients) == 1:
-                    c = row.coefficients[expr]
+                    c = row.coefficients[atom]
+                    c = c if scale == 1 else Fraction(c) / scale
                     edge = -row.constant * c if abs(c) == 1 else -Fraction(row.constant) / c
                     side = Range(edge, inf, row.strict)
                     found = found.meet(side if c > 0 else Range(-inf, edge, True, row.strict))

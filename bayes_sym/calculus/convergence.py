@@ -133,7 +133,7 @@ def _at_point(p: Integrand, end: Expr, facts: Facts) -> End | None:
                 continue
             if end != 0 or not order.is_number:
                 return None
-            rates[order] = -w
+            rates[order] = w if end == p.high and order.is_odd else -w  # from the left, 1/x < 0
         elif kind == "exponent":
             return None
     if poles:

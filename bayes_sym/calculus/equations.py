@@ -100,7 +100,7 @@ def _numeric_roots(gap: Expr, x: Expr, facts: Facts) -> list[tuple[Expr, Region]
     """Roots as nodes, one on each stretch where the function is monotone."""
     rest, g = gap.as_independent(x, as_Add=True)
     span = facts.range(x)
-    if g.free_symbols != {x}:
+    if g.free_symbols != {x} or g.has(sp.floor, sp.ceiling):
         raise TooComplex(
             f"{gap} = 0 cannot be solved for {x}. Give its constants values, or ask for its mean or"
             " a probability."

@@ -154,12 +154,11 @@ class _Reader:
 
     def _line(self, base: Expr, c0: Expr, c1: Expr, w: Expr) -> bool:
         facts = self.facts
+        if (signs := facts.signs(c1)) not in ({1}, {-1}):
+            return False
         if w.is_Integer and not facts.nonnegative(base) and facts.nonnegative(-base):
             self.constant.append((S.NegativeOne, w))
-            c0, c1 = -c0, -c1
-        signs = facts.signs(c1)
-        if signs not in ({1}, {-1}):
-            return False
+            c0, c1, signs = -c0, -c1, frozenset(-sign for sign in signs)
         scale = c1 if signs == {1} else -c1
         self.constant.append((scale, w))
         self.add("rise" if signs == {1} else "fall", w, tidy(c0 / scale, facts))

@@ -119,7 +119,7 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
 
 def _is_sawtooth(total: Expr, x: Expr) -> bool:
     """Has the sum a term in x beside a floor of x, as a remainder has?"""
-    return len({part.has(sp.floor) for part in total.args if part.has(x)}) == 2
+    return len({part.has(sp.floor, sp.ceiling) for part in total.args if part.has(x)}) == 2
 
 
 def _irregular(x: Expr) -> TooComplex:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from bayes_sym.algebra.constraints import Region, within
+from bayes_sym.algebra.constraints import Region, above, within
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.powers import Powers
 from bayes_sym.algebra.rational import coefficients, factor_list, is_zero
@@ -167,7 +167,14 @@ def _inside(inner: Expr, outer: Expr, side: int, facts: Facts) -> bool:
 def _conditions(law: Law, facts: Facts) -> Region | None:
     if not all(facts.is_integer(r.value) for r in law.requirements() if r.domain.whole):
         return None
-    return facts.doubtful(law.conditions())
+    # A root is taken to be real, so a parameter that was solved for by one needs a positive base.
+    roots = (p for arg in law.args for p in arg.atoms(sp.Pow) if not facts.is_integer(p.exp))
+    real = sorted({p.base for p in roots if not facts.nonnegative(p.base)}, key=sp.default_sort_key)
+    if any(arg.has(sp.I) for arg in law.args):
+        return None
+    doubtful = facts.doubtful((*map(above, real), *law.conditions()))
+    # 1/a > 0 and its opposite would leave out a = 0.
+    return doubtful and facts.doubtful(plain for c in doubtful for plain in facts.plainer(c))
 
 
 def _matches(

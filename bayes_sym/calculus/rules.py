@@ -326,7 +326,9 @@ def eliminate(
             return None
         step = step or _open(p)
         steps.append(step)
-        terms += [replace(part, powers=constant + t.powers).on(t.region) for t in step.after]
+        # A term that is 0 must go, or a later divergence of its other factors would give nan.
+        after = (t for t in step.after if (S.Zero, S.One) not in t.powers)
+        terms += [replace(part, powers=constant + t.powers).on(t.region) for t in after]
     return terms, steps
 
 

@@ -22,7 +22,7 @@ from bayes_sym.calculus.cases import as_factors
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.build import power
 from bayes_sym.numeric.special import Cumulative, Indicator, Phi, StudentCDF
-from bayes_sym.numeric.substitution import ceiling, floor, put
+from bayes_sym.numeric.substitution import STEPS, ceiling, floor, put
 
 
 class Branch(NamedTuple):
@@ -114,6 +114,8 @@ def isolate_all(options: Iterable[Region], x: Expr, facts: Facts) -> list[Region
 
 def _undone(f: Expr, sign: int, value: Expr, op: str, x: Expr, facts: Facts) -> list[Region] | None:
     """Solve sign * (f - value) op 0 by inverting the outermost function of f."""
+    if isinstance(f, sp.ceiling):
+        return _undone(sp.floor(-f.args[0], evaluate=False), -sign, -value, op, x, facts)
     if isinstance(f, sp.floor) and op == "==":
         whole = () if facts.is_integer(value) else (equal(value, floor(value)),)
         return isolate_all(
@@ -150,10 +152,11 @@ def _by_signs(
     """A product's sign from the signs of its factors."""
     zeros: list[Region] = []
     nonzero: Region = ()
-    for factor, n in factors:
+    for factor, n in sorted(factors, key=lambda pair: mentions(pair[0], (x,))):
         if n > 0 and not facts.nonzero(factor):
             zeros.append((*nonzero, equal(factor)))
-            nonzero += (Constraint(factor, "!="),) if not mentions(factor, (x,)) else ()
+            if x in facts.integers or not mentions(factor, (x,)):  # or two zeros may count twice
+                nonzero += (Constraint(factor, "!="),)
     if op == "==":
         return isolate_all(zeros, x, facts)
     if not all(facts.signs(f) for f, _ in factors):
@@ -187,7 +190,8 @@ def _by_coefficient(
         else [(s, above(s * slope)) for s in (1, -1) if s in signs]
     )
     for sign, side in sides if signs != {0} else ():
-        known = facts.undecided([side]) or ()
+        if (known := facts.undecided([side])) is None:
+            continue
         options = solve(sign, tidy(-rest / slope, facts.given(known)), facts.given(known))
         if options is None:
             return None
@@ -310,6 +314,11 @@ class Span(NamedTuple):
 def _to_integer(edge: Expr, side: int, strict: bool, facts: Facts) -> Expr:
     if facts.is_integer(edge):
         return edge + side * int(strict)
+    smooth = (x for x in edge.free_symbols & facts.continuous if not x.is_Dummy)
+    if any(facts.nonzero((coefficients(edge, x) or [S.Zero])[-1]) for x in smooth):
+        return floor(edge) + int(
+            side > 0
+        )  # it is almost never whole, and one floor serves both ends
     inward, outward = (ceiling, floor) if side > 0 else (floor, ceiling)
     return outward(edge) + side if strict else inward(edge)
 
@@ -328,7 +337,10 @@ def _spans(term: Term, x: Expr, discrete: bool, facts: Facts) -> list[Span]:
     own = [c for c in term.region if mentions(c.gap, (x,)) or rest.append(c)]  # type: ignore[func-returns-value]
     for constraint in sorted(own, key=lambda c: c.op != "=="):
         bound = as_bound(constraint, x)
-        if not discrete and constraint.op in ("==", "!="):
+        is_stepped = bound is None and any(
+            mentions(step, (x,)) for step in constraint.gap.atoms(*STEPS)
+        )
+        if not (discrete or is_stepped) and constraint.op in ("==", "!="):
             if constraint.op == "==":
                 return []  # a single point has no mass
         elif bound is None:
@@ -395,7 +407,7 @@ def nested_limits(
 
 def _may_be_level(gap: Expr, x: Expr, facts: Facts) -> bool:
     """Can it vanish on a whole stretch of x, as floor(x) does, or c x where c is 0?"""
-    if gap.has(sp.floor):
+    if gap.has(*STEPS):
         return True
     continuous, line = facts.continuous, coefficients(gap, x)
     for s in () if line else gap.free_symbols - continuous - {x}:
@@ -428,7 +440,7 @@ def is_rarely_zero(scale: Expr, facts: Facts) -> bool:
     return all(
         facts.nonzero(factor)
         or mentions(factor, facts.continuous)
-        and not factor.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs, sp.sign, sp.floor, Indicator)
+        and not factor.has(sp.Piecewise, sp.Max, sp.Min, sp.Abs, sp.sign, *STEPS, Indicator)
         for factor in sp.Mul.make_args(scale)
     )
 

@@ -1,7 +1,6 @@
 """Allowed values of a constant at which a formula fails, such as a Poisson rate of 0."""
 
 from collections.abc import Callable, Iterator
-from math import inf
 
 import sympy as sp
 from sympy import Expr, S
@@ -18,13 +17,6 @@ def _divisors(value: sp.Basic, facts: Facts) -> Iterator[Expr]:
     for part in value.atoms(sp.Pow, sp.log):
         if not part.is_Pow or not (facts.nonnegative(part.exp)):
             yield part.args[0]
-
-
-def _ends(x: Expr, facts: Facts) -> list[Expr]:
-    """The ends of a symbol's range that it may take."""
-    own = facts.range(x, deep=False)
-    ends = ((own.low, own.low_open), (own.high, own.high_open))
-    return [S(end) for end, is_open in ends if not is_open and abs(end) != inf]
 
 
 def _vanishes(divisor: Expr, at: dict[Expr, Expr], facts: Facts) -> bool:
@@ -71,7 +63,7 @@ def with_edges(
         (x, end)
         for x in sorted(symbols, key=str)
         if type(x) is sp.Symbol
-        for end in _ends(x, facts)
+        for end in facts.closed_ends(x)
     )
     edges = {(x, end): True for x, end in ends if _fails(value, {x: end}, facts)}
     for x, end in filter(None, (equal(c.gap).assignment() for c in assumed)):

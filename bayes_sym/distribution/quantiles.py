@@ -34,7 +34,7 @@ def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
     if (
         m.is_variable
         or len(unknowns) != 1
-        or m.target.has(sp.Piecewise, sp.Abs, sp.floor, sp.Max, sp.Min, sp.sign)
+        or m.target.has(sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.Max, sp.Min, sp.sign)
     ):
         return None
     (x,) = unknowns

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from bayes_sym.algebra.constraints import Region
+from bayes_sym.algebra.constraints import Constraint, Region
 from bayes_sym.algebra.matrices import is_matrix
 from bayes_sym.algebra.terms import Term
 from bayes_sym.calculus.joint import Joint
@@ -45,6 +45,18 @@ def conditions_for(joint: Joint, observed: list[str]) -> tuple[Region, Region] |
         left = facts.given((*possible, *proper)).undecided(term.region)
         proper += [left[0].negated()] if left and len(left) == 1 else []
     return possible, facts.given(possible).essential(tuple(proper))
+
+
+def atoms_in_force(joint: Joint) -> Region:
+    """Data on an atom outrank a density, unless a constant at the end of its range empties it."""
+    terms, facts = joint.normalised.terms, joint.facts
+    if len(top := lowest(terms)) == len(terms):
+        return ()
+    symbols = {x for term in top for x in term.symbols if type(x) is sp.Symbol} - facts.integers
+    ends = ((x, end) for x in sorted(symbols, key=str) for end in facts.closed_ends(x))
+    return tuple(
+        Constraint(x - end, "!=") for x, end in ends if not any(t.put({x: end}) for t in top)
+    )
 
 
 def is_in_doubt(joint: Joint, network: Network) -> bool:

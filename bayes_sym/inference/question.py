@@ -31,6 +31,7 @@ from bayes_sym.inference import linear
 from bayes_sym.inference.binding import Instance, bound, unrolled
 from bayes_sym.inference.blocks import FloatBlock, as_vector
 from bayes_sym.inference.existence import (
+    atoms_in_force,
     conditions_for,
     is_in_doubt,
     refuse_improper,
@@ -167,6 +168,7 @@ class Question:
             joint = replace(joint, facts=joint.facts.given(proper))
         refuse_improper(verdict, network, observed)
         refuse_undefined(reduced, target)
+        on_atoms = atoms_in_force(reduced)
         node = next((n for n in network.model.nodes if n.x == target and n.value is None), None)
         own = node.spec if node else None
         alone = node and all(
@@ -184,7 +186,7 @@ class Question:
         )
         prefer = own.family if isinstance(own, Law) and own.family.name != "Uniform" else None
         return Solution(
-            reduced.assuming((*possible, *proper)),
+            reduced.assuming((*possible, *proper, *on_atoms)),
             target,
             self.target,
             tuple(network.pieces),
@@ -195,7 +197,7 @@ class Question:
             stated,
             hidden=frozenset(network.unknowns),
             in_doubt=verdict is not None and is_in_doubt(reduced, network),
-            weights=weights,
+            weights=weights + on_atoms,
         )
 
     @cached_property

@@ -38,6 +38,17 @@ def _is_open(text: str) -> bool:
     return unclosed or "$" in bare or bool(_UNFINISHED.search(bare))
 
 
+def _is_under_where(claim: str, line: str) -> bool:
+    """Is it one more condition, indented under a line that starts with `where`?"""
+    rows = (row for row in claim.split("\n")[1:] if row.split()[:1] == ["where"])
+    depths = [len(row) - len(row.lstrip()) for row in rows]
+    return bool(depths) and len(line) - len(line.lstrip()) > depths[-1] and "~" not in line
+
+
+def _goes_on(claim: str, line: str) -> bool:
+    return bool(_is_open(claim) or _GOES_ON.match(line) or _is_under_where(claim, line))
+
+
 def _section(lines: list[str], first_line: int) -> Section:
     model: list[str] = []
     claims: list[Stated] = []
@@ -46,7 +57,7 @@ def _section(lines: list[str], first_line: int) -> Section:
         if start := _CLAIM.match(line):
             claims.append(Stated(" " * start.end() + line[start.end() :], number))
             in_claim = True
-        elif in_claim and line.strip() and (_is_open(claims[-1].text) or _GOES_ON.match(line)):
+        elif in_claim and line.strip() and _goes_on(claims[-1].text, line):
             claims[-1] = claims[-1]._replace(text=f"{claims[-1].text}\n{line}")
         else:
             in_claim = False

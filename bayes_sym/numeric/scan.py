@@ -89,8 +89,8 @@ def through_waves(
         periods = max(abs(p - q) for p, q in zip(before, after, strict=True)) / (2 * mp.pi)
         if periods > MAX_PERIODS or len(found) > 2 * _PER_PERIOD * MAX_PERIODS:
             raise TooComplex(
-                f"the density of {x.name} oscillates more than {MAX_PERIODS:,} times. Narrow its "
-                "range, or use a prior with lighter tails."
+                f"the density of {x.name} oscillates or jumps more than {MAX_PERIODS:,} times. "
+                "Narrow its range, or use a prior with lighter tails."
             )
         if periods * _PER_PERIOD > 1:
             found.append(u := (a + b) / 2)

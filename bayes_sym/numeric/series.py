@@ -139,7 +139,7 @@ def _summed(
         steps = [
             factor
             for factor in sp.Mul.make_args(expr)
-            if factor.has(Indicator, sp.floor, sp.Piecewise)
+            if factor.has(Indicator, sp.floor, sp.ceiling, sp.Piecewise)
         ]
         if steps:
             return _stepped(f, expr / sp.Mul(*steps), x, low, high, bits)

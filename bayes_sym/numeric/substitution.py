@@ -13,6 +13,8 @@ from bayes_sym.numeric.evaluate import HOLDS, ball, holds, signs_of
 from bayes_sym.numeric.held import Held, LargeGamma, LargePower
 from bayes_sym.numeric.sharpening import SIGN_BITS
 
+STEPS = (sp.floor, sp.ceiling)
+
 
 def extreme(kind: type[Expr], *parts: Expr) -> Expr:
     """Max or Min, comparing only the numbers: SymPy's constructor takes milliseconds."""

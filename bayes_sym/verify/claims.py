@@ -43,8 +43,11 @@ _LONGEST_REDERIVED = 200  # data
 _NO_VALUE = (AmbiguousMode, ImproperPosterior, UndefinedMoment)
 
 
-def _confirmed(statement: Statement, dense: frozenset[Expr], sample: Sample) -> bool:
-    """Does the model accept these values, and give the same answers when derived with them?"""
+def _confirmed(statement: Statement, dense: frozenset[Expr], sample: Sample) -> bool | None:
+    """Does the model accept these values, and give the same answers when derived with them?
+
+    None if they are data that cannot occur, of which a claim says nothing.
+    """
     values = sample.by_name()
     is_long = any(isinstance(v, list) and len(v) > _LONGEST_REDERIVED for v in values.values())
     if is_long or not values:  # with no values, it has been derived with numbers already
@@ -54,7 +57,9 @@ def _confirmed(statement: Statement, dense: frozenset[Expr], sample: Sample) -> 
             continue
         try:
             again = asked.at(values)
-        except (ModelError, ImpossibleObservation, *_NO_VALUE):
+        except ImpossibleObservation:
+            return None
+        except (ModelError, *_NO_VALUE):
             return False
         except TooComplex:
             continue

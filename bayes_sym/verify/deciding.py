@@ -92,7 +92,9 @@ def _search(search: Search, found: list[Case]) -> str:
     return ""
 
 
-def decide(equation: Equation, deadline: Deadline, confirms: Callable[[Sample], bool]) -> Outcome:
+def decide(
+    equation: Equation, deadline: Deadline, confirms: Callable[[Sample], bool | None]
+) -> Outcome:
     search = Search(equation, deadline, confirms)
     found = deadline.attempt(lambda: cases(equation), _PROOF_SHARE)
     complete = found is not None

@@ -349,6 +349,10 @@ class Asked:
             free = name in given.symbolic or stem(name) not in program.scope.declared
             if free and shown in values and name not in elements:
                 found[name] = read(values[shown], name)
+        parts = (*given.values.values(), *given.observed.values(), *given.events)
+        new = {s.name for p in parts if isinstance(p, sp.Basic) for s in p.free_symbols}
+        for name in (new - program.names - {*map(str, self._values.values())}) & values.keys():
+            found[name] = read(values[name], name)  # as the s of x + y = s
         return self._answer(replace(self.question, given=given.plus(Given(found)), warn=False))
 
 

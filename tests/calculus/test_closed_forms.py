@@ -257,3 +257,27 @@ def test_a_quantile_of_a_long_distribution_function():
         stats.logistic.cdf([-5, float(posterior.median()), -1]), 5, 1
     )
     assert middle == pytest.approx((low + high) / 2)
+
+
+@pytest.mark.parametrize(
+    "model, query, expected",
+    [
+        ("x ~ Exponential(1); k ~ Geometric(1/2)", "P(k < x)", 1 / (2 * sp.E - 1)),
+        ("k ~ Poisson(2); y ~ Uniform(k - 1, k + 1)", "P(y < 0)", sp.exp(-2) / 2),
+        (
+            "x ~ Mixture([1/2, 1/2], [PointMass(0), Uniform(0, 2)]); y ~ Uniform(0, 2)",
+            "E[x + y | floor(x) == floor(y)]",
+            sp.Rational(5, 4),
+        ),
+    ],
+)
+def test_a_range_that_ends_at_a_whole_part_keeps_its_last_step(model, query, expected):
+    assert float(bs.Model(model).ask(query)) == pytest.approx(float(expected))
+
+
+def test_a_negative_line_whose_slope_may_be_zero_keeps_its_sign():
+    model = bs.Model(
+        "h ~ Bernoulli(1/5); a ~ Laplace(0, 1); b ~ Uniform(0, 1); y ~ Laplace(h*(a - b), 1)"
+    )
+    squares, product = sp.Rational(7, 15) + 2, sp.Rational(2, 5)  # E[y^2] and E[a y]
+    assert model.estimator("a", "y", "y/2").mse() == squares / 4 - product + 2

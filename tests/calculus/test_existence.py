@@ -112,3 +112,19 @@ def test_it_leaves_a_proper_prior_proper_and_an_infinite_mean_infinite():
 def test_an_error_is_infinite_for_the_shapes_with_no_variance():
     model = bs.Model("t ~ Pareto(1, a); y[i] ~ Uniform(0, t) for i in 1..n")
     assert model.estimator("t", "y", "lms").mse().subs({"n": 2, "a": 2}) == sp.oo
+
+
+def test_a_kernel_that_rises_is_no_weibull():
+    mean = bs.Model("x ~ Weibull(2, scale=1)").expect("exp(c*x^2)")  # x^2 is exponential
+    assert [mean.subs("c", c) for c in (sp.Rational(1, 2), 2)] == [2, sp.oo]
+
+
+def test_a_bounded_ratio_has_moments():
+    model = bs.Model("t ~ Uniform(0, 1); x ~ Uniform(-t, t)")  # x/t is Uniform(-1, 1)
+    assert (model.ask("E[x/t]"), model.ask("Var[x/t]")) == (0, sp.Rational(1, 3))
+
+
+def test_an_essential_zero_is_finite_from_the_left():
+    chance = bs.Model("a ~ Uniform(-1, 3/2); b ~ Exponential(1)").prob("a*b <= -1/2")
+    expected = mpmath.quad(lambda a: mpmath.exp(1 / (2 * a)), [-1, 0]) * 2 / 5
+    assert float(chance) == pytest.approx(float(expected))

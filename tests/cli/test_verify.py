@@ -93,3 +93,10 @@ def test_the_lectures(name, capsys):
     main(["verify", str(LECTURES / f"{name}.bayes"), "--format", "json", "--seconds", "120"])
     statuses = {result["status"] for result in json.loads(capsys.readouterr().out)}
     assert statuses == {"refuted"} if "slips" in name else statuses <= {"proved", "agrees"}
+
+
+def test_a_condition_indented_under_where_belongs_to_its_claim(tmp_path):
+    path = tmp_path / "notes.bayes"
+    claims = "claim E[t] = 2/5\n  where a = 2\n        b = 3\nclaim E[t] = a/(a + 3)\n"
+    path.write_text(f"t ~ Beta(a, b)\n{claims}")
+    assert main(["verify", str(path)]) == 1

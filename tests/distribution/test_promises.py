@@ -161,3 +161,11 @@ def test_constants_may_be_set_through_each_other_but_not_through_themselves():
     for given in ("a = a + 1", "a = b, b = a"):
         with pytest.raises(bs.ModelError, match="through itself"):
             model.expect("x", given)
+
+
+def test_an_atom_with_no_weight_leaves_the_data_to_the_density():
+    model = bs.Model(
+        "a ~ Mixture([q, 1 - q], [PointMass(0), Uniform(0, 1)]); w ~ Bernoulli(1/2); x = 2*a + w"
+    )
+    assert model.expect("a", "x = 1").subs("q", sp.Rational(1, 2)) == 0
+    assert model.expect("a", "x = 1").subs("q", 0) == model.expect("a", "x = 1, q = 0") != 0

@@ -179,3 +179,16 @@ def test_a_target_with_one_value_at_two_maxima_has_an_mle():
         " y[i] ~ Mixture([1/2, 1/2], [Normal(a, sd=1), Normal(b, sd=1)]) for i in 1..n"
     )
     assert float(model.mle("max(a, b)", "y = [-10, -11, 10, 13]")) == pytest.approx(11.5)
+
+
+def test_a_comparison_in_symbolic_data_knows_each_support():
+    dice = {faces: bs.Model(f"k ~ DiscreteUniform(1, {faces})") for faces in ("6", "12")}
+    row = bs.compare(dice, "k")["12"]
+    assert [row.posterior.subs("k", k) for k in (3, 9)] == [sp.Rational(1, 3), 1]
+    assert row.bayes_factor.subs("k", 9) == sp.oo
+
+
+def test_a_comparison_in_a_symbolic_bound_knows_where_the_data_are_impossible():
+    models = {"a": bs.Model("y ~ Uniform(0, a)"), "b": bs.Model("y ~ Uniform(0, 3)")}
+    posterior = bs.compare(models, "y = 2")["b"].posterior
+    assert [posterior.subs("a", a) for a in (1, 3)] == [1, sp.Rational(1, 2)]

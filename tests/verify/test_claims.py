@@ -46,7 +46,7 @@ def test_status(model, claim, given, status):
         return
     verdict = bs.Model(model).verify(claim, given, seconds=120)
     assert verdict.status in STATUSES[status], verdict
-    assert bool(verdict) == (status != "refuted")
+    assert bool(verdict) == (status in ("proved", "holds"))
 
 
 def test_the_counterexample_is_simple_and_both_values_are_right():
