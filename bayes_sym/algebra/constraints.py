@@ -1,6 +1,6 @@
 """One comparison with zero, and the passage between those and SymPy's Booleans."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import sympy as sp
@@ -102,6 +102,16 @@ def without_extremes(condition: sp.Basic) -> sp.Basic:
     return condition
 
 
+def intersections(first: Iterable[Region], second: Sequence[Region]) -> list[Region]:
+    """Each region of the first with each of the second, less those that plainly clash."""
+    found = []
+    for a in first:
+        for b in second:
+            if not (a and b and any(c.negated() in a for c in b)):
+                found.append(a + tuple(c for c in b if c not in a))
+    return found
+
+
 def regions(condition: sp.Basic, holds: bool = True) -> list[Region]:
     """Disjoint regions whose union is where `condition` holds, or where it fails."""
     if isinstance(condition, Relational):
@@ -121,6 +131,6 @@ def regions(condition: sp.Basic, holds: bool = True) -> list[Region]:
     so_far: list[Region] = [()]
     for part in condition.args:
         if not needs_all:
-            found += [a + b for a in so_far for b in regions(part, holds)]
-        so_far = [a + b for a in so_far for b in regions(part, holds == needs_all)]
+            found += intersections(so_far, regions(part, holds))
+        so_far = intersections(so_far, regions(part, holds == needs_all))
     return so_far if needs_all else found

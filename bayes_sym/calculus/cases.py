@@ -7,7 +7,15 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayes_sym.algebra.atoms import Statistic, mentions
-from bayes_sym.algebra.constraints import Constraint, Region, above, at_least, equal, regions
+from bayes_sym.algebra.constraints import (
+    Constraint,
+    Region,
+    above,
+    at_least,
+    equal,
+    intersections,
+    regions,
+)
 from bayes_sym.algebra.facts import Facts
 from bayes_sym.algebra.terms import Term, Terms, check_count
 from bayes_sym.numeric.nodes import Opaque
@@ -56,8 +64,8 @@ def alternatives(
         found: list[tuple[Expr, Region]] = []
         earlier: list[Region] = [()]
         for value, when in switch.args:
-            found += [(value, a + b) for a in earlier for b in regions(when)]
-            earlier = [a + b for a in earlier for b in regions(when, False)]
+            found += [(value, region) for region in intersections(earlier, regions(when))]
+            earlier = intersections(earlier, regions(when, False))
         return found + [(S.NaN, region) for region in earlier]
     sign, args = 1 if isinstance(switch, sp.Max) else -1, list(switch.args)
     if variables is not None and (others := [a for a in args if not mentions(a, variables)]):

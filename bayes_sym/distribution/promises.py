@@ -11,7 +11,7 @@ from sympy import Expr
 from bayes_sym.algebra.ranges import Range
 from bayes_sym.errors import TooComplex
 from bayes_sym.numeric.evaluate import ball
-from bayes_sym.numeric.guard import dependable, without_reciprocals
+from bayes_sym.numeric.guard import dependable, fit_for_subs
 from bayes_sym.numeric.inexact import floated
 from bayes_sym.numeric.nodes import Bound, Opaque
 from bayes_sym.numeric.precision import exclusive
@@ -77,7 +77,7 @@ def _finished(answer: object) -> object:
         return MappingProxyType({key: _finished(value) for key, value in answer.items()})
     if type(answer) is list or type(answer) is tuple:
         return type(answer)(map(_finished, answer))
-    return dependable(without_reciprocals(floated(answer)))
+    return dependable(fit_for_subs(floated(answer)))
 
 
 def public(within: Range = ANY) -> Callable[[Callable[P, R]], Callable[P, R]]:

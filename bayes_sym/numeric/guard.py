@@ -4,7 +4,7 @@ Its evalf gives up on heavy cancellation without a word, and its printers fail o
 """
 
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from math import inf
 from typing import Any
 
@@ -20,10 +20,11 @@ from bayes_sym.numeric.long_numbers import abridged, is_unprintable
 from bayes_sym.numeric.nodes import Opaque
 from bayes_sym.numeric.precision import check_time, mp
 from bayes_sym.numeric.sharpening import is_multiple
-from bayes_sym.numeric.substitution import compare, put, rebuilt
+from bayes_sym.numeric.substitution import compare, conditional, joined, put, rebuilt
 
 _SAFE_LOSS = 150  # bits; evalf recovers about twice as many
 _MAX_NODES = 1500
+_LONGEST_RUN = 3
 _MAX_EXPONENT_BITS = 1000  # SymPy works with as many more bits, and nothing can stop it
 _TRIAL_DIGITS = (2, 18)  # with few, SymPy takes the log of a number near 1 for 0
 
@@ -100,11 +101,21 @@ def _printable(expr: sp.Basic) -> sp.Basic:
     return rebuilt(expr, [*map(_printable, expr.args)])
 
 
-def without_reciprocals(answer: Any) -> Any:
-    """1/a > 0 as a > 0. SymPy's subs raises at a = 0, even in a case that is not reached."""
+def _with_runs_joined(cases: Expr) -> Expr:
+    """SymPy's subs joins neighbouring cases of one value itself, in exponential time."""
+    branches = []
+    for value, run in groupby(cases.args, lambda pair: pair.args[0]):
+        whens = [pair.args[1] for pair in run]
+        is_long = len(whens) > _LONGEST_RUN
+        branches += [(value, when) for when in ([joined(sp.Or, whens)] if is_long else whens)]
+    return conditional(branches) if len(branches) < len(cases.args) else cases
+
+
+def fit_for_subs(answer: Any) -> Any:
+    """With 1/a > 0 as a > 0: SymPy's subs raises at a = 0, even in a case that is not reached."""
     if not (isinstance(answer, sp.Basic) and answer.has(sp.Piecewise)):
         return answer
-    plain = {}
+    answer, plain = _with_runs_joined(answer) if answer.is_Piecewise else answer, {}
     for test in answer.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge):
         factors = (f.as_base_exp() for f in sp.Mul.make_args(test.lhs) if test.rhs == 0)
         turned = {b**e: b**-e for b, e in factors if e.is_Integer and e < 0}

@@ -106,8 +106,6 @@ def conditional(branches: Sequence[tuple[Expr, sp.Basic]]) -> Expr:
             if not kept:
                 return value
         if when is not sp.false:
-            if kept and kept[-1][0] == value:  # SymPy's subs would join them, in exponential time
-                when = joined(sp.Or, [kept.pop()[1], when])
             kept.append((sp.sympify(value, strict=True), when))
         if when is sp.true:
             break
