@@ -235,7 +235,15 @@ class Batch:
         return self._answer("variance")[0]
 
     def std(self) -> Array:
-        return np.sqrt(self.variance())
+        """A row whose variance is beyond float64's range is answered exactly."""
+        found, rows = np.sqrt(np.ravel(self.variance())), self._rows
+        is_tiny, is_endless = found < 1e-150, found == np.inf
+        if is_tiny.any() or is_endless.any():  # the width tells those from a true 0 or infinity
+            low, high = map(np.ravel, self.interval(1 - 1e-9))
+            far = np.flatnonzero(is_tiny & (high > low) | is_endless & (high > low + 1e40))
+            for group in rows.distinct(far) if len(far) else ():
+                found[group] = self._ask_exactly(rows, group[0], "std")[0]
+        return found.reshape(rows.shape)[()]
 
     def covariance(self) -> Array:
         return np.asarray(self.variance())[..., None, None]

@@ -121,7 +121,7 @@ class _Ours:
         return _moment(self._batch.variance)
 
     def std(self) -> Array:
-        return np.sqrt(self.var())
+        return _moment(self._batch.std)
 
     def stats(self, moments: str = "mv") -> Any:
         ours = {"m": self.mean, "v": self.var}

@@ -32,7 +32,7 @@ def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
     """The one unknown that the target is a monotone function of, and which way."""
     unknowns = m.target.free_symbols & set(m.joint.unknowns)
     if (
-        m.is_variable
+        m.target.is_Symbol
         or len(unknowns) != 1
         or m.target.has(sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.Max, sp.Min, sp.sign)
     ):

@@ -9,6 +9,7 @@ _CLAIM = re.compile(r"[\s\ufeff]*claim(?:\s*:|(?=[\s$]|$))(?!\s*[~∼=|])", re.I
 _SEPARATOR = re.compile(r"[\s\ufeff]*(?:-{3,}|—+-*)\s*(?:#.*)?")
 _INERT = re.compile(r"""\$\$[^$]*\$\$|\$[^$]+\$|\\.|"[^"]*"|#.*""")
 _UNFINISHED = re.compile(r"(?:[-+*/^@=~≈∝,|\\]|\b(?:where|if|else|and|or|propto))$")
+_WHERE = re.compile(r"^[^#\n]*\bwhere\b", re.MULTILINE)
 _GOES_ON = re.compile(r"\s*(?:[-+*/^@=~≈∝,]|(?:where|if|else|and|or|propto)\b)")
 
 
@@ -38,26 +39,25 @@ def _is_open(text: str) -> bool:
     return unclosed or "$" in bare or bool(_UNFINISHED.search(bare))
 
 
-def _is_under_where(claim: str, line: str) -> bool:
-    """Is it one more condition, indented under a line that starts with `where`?"""
-    rows = (row for row in claim.split("\n")[1:] if row.split()[:1] == ["where"])
-    depths = [len(row) - len(row.lstrip()) for row in rows]
-    return bool(depths) and len(line) - len(line.lstrip()) > depths[-1] and "~" not in line
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
-def _goes_on(claim: str, line: str) -> bool:
-    return bool(_is_open(claim) or _GOES_ON.match(line) or _is_under_where(claim, line))
+def _goes_on(claim: str, first: str, line: str) -> bool:
+    """After a `where`, a line that is indented under the claim's `first` is one more condition."""
+    is_condition = _WHERE.search(claim) and _indent(line) > _indent(first) and "~" not in line
+    return bool(_is_open(claim) or _GOES_ON.match(line) or is_condition)
 
 
 def _section(lines: list[str], first_line: int) -> Section:
     model: list[str] = []
     claims: list[Stated] = []
-    in_claim = False
+    in_claim, first = False, ""
     for number, line in enumerate(lines, first_line):
         if start := _CLAIM.match(line):
             claims.append(Stated(" " * start.end() + line[start.end() :], number))
-            in_claim = True
-        elif in_claim and line.strip() and _goes_on(claims[-1].text, line):
+            in_claim, first = True, line.lstrip("\ufeff")
+        elif in_claim and line.strip() and _goes_on(claims[-1].text, first, line):
             claims[-1] = claims[-1]._replace(text=f"{claims[-1].text}\n{line}")
         else:
             in_claim = False

@@ -30,8 +30,12 @@ _SIGNS = {ROUNDED: "≈", PROPORTIONAL: "∝"}
 
 class Formulas(Statement):
     def __init__(self, reader: Reader) -> None:
-        super().__init__(reader, [(t, expression(t, reader.scope)) for t in reader.claim.sides])
+        written = [(tree, expression(tree, reader.scope)) for tree in reader.claim.sides]
+        super().__init__(reader, written)
         reader.check_bare_events()
+        if any(sign.text[0] in "<>" for sign in reader.claim.relations):
+            for tree, value in written:
+                reader.check_shared_values(tree, value)
 
     def _parameters(self, density: Asked) -> frozenset[str]:
         """The names that a likelihood is a function of: none, if the density is no likelihood."""

@@ -71,7 +71,7 @@ class Reader:
 
     def _query(self, tree: Tree, scope: Scope) -> Query | None:
         names = self.program.names
-        inner = replace(scope, extra=self._valued)
+        inner = replace(scope, extra=self._in_query)
         if tree.kind == "subject":
             given = tree.parts[-1].parts if tree.parts[-1].kind == "given" else ()
             targets = [expression(part, inner) for part in tree.parts if part.kind != "given"]
@@ -202,6 +202,16 @@ class Reader:
             return asked.answer
         return self._special(tree, scope)
 
+    def _in_query(self, tree: Tree, scope: Scope) -> Expr | None:
+        """A density at its own random variable is almost never 0, so its log has a mean."""
+        value, asked = self._valued(tree, scope), self.asked.get(tree)
+        if not (asked and isinstance(value, sp.Piecewise) and asked.query.kind == "pdf"):
+            return value
+        _, target, given, args = asked.query
+        live = {branch for branch, _ in value.args} - {S.Zero}
+        is_own = args == (target,) and not (given.values or given.observed or given.events)
+        return live.pop() if is_own and len(live) == 1 else value
+
     def _named(self, tree: Tree, scope: Scope) -> Expr | None:
         if asked := self.asked.get(tree):
             return sp.Symbol(text(asked.quantity))
@@ -300,6 +310,15 @@ class Reader:
             if len(values) == 1 and expr.free_symbols.isdisjoint(self._used & expr.atoms(Element)):
                 found = found.plus(Given(observed={expr: values.pop()}))
         return found
+
+    def check_shared_values(self, tree: Tree, value: Expr) -> None:
+        """A bound in m beside a query at m = 1 may be meant at that m, or at every m."""
+        shared = self._everywhere.values.keys() - self.given.values.keys()
+        if names := sorted(shared & {s.name for s in value.free_symbols}):
+            raise tree.error(
+                f"{names[0]} has a value in the query only. Give it with `where` to hold here too,"
+                " or use another letter."
+            )
 
     def _derived(self, exprs: list[Expr]) -> Iterator[tuple[Expr, Expr]]:
         """The derived quantities to write out: all but those that a query takes as they stand."""

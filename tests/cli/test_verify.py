@@ -95,8 +95,8 @@ def test_the_lectures(name, capsys):
     assert statuses == {"refuted"} if "slips" in name else statuses <= {"proved", "agrees"}
 
 
-def test_a_condition_indented_under_where_belongs_to_its_claim(tmp_path):
+@pytest.mark.parametrize("where", ["\n  where a = 2\n  b = 3", " where\n  a = 2\n\tb = 3"])
+def test_a_condition_indented_under_where_belongs_to_its_claim(tmp_path, where):
     path = tmp_path / "notes.bayes"
-    claims = "claim E[t] = 2/5\n  where a = 2\n        b = 3\nclaim E[t] = a/(a + 3)\n"
-    path.write_text(f"t ~ Beta(a, b)\n{claims}")
+    path.write_text(f"t ~ Beta(a, b)\nclaim E[t] = 2/5{where}\nclaim E[t] = a/(a + 3)\n")
     assert main(["verify", str(path)]) == 1

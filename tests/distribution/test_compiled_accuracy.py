@@ -274,3 +274,9 @@ def test_a_quantile_beside_the_end_that_is_far_from_the_peak():
 def test_a_peak_with_no_curvature_keeps_its_digits():
     post = bs.Model("t ~ Cauchy(0, 1); y ~ Cauchy(t, 1)").posterior("t", "y")  # even about y/2
     assert post.compile()(y=[2, 1.9]).mode() == pytest.approx([1, 0.95], rel=1e-9)
+
+
+def test_an_sd_outlives_a_variance_beyond_float64():
+    spreads = [1e170, 2.0, 1e-170]
+    rows = bs.Model("x ~ Normal(0, sd=s)").prior("x").compile()(s=spreads)
+    assert rows.std() == pytest.approx(spreads, rel=1e-12, abs=0)

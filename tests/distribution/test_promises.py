@@ -169,3 +169,8 @@ def test_an_atom_with_no_weight_leaves_the_data_to_the_density():
     )
     assert model.expect("a", "x = 1").subs("q", sp.Rational(1, 2)) == 0
     assert model.expect("a", "x = 1").subs("q", 0) == model.expect("a", "x = 1, q = 0") != 0
+
+
+def test_a_variable_that_may_copy_another_has_its_modes():
+    model = bs.Model("a ~ DiscreteUniform(0, 3); d ~ Binomial(2, 0) if a > 5 else PointMass(a)")
+    assert model.prior("d").modes() == [0, 1, 2, 3]
