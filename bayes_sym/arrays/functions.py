@@ -170,7 +170,8 @@ def gamma_sf(x: Array, a: Array) -> Array:
 
 
 def student_cdf(x: Array, df: Array) -> Array:
-    return _tail(special.stdtr(df, x), np.isinf(x), df)
+    found = _tail(special.stdtr(df, x), np.isinf(x), df)
+    return kept(np.isinf(x) | (np.abs(x) < 1e150), found)  # SciPy squares x
 
 
 def log_bessel_i(order: Array, x: Array) -> Array:

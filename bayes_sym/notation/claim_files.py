@@ -20,6 +20,10 @@ class Stated(NamedTuple):
     line: int
 
     @property
+    def last_line(self) -> int:
+        return self.line + self.text.count("\n")
+
+    @property
     def one_line(self) -> str:
         return " ".join(self.text.split())
 
@@ -43,10 +47,11 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _goes_on(claim: str, first: str, line: str) -> bool:
+def _goes_on(claim: Stated, first: str, line: str, number: int) -> bool:
     """After a `where`, a line that is indented under the claim's `first` is one more condition."""
-    is_condition = _WHERE.search(claim) and _indent(line) > _indent(first) and "~" not in line
-    return bool(_is_open(claim) or _GOES_ON.match(line) or is_condition)
+    is_condition = _WHERE.search(claim.text) and _indent(line) > _indent(first) and "~" not in line
+    is_open = _is_open(claim.text) and (number == claim.last_line + 1 or "~" not in line)
+    return bool(is_open or _GOES_ON.match(line) or is_condition)
 
 
 def _section(lines: list[str], first_line: int) -> Section:
@@ -54,11 +59,15 @@ def _section(lines: list[str], first_line: int) -> Section:
     claims: list[Stated] = []
     in_claim, first = False, ""
     for number, line in enumerate(lines, first_line):
+        if not line.partition("#")[0].strip():  # a claim may go on after a comment
+            model.append("")
+            continue
         if start := _CLAIM.match(line):
             claims.append(Stated(" " * start.end() + line[start.end() :], number))
             in_claim, first = True, line.lstrip("\ufeff")
-        elif in_claim and line.strip() and _goes_on(claims[-1].text, first, line):
-            claims[-1] = claims[-1]._replace(text=f"{claims[-1].text}\n{line}")
+        elif in_claim and _goes_on(claims[-1], first, line, number):
+            breaks = "\n" * (number - claims[-1].last_line)
+            claims[-1] = claims[-1]._replace(text=f"{claims[-1].text}{breaks}{line}")
         else:
             in_claim = False
         model.append("" if in_claim else line)

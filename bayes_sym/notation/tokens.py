@@ -115,6 +115,8 @@ def _slip(kind: str, text: str, match: re.Match[str]) -> str | None:
     """Why a character cannot be read as its plain equivalent."""
     if match.group().isascii():
         return None
+    if kind == "name" and plain_name(match.group())[:1].isdigit():
+        return "a lowered digit needs a name before it. Write a fraction or a root with / or ^."
     if kind == "name":
         raised = [c for c in match.group() if unicodedata.decomposition(c).startswith("<super>")]
         return f"write a power with ^, or a transpose with .T, for {raised[0]}." if raised else None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from bayes_sym.algebra.atoms import Statistic, varies
+from bayes_sym.algebra.bounds import is_linear
 from bayes_sym.algebra.comparison import DIGITS, ROUND, Equation, Search
 from bayes_sym.algebra.constraints import Constraint, Region
 from bayes_sym.algebra.deadline import Deadline
@@ -55,7 +56,19 @@ def _beside_jumps(equation: Equation) -> Iterator[Region]:
             for gap in (x - k, k - x):
                 region = (Constraint(gap, ">"), Constraint(_BESIDE - gap, ">"))
                 if facts.undecided(region) is not None:
-                    yield region
+                    # A point is found in a narrow range only if that is linear in its symbols.
+                    yield region if is_linear(x) else (Constraint(_BESIDE / 2 - gap, "=="),)
+
+
+def _at_even_powers(equation: Equation) -> Iterator[Region]:
+    """(x^a)^b is real for a negative x only at special a and b, and there it is not x^(a b)."""
+    both = sp.Tuple(equation.left, equation.right)
+    for outer in sorted((p for p in both.atoms(sp.Pow) if p.base.is_Pow), key=str):
+        (x, a), b = outer.base.args, outer.exp
+        region = (Constraint(-x, ">"), Constraint(a - 2, "=="), Constraint(2 * b - 1, "=="))
+        is_free = outer.free_symbols <= both.free_symbols and not varies(outer)
+        if is_free and (left := equation.facts.undecided(region)):
+            yield left
 
 
 def _search(search: Search, found: list[Case]) -> str:
@@ -68,7 +81,7 @@ def _search(search: Search, found: list[Case]) -> str:
         unreached |= agreed is None
         for edge in edges(region):
             search.explore(edge, ROUND[:2])
-    for region in _beside_jumps(search.equation):
+    for region in (*_beside_jumps(search.equation), *_at_even_powers(search.equation)):
         search.explore(region, [MILD])
     if not search.equation.is_slow:
         search.look_closely()

@@ -28,6 +28,7 @@ Example: TypeAlias = dict[str, list[Any]]
 
 # Examples with small and with large entries: a scale, and how many of the sizes are tried at it.
 _SCALES = ((sp.Rational(1, 100), 1), (sp.S(100), 2))
+_MORE_SEEDS = range(5, 45, 5)
 
 
 def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
@@ -39,7 +40,7 @@ def open_matrices(program: Program, given: Given, claim: Claim) -> list[str]:
 
 
 def _examples(
-    program: Program, given: Given, names: list[str], scale: Expr = sp.S.One
+    program: Program, given: Given, names: list[str], scale: Expr = sp.S.One, first_seed: int = 0
 ) -> Iterator[list[Example]]:
     """For each choice of sizes, a general example, and tamer ones in case the model refuses it.
 
@@ -51,7 +52,7 @@ def _examples(
             known[sp.Symbol(name)] = value
         elif shape := program.shapes.get(name):
             known |= {size: sp.S(n) for size, n in zip(shape, value.shape, strict=False)}
-    for seed, sizes in enumerate(example_sizes(program.shapes.values())):
+    for seed, sizes in enumerate(example_sizes(program.shapes.values()), first_seed):
         general: Example = {}
         positive: Example = {}
         squares: Example = {}
@@ -118,6 +119,10 @@ def by_example(
         for scale, count in _SCALES
         for options in islice(_examples(reader.program, given, names, scale), count)
     ]
+    if any(sign.text[0] in "<>" for sign in reader.claim.relations):
+        # An equation fails almost everywhere if at all. An inequality may fail only here and there.
+        for seed in _MORE_SEEDS:
+            scaled += islice(_examples(reader.program, given, names, first_seed=seed), 1, 4)
     for k, options in enumerate([*examples, *scaled]):
         if options is examples[-1] and not verdicts:  # at size 1, what has no meaning may hold
             break

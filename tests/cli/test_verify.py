@@ -95,6 +95,12 @@ def test_the_lectures(name, capsys):
     assert statuses == {"refuted"} if "slips" in name else statuses <= {"proved", "agrees"}
 
 
+def test_a_claim_goes_on_after_a_comment(tmp_path):
+    path = tmp_path / "notes.bayes"
+    path.write_text("x ~ Poisson(m)\ny = x^2\nclaim E[y] = m\n  # and the square\n\n  + m^2\n")
+    assert main(["verify", str(path)]) == 0
+
+
 @pytest.mark.parametrize("where", ["\n  where a = 2\n  b = 3", " where\n  a = 2\n\tb = 3"])
 def test_a_condition_indented_under_where_belongs_to_its_claim(tmp_path, where):
     path = tmp_path / "notes.bayes"

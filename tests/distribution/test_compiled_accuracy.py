@@ -1,5 +1,6 @@
 """Compiled summaries against the exact ones, which mpmath works out by other methods."""
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -280,3 +281,11 @@ def test_an_sd_outlives_a_variance_beyond_float64():
     spreads = [1e170, 2.0, 1e-170]
     rows = bs.Model("x ~ Normal(0, sd=s)").prior("x").compile()(s=spreads)
     assert rows.std() == pytest.approx(spreads, rel=1e-12, abs=0)
+
+
+def test_a_student_tail_past_the_root_of_the_largest_float():
+    rows = bs.Model("x ~ StudentT(0.002)").prior("x").compile()()
+    tail = mpmath.betainc(
+        0.001, 0.5, 0, mpmath.mpf(0.002) / mpmath.mpf(1e155) ** 2, regularized=True
+    )
+    assert rows.cdf(1e155) == pytest.approx(1 - float(tail) / 2, rel=1e-9)
