@@ -183,6 +183,10 @@ class _Unnamed:
         return _moment(self.batch.mean), variance, None, None
 
 
+def _without_atoms(*args: Any, **kwargs: Any) -> Any:
+    raise TooComplex("SciPy would leave out the point masses here. Use model.expect().")
+
+
 def _unnamed(distribution: Distribution) -> Any:
     m, batch = distribution.marginal, distribution.compile()()
     if m.has_labels:
@@ -205,6 +209,8 @@ def _unnamed(distribution: Distribution) -> Any:
         f"_{word}": lambda _, x: batch.pdf(x),
         f"_log{word}": lambda _, x: batch.logpdf(x),
     }
+    if m.atoms and not m.discrete:
+        members |= dict.fromkeys(("expect", "entropy"), _without_atoms)
     low, high = (float(end) for end in m.ends)
     return type("Compiled", (_Unnamed, kind), members)(a=low, b=high, name=str(m.solution.name))()
 

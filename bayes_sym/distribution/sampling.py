@@ -43,7 +43,7 @@ def sample(distribution: Distribution, size: Any = None, rng: Any = None) -> Any
     m, generator = distribution.marginal, generator_of(rng)
     size = shape_of(size) or None
     if (frozen := named(distribution)) is not None:
-        with suppress(ValueError):  # NumPy's generators refuse very large parameters
+        with suppress(ValueError, TypeError):  # NumPy's generators refuse very large parameters
             draws = frozen.rvs(size, random_state=generator)
             if not m.discrete or np.all(np.abs(np.asarray(draws, float)) < 2**62):  # or stop there
                 return draws

@@ -234,7 +234,7 @@ class _Conditional:
                 key: np.rint(a).astype(int) if facts.is_integer(e) and abs(a).max() < 2**62 else a
                 for key, e, a in arrays
             }
-            with suppress(ValueError):  # NumPy's generators refuse very large parameters
+            with suppress(ValueError, TypeError):  # NumPy's generators refuse very large parameters
                 values = getattr(stats, name).rvs(
                     **whole, size=len(rows), random_state=self.drawn.rng
                 )

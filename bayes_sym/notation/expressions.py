@@ -235,6 +235,25 @@ def _power(tree: Tree, scope: Scope) -> Expr:
     return _bounded(tree, build.power(base, exponent))
 
 
+def _check_lists(tree: Tree) -> None:
+    """To a Python user [1/6]*6 has six entries, and [1, 2] + [3, 4] four."""
+    flat = [p.kind == "list" and all(q.kind != "list" for q in p.parts) for p in tree.parts]
+    if tree.kind == "+":
+        is_doubtful = sum(flat) > 1
+    else:
+        afters = (*tree.parts[1:], tree)
+        is_doubtful = len(flat) > 1 and any(
+            is_flat
+            and (len(part.parts) == 1 or (after.kind == "number" and after.token.text.isdigit()))
+            for is_flat, part, after in zip(flat, tree.parts, afters, strict=True)
+        )
+    if is_doubtful:
+        raise tree.error(
+            "this is arithmetic on lists, which text does not repeat or join as Python does. Write"
+            " the entries out, or give the list a name and pass its values."
+        )
+
+
 def _translated(tree: Tree, scope: Scope) -> Expr:
     kind = tree.kind
     if scope.extra and (found := scope.extra(tree, scope)) is not None:
@@ -271,6 +290,8 @@ def _translated(tree: Tree, scope: Scope) -> Expr:
             what.get(kind, f"{tree.token.text}= names an argument, which only a distribution takes")
             + "."
         )
+    if kind in ("+", "*"):
+        _check_lists(tree)
     parts = [expression(part, scope) for part in tree.parts]
     marks = [part for part in parts if part.is_Symbol and part.name == "NA"]
     if kind == "list" and marks and all(p.is_number or p in marks for p in parts):

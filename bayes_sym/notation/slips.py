@@ -30,6 +30,14 @@ def _is_equation_number(run: Sequence[Token]) -> bool:
     return kinds[0] in (")", "!", "number") and kinds[1:] == ["(", "number", ")", "end"]
 
 
+def _is_exponent(number: Token, run: Sequence[Token]) -> bool:
+    """As in 1.5 E-3, or in Fortran's 1.5D-3."""
+    if len(run) < 3 or run[0].text not in ("e", "E", "D") or run[1].spaced or run[2].spaced:
+        return False
+    is_typed_so = "." in number.text or run[0].spaced
+    return is_typed_so and _is_op(run[1], "-", "+") and run[2].text.isdigit()
+
+
 def _split_number(before: Token, after: Token) -> Exception:
     return before.error(
         f"{before.text},{after.text} may be one number or two. Write a number with no thousands"
@@ -65,6 +73,8 @@ def check_run(tokens: Sequence[Token]) -> None:
         before, token, after = tokens[k - 1 : k + 2]
         if before.kind == "number" and token.text in ("x10", "X10") and _is_op(after, "^"):
             raise token.error("this x may be a sign of multiplication. Write 1e-3 or 1*10^-3.")
+        if before.kind == "number" and _is_exponent(before, tokens[k : k + 3]):
+            raise token.error("this may be an exponent of ten. Write 1.5e-3, or add *.")
         if token.kind != "op":
             continue
         if token.text == "!" and _is_op(after, "!"):

@@ -289,3 +289,9 @@ def test_a_student_tail_past_the_root_of_the_largest_float():
         0.001, 0.5, 0, mpmath.mpf(0.002) / mpmath.mpf(1e155) ** 2, regularized=True
     )
     assert rows.cdf(1e155) == pytest.approx(1 - float(tail) / 2, rel=1e-9)
+
+
+def test_scipy_does_not_average_over_a_density_without_its_atoms():
+    mixed = bs.Model("x ~ Mixture([1/2, 1/2], [PointMass(1), Normal(2, sd=1)])").prior("x")
+    with pytest.raises(bs.TooComplex, match="point masses"):
+        mixed.to_scipy().expect()

@@ -279,3 +279,19 @@ def test_data_that_are_no_list_of_numbers(given, words):
     )
     with pytest.raises(bs.ModelError, match=words):
         model.posterior("t[1]", given)
+
+
+@pytest.mark.parametrize(
+    "law, words",
+    [
+        ("Categorical([1/6]*6)", "arithmetic on lists"),
+        ("Categorical([1/n]*n)", "arithmetic on lists"),
+        ("Categorical([0.1, 0.2] + [0.3, 0.4])", "arithmetic on lists"),
+        ("Dirichlet(3*[1])", "arithmetic on lists"),
+        ("Poisson(1.5 E-3)", "exponent of ten"),
+        ("Poisson(1.5D-3)", "exponent of ten"),
+    ],
+)
+def test_an_argument_as_another_language_writes_it_is_refused(law, words):
+    with pytest.raises(bs.ModelError, match=words):
+        bs.Model(f"x ~ {law}")
