@@ -32,6 +32,8 @@ def as_numbers(value: Any, name: str, labels: dict[float, str]) -> Array:
     """A user's value as an array of real numbers. Labels become their codes."""
     if np.ma.isMaskedArray(value):
         value = np.ma.filled(value.astype(float), np.nan)
+    elif isinstance(value, list | tuple) and value and isinstance(value[0], np.ndarray | list):
+        value = [as_numbers(row, name, labels) if np.ma.is_masked(row) else row for row in value]
     try:
         array = np.asarray(value)
     except ValueError:

@@ -81,7 +81,7 @@ def sections(text: str) -> list[Section]:
     >>> coin.claims[0].one_line, coin.claims[0].line
     ('E[p] = 1/2', 2)
     """
-    lines = re.split(r"\r\n?|\n", text)
+    lines = re.split(r"\r\n?|[\n\u2028\u2029]", text)
     breaks = [k for k, line in enumerate(lines) if _SEPARATOR.fullmatch(line)]
     spans = zip([0, *(k + 1 for k in breaks)], [*breaks, len(lines)], strict=True)
     return [_section(lines[start:stop], start + 1) for start, stop in spans]

@@ -24,10 +24,11 @@ def _joins_digits(before: Token, comma: Token, after: Token) -> bool:
     )
 
 
-def _is_equation_number(run: Sequence[Token]) -> bool:
-    """As the (4) at the end of a pasted line is."""
+def _is_remark(run: Sequence[Token]) -> bool:
+    """As the (4) at the end of a pasted line is, or the standard error in 2.5 (0.3)."""
     kinds = [token.text if token.kind == "op" else token.kind for token in run]
-    return kinds[0] in (")", "!", "number") and kinds[1:] == ["(", "number", ")", "end"]
+    is_set_off = kinds[0] == "number" or (kinds[0] in (")", "!") and kinds[4:] == ["end"])
+    return is_set_off and kinds[1:4] == ["(", "number", ")"]
 
 
 def _is_exponent(number: Token, run: Sequence[Token]) -> bool:
@@ -79,8 +80,8 @@ def check_run(tokens: Sequence[Token]) -> None:
             continue
         if token.text == "!" and _is_op(after, "!"):
             raise token.error("n!! is not read. Write the double factorial with Gamma.")
-        if token.spaced and _is_equation_number(tokens[k - 1 : k + 4]):
-            raise token.error("this may be the number of an equation. Remove it, or add *.")
+        if token.spaced and _is_remark(tokens[k - 1 : k + 4]):
+            raise token.error("this may be an equation's number or an error. Remove it, or add *.")
         if token.text == "," and _joins_digits(before, token, after):
             is_padded = before.text.startswith("0") and len(before.text) > 1
             if re.match(r"0\d", after.text) and not is_padded:

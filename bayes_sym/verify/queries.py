@@ -128,12 +128,24 @@ class Asked:
                 found |= {x: capital, value: small}
         return found
 
+    def _is_derived(self, x: Expr) -> bool:
+        return (d := self.program.declarations.get(x.name)) is not None and not d.is_random
+
+    @cached_property
+    def thresholds(self) -> set[str]:
+        """The variables whose letters stand for plain values, as in P(X <= x). A number that the
+        claim gives to such a letter observes nothing."""
+        query = self.query
+        parts = sp.Tuple(query.target, *query.args, *query.given.events)
+        marked = {s.name[:-1] for s in parts.free_symbols if s.name.endswith("'")}
+        return marked - {*query.given.symbolic, *query.given.values}
+
     @cached_property
     def ranged_by(self) -> dict[Expr, Expr]:
-        """For each value x in an event, whose range it has: that of X + Y in P(X + Y <= x), and
-        else that of X. One that is given has the range of what is observed."""
-        event, found = self.query.target, dict[Expr, Expr]()
-        if self.query.kind != "prob":
+        """For each value x in the query, whose range it has: that of X + Y in P(X + Y <= x), else
+        that of X, and none (0) if X has no part in it. One that is given is as it is observed."""
+        event, found = sp.Tuple(self.query.target, *self.query.given.events), dict[Expr, Expr]()
+        if self._is_of_law:
             return found
         primed = (s for s in sorted(event.free_symbols, key=str) if s.name.endswith("'"))
         pairs = [r.args[::way] for r in event.atoms(Relational) for way in (1, -1)]
@@ -143,8 +155,10 @@ class Asked:
             other = others.pop() if len(others) == 1 else x
             names = {stem(s.name) for s in other.free_symbols}
             is_formula = names & self.program.scope.declared and "'" not in "".join(names)
+            is_apart = x not in event.free_symbols and not self._is_derived(x)
             if x.name not in self.observed:
                 found[x] = other if is_formula and not varies(other) else x
+                found[x] = S.Zero if is_apart and found[x] == x else found[x]
         return found
 
     @cached_property
@@ -152,8 +166,7 @@ class Asked:
         """The density of each formula in `ranged_by`, since nothing else tells its range."""
         found = []
         for x, whose in self.ranged_by.items():
-            d = self.program.declarations.get(x.name)
-            if whose != x or (d and not d.is_random):
+            if whose != 0 and (whose != x or self._is_derived(x)):
                 point = x if whose == x else sp.Symbol(f"{x}'")
                 density = Asked(self.program, self.outer, Query("pdf", whose, Given(), (point,)))
                 with suppress(BayesSymError):  # with no density, x takes every value
@@ -166,6 +179,8 @@ class Asked:
         renamed = [x.name for x in self._values]
         values = {name: v for name, v in own.values.items() if name not in renamed}
         own = replace(own, values=values, symbolic=(*own.symbolic, *renamed))
+        others = {name: v for name, v in outer.values.items() if name not in self.thresholds}
+        outer = replace(outer, values=others)
         if self.query.kind == "pdf":  # in p(k), a given value of k is the point, not a condition
             points = {s.name for s in self.query.target.free_symbols}
             outer = replace(

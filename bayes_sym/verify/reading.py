@@ -335,7 +335,8 @@ class Reader:
         """A function that puts in what is given, once all of the claim's `exprs` have been read."""
         program, given = self.program, self._everywhere
         derived = list(self._derived(exprs))
-        own = {n: v for n, v in given.values.items() if stem(n) in program.names}
+        names = program.names.difference(*(asked.thresholds for asked in self.asked.values()))
+        own = {n: v for n, v in given.values.items() if stem(n) in names}
         others = {sp.Symbol(n): listed(v) for n, v in given.values.items() if n not in own}
         data = Question(program, Given(own, (), given.observed), S.Zero)
         wholes = {sp.Symbol(n): v for n, v in own.items() if isinstance(v, Column)}

@@ -103,7 +103,9 @@ class Statement:
         free = [s for side in self.sides for s in side.free_symbols if s not in self.points]
         loose = self._variables_in(free) - ((given | plates) - elements)
         facts = model_facts(self.program, self.reader.given, sorted(loose))
-        facts = without_ranges(facts, {x for asked in self.asked for x in asked.borrowed})
+        valued = {n for a in self.asked for n in a.thresholds} & self.reader.given.values.keys()
+        borrowed = {x for asked in self.asked for x in asked.borrowed}
+        facts = without_ranges(facts, borrowed | {*map(sp.Symbol, valued)})
         # Where a density is zero is for the density to say, since a claim may get that wrong.
         kept = [c for c in facts.constraints if c.op == "==" or not mentions(c.gap, self.points)]
         # The x of P(X <= x) has the range of X, as far as the claim's conditions give it no other.

@@ -295,3 +295,10 @@ def test_scipy_does_not_average_over_a_density_without_its_atoms():
     mixed = bs.Model("x ~ Mixture([1/2, 1/2], [PointMass(1), Normal(2, sd=1)])").prior("x")
     with pytest.raises(bs.TooComplex, match="point masses"):
         mixed.to_scipy().expect()
+
+
+def test_a_masked_row_in_a_list_is_missing():
+    post = bs.Model("mu ~ Flat(); y[i] ~ Normal(mu, sd=1) for i in 1..n").posterior("mu", "y")
+    rows = np.ma.masked_equal([[1, 2, -999.0], [3, 4, 5]], -999)
+    with pytest.raises(bs.ModelError, match="missing"):
+        post.compile()(y=list(rows)).mean()
