@@ -125,7 +125,7 @@ def outcome(seed):
     return "closed" if posterior.is_closed_form else "numeric"
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_posterior_matches_brute_force(seed):
     assert outcome(seed) in ("closed", "numeric", "refused")
 

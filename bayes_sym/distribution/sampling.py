@@ -12,6 +12,8 @@ from bayes_sym.distribution.quantiles import monotone_base
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import ModelError
 
+LARGEST_COUNT = 2**45  # beyond it, rounding in NumPy's generators spoils a count's variance
+
 
 def generator_of(rng: Any) -> np.random.Generator:
     try:
@@ -45,7 +47,7 @@ def sample(distribution: Distribution, size: Any = None, rng: Any = None) -> Any
     if (frozen := named(distribution)) is not None:
         with suppress(ValueError, TypeError):  # NumPy's generators refuse very large parameters
             draws = frozen.rvs(size, random_state=generator)
-            if not m.discrete or np.all(np.abs(np.asarray(draws, float)) < 2**62):  # or stop there
+            if not m.discrete or np.all(np.abs(np.asarray(draws, float)) < LARGEST_COUNT):
                 return draws
     if m.has_gaps and (base := monotone_base(m)) and base[0].discrete:
         x = base[0].target

@@ -19,6 +19,7 @@ from bayes_sym.calculus.cases import indicator
 from bayes_sym.calculus.outcomes import total
 from bayes_sym.calculus.rules import eliminate, pieces
 from bayes_sym.calculus.separation import whole_values
+from bayes_sym.distribution.sampling import LARGEST_COUNT
 from bayes_sym.distribution.scalar import Distribution
 from bayes_sym.errors import (
     ImpossibleObservation,
@@ -238,8 +239,9 @@ class _Conditional:
                 values = getattr(stats, name).rvs(
                     **whole, size=len(rows), random_state=self.drawn.rng
                 )
-                self.drawn.store(self.x, rows, values)
-                return
+                if not law.family.discrete or np.all(np.abs(values) < LARGEST_COUNT):
+                    self.drawn.store(self.x, rows, values)
+                    return
         self._by_quantile(terms, facts, rows)
 
     def _by_quantile(self, terms: Terms, facts: Facts, rows: Array) -> None:

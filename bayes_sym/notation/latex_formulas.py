@@ -381,8 +381,11 @@ class Formulas:
         at = self.stream.take()
         if not self.stream.at("["):
             return call(at, "sqrt", self.argument())
-        order = [at.token("number", "1"), *op(at, "/"), *bracketed(at, self.inside())]
-        return bracketed(at, [*self.argument(), *op(at, "^"), *bracketed(at, order)])
+        order, base = self.inside(), self.argument()
+        power = bracketed(at, [at.token("number", "1"), *op(at, "/"), *bracketed(at, order)])
+        if len(order) == 1 and order[0].text.isdigit() and int(order[0].text[-1]) % 2:
+            base = [*call(at, "sign", base), *op(at, "*"), *call(at, "abs", base)]  # an odd root
+        return bracketed(at, [*base, *op(at, "^"), *power])
 
     def _rows(self, cell: Callable[[], Code]) -> list[list[Code]]:
         stream = self.stream

@@ -181,7 +181,18 @@ class Reader:
         found = function(tree, scope)
         return integrals.operator(tree, scope) if found is None else found
 
+    def _check_real(self, tree: Tree, scope: Scope) -> None:
+        """In an exponent, an i that is nothing else is the imaginary unit."""
+        head = tree.parts[0] if tree.kind == "^" else tree
+        if (tree.kind, head.token.text) not in (("^", "e"), ("call", "exp")):
+            return
+        is_known = "i" in (*self.program.names, *scope.local, *self.definitions, scope.index)
+        is_indexed = any(part.kind == "index" for part in tree.walk())
+        if "i" in names_in(tree) and not (is_known or is_indexed):
+            raise tree.error("complex numbers are not read. For a real i, use another letter.")
+
     def _special(self, tree: Tree, scope: Scope) -> Expr | None:
+        self._check_real(tree, scope)
         if tree.kind == "if":  # as in a model, but a branch may be nan
             first, second = (
                 S.NaN
