@@ -25,7 +25,7 @@ from bayes_sym.numeric.nodes import Preimage, bind
 from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.scan import sign_changes
-from bayes_sym.numeric.substitution import absolute, put
+from bayes_sym.numeric.substitution import STEPS, absolute, put
 
 
 def _smooth_in(expr: sp.Basic, x: Expr) -> bool:
@@ -100,7 +100,7 @@ def _numeric_roots(gap: Expr, x: Expr, facts: Facts) -> list[tuple[Expr, Region]
     """Roots as nodes, one on each stretch where the function is monotone."""
     rest, g = gap.as_independent(x, as_Add=True)
     span = facts.range(x)
-    if g.free_symbols != {x} or g.has(sp.floor, sp.ceiling):
+    if g.free_symbols != {x} or g.has(*STEPS):
         raise TooComplex(
             f"{gap} = 0 cannot be solved for {x}. Give its constants values, or ask for its mean or"
             " a probability."

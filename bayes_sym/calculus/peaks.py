@@ -28,7 +28,7 @@ from bayes_sym.numeric.nodes import Apex, Opaque, Root, bind
 from bayes_sym.numeric.precision import Real, exclusive, infinite, mp
 from bayes_sym.numeric.roots import Axis
 from bayes_sym.numeric.series import integer_peaks, on_integers
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import STEPS, put
 from bayes_sym.numeric.survey import Survey
 
 _BITS = 128  # heights that agree to about this many bits are compared more closely
@@ -119,7 +119,7 @@ def _on_axis(survey: Survey, axis: Axis, term: Term, x: Expr) -> Iterator[Peak]:
 
 def _is_sawtooth(total: Expr, x: Expr) -> bool:
     """Has the sum a term in x beside a floor of x, as a remainder has?"""
-    return len({part.has(sp.floor, sp.ceiling) for part in total.args if part.has(x)}) == 2
+    return len({part.has(*STEPS) for part in total.args if part.has(x)}) == 2
 
 
 def _irregular(x: Expr) -> TooComplex:

@@ -316,9 +316,8 @@ def _to_integer(edge: Expr, side: int, strict: bool, facts: Facts) -> Expr:
         return edge + side * int(strict)
     smooth = (x for x in edge.free_symbols & facts.continuous if not x.is_Dummy)
     if any(facts.nonzero((coefficients(edge, x) or [S.Zero])[-1]) for x in smooth):
-        return floor(edge) + int(
-            side > 0
-        )  # it is almost never whole, and one floor serves both ends
+        # It is almost never whole, so one floor serves both ends.
+        return floor(edge) + int(side > 0)
     inward, outward = (ceiling, floor) if side > 0 else (floor, ceiling)
     return outward(edge) + side if strict else inward(edge)
 
@@ -331,16 +330,18 @@ def _at_point(term: Term, x: Expr, value: Expr, facts: Facts) -> list[Span]:
     return [] if new is None else [Span(replace(term, region=(*rest, *new)), value, value)]
 
 
+def _is_stepped(gap: Expr, x: Expr) -> bool:
+    return any(mentions(step, (x,)) for step in gap.atoms(*STEPS))
+
+
 def _spans(term: Term, x: Expr, discrete: bool, facts: Facts) -> list[Span]:
     edges: dict[int, list[Expr]] = {1: [], -1: []}
     unsolved, rest = [], []
     own = [c for c in term.region if mentions(c.gap, (x,)) or rest.append(c)]  # type: ignore[func-returns-value]
     for constraint in sorted(own, key=lambda c: c.op != "=="):
         bound = as_bound(constraint, x)
-        is_stepped = bound is None and any(
-            mentions(step, (x,)) for step in constraint.gap.atoms(*STEPS)
-        )
-        if not (discrete or is_stepped) and constraint.op in ("==", "!="):
+        is_equation = not discrete and constraint.op in ("==", "!=")
+        if is_equation and (bound is not None or not _is_stepped(constraint.gap, x)):
             if constraint.op == "==":
                 return []  # a single point has no mass
         elif bound is None:

@@ -23,7 +23,7 @@ from bayes_sym.numeric.evaluate import ascending, ball, evaluate, rounded, sign_
 from bayes_sym.numeric.nodes import Preimage, Quantile, bind
 from bayes_sym.numeric.precision import mp
 from bayes_sym.numeric.special import Between, PhiInverse
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import STEPS, put
 
 _HAIR = sp.Rational(1, 2**60)
 
@@ -34,7 +34,7 @@ def monotone_base(m: Marginal) -> tuple[Marginal, int] | None:
     if (
         m.target.is_Symbol
         or len(unknowns) != 1
-        or m.target.has(sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.Max, sp.Min, sp.sign)
+        or m.target.has(sp.Piecewise, sp.Abs, *STEPS, sp.Max, sp.Min, sp.sign)
     ):
         return None
     (x,) = unknowns

@@ -13,7 +13,7 @@ from bayes_sym.numeric.evaluate import evaluate, function_of
 from bayes_sym.numeric.precision import Real, mp
 from bayes_sym.numeric.profile import profile
 from bayes_sym.numeric.special import Indicator
-from bayes_sym.numeric.substitution import put
+from bayes_sym.numeric.substitution import STEPS, put
 from bayes_sym.numeric.survey import Survey
 
 _DIRECT = 3000  # ranges up to this long are added term by term
@@ -139,7 +139,7 @@ def _summed(
         steps = [
             factor
             for factor in sp.Mul.make_args(expr)
-            if factor.has(Indicator, sp.floor, sp.ceiling, sp.Piecewise)
+            if factor.has(Indicator, *STEPS, sp.Piecewise)
         ]
         if steps:
             return _stepped(f, expr / sp.Mul(*steps), x, low, high, bits)
